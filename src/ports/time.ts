@@ -1,0 +1,39 @@
+import * as Context from "effect/Context"
+
+export type Cancel = () => void
+
+/** The clock and its timers. Callbacks, because hot loops run in plain functions. */
+export class Time extends Context.Service<
+  Time,
+  {
+    /** Wall-clock milliseconds. It may jump. */
+    now(): number
+    /** Milliseconds that only move forward. */
+    monotonic(): number
+    after(delayMs: number, task: () => void): Cancel
+    /** Runs once pending I/O has been read, so that work which arrived together is batched. */
+    soon(task: () => void): void
+  }
+>()("runelog/Time") {}
+
+export const systemTime: Time["Service"] = {
+  now: Date.now,
+  monotonic: () => performance.now(),
+  after: (delayMs, task) => {
+    const timer = setTimeout(task, delayMs)
+    return () => clearTimeout(timer)
+  },
+  soon: (task) => void setImmediate(task),
+}
+
+export const every = (time: Time["Service"], periodMs: number, task: () => void): Cancel => {
+  const tick = (): void => {
+    cancel = time.after(periodMs, tick)
+    task()
+  }
+  let cancel = time.after(periodMs, tick)
+  return () => cancel()
+}
+
+export const sleep = (time: Time["Service"], delayMs: number): Promise<void> =>
+  new Promise((resolve) => time.after(delayMs, resolve))
