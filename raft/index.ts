@@ -1,0 +1,6 @@
+export type { Clock, PeerStatus, Raft, RaftOptions, StateMachine, Status, Timing, Transport } from "./api.ts"
+export { type RaftError, StorageError } from "./errors.ts"
+export { forceMembers, type Group, type Inspection, initialise, inspect } from "./offline.ts"
+export type { Checkpoint, LogRecord, Member, MemberChange, Position } from "./record.ts"
+export { memoryStore } from "./storage/memory-store.ts"
+export type { Batch, Head, Store } from "./store.ts"
