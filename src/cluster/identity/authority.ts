@@ -1,0 +1,55 @@
+import { createCipheriv, createDecipheriv, createHash, randomBytes } from "node:crypto"
+import * as Result from "effect/Result"
+import * as Schema from "effect/Schema"
+import { Authority } from "../../contract/join.ts"
+import { NodeError } from "../../ports/node-error.ts"
+import { createCa } from "./certificates.ts"
+
+const SEAL_FORMAT = "v1"
+const CIPHER = "aes-256-gcm"
+const PURPOSE = Buffer.from("runelog authority")
+
+export const createAuthority = async (now?: number): Promise<Authority> => ({
+  clusterCa: await createCa("Runelog cluster CA", now),
+  routeCa: await createCa("Runelog route CA", now),
+  clusterKey: randomBytes(32).toString("base64"),
+})
+
+const bytesOf = (clusterKey: string): Buffer => Buffer.from(clusterKey, "base64")
+
+/** Names a cluster key, given in base64, without revealing it. */
+export const keyFingerprint = (clusterKey: string): string =>
+  createHash("sha256").update("runelog cluster key").update(bytesOf(clusterKey)).digest("hex").slice(0, 16)
+
+/** One line that only the cluster key opens, and that says which key that is. */
+export const sealAuthority = (authority: Authority): string => {
+  const nonce = randomBytes(12)
+  const cipher = createCipheriv(CIPHER, bytesOf(authority.clusterKey), nonce).setAAD(PURPOSE)
+  const body = Buffer.concat([cipher.update(JSON.stringify(authority)), cipher.final()])
+  const parts = [nonce, body, cipher.getAuthTag()].map((part) => part.toString("base64url"))
+  return [SEAL_FORMAT, keyFingerprint(authority.clusterKey), ...parts].join(".")
+}
+
+export const openAuthority = (sealed: string, clusterKey: string): Result.Result<Authority, NodeError> => {
+  const [format, needed, ...parts] = sealed.split(".")
+  const [nonce, body, tag] = parts.map((part) => Buffer.from(part, "base64url"))
+  const damaged = new NodeError({
+    message: "The backup's certificate authority is damaged or in a newer format. Use another backup or a newer rune.",
+  })
+  if (format !== SEAL_FORMAT || !nonce || !body || !tag) return Result.fail(damaged)
+
+  const given = keyFingerprint(clusterKey)
+  if (given !== needed) {
+    const message = `The backup needs the cluster key with fingerprint ${needed}, and this key's is ${given}. \`rune cluster key export\` on a server of that cluster prints it.`
+    return Result.fail(new NodeError({ message }))
+  }
+  return Result.try({
+    try: () => {
+      const decipher = createDecipheriv(CIPHER, bytesOf(clusterKey), nonce, { authTagLength: 16 })
+      decipher.setAAD(PURPOSE).setAuthTag(tag)
+      const json = Buffer.concat([decipher.update(body), decipher.final()]).toString()
+      return Schema.decodeUnknownSync(Schema.fromJsonString(Authority))(json)
+    },
+    catch: () => damaged,
+  })
+}

@@ -1,0 +1,8 @@
+export { admit } from "./admit.ts"
+export { keyFingerprint, openAuthority, sealAuthority } from "./authority.ts"
+export { apiTls, foundIdentity, type Identity, needsRenewal, peerOf, reissue } from "./identity.ts"
+export { join, renew } from "./join.ts"
+export { keyPinOf } from "./keys.ts"
+export { AdmissionError } from "./petition.ts"
+export { verifyRenewal } from "./renewal.ts"
+export { loadIdentity, saveIdentity } from "./store.ts"
