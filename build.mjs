@@ -1,0 +1,32 @@
+import { chmod, rm } from "node:fs/promises"
+import { build } from "esbuild"
+
+const shared = { bundle: true, splitting: true, format: "esm", platform: "node", target: "node20", logLevel: "warning" }
+
+await rm("dist", { recursive: true, force: true })
+
+// The binary bundles its dependencies, which makes it start several times sooner. Native ones stay outside.
+await build({
+  ...shared,
+  entryPoints: { rune: "src/cli/main.ts" },
+  outdir: "dist/bin",
+  external: ["level", "msgpackr", "dockerode"],
+  banner: {
+    js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
+  },
+})
+await chmod("dist/bin/rune.js", 0o755)
+
+// The libraries share their dependencies with the program that imports them.
+await build({
+  ...shared,
+  entryPoints: {
+    client: "src/client/index.ts",
+    domain: "domain/index.ts",
+    projections: "projections/index.ts",
+    raft: "raft/index.ts",
+    testing: "src/testing/index.ts",
+  },
+  outdir: "dist/lib",
+  packages: "external",
+})

@@ -1,0 +1,70 @@
+import * as Result from "effect/Result"
+import * as Schema from "effect/Schema"
+import { administer } from "../access/rights.ts"
+import { Text } from "../core/fields.ts"
+import { refuse } from "../core/refusal.ts"
+import { accept, decider } from "../decider.ts"
+import type { Event } from "../entry.ts"
+import { isLive } from "../instance/model.ts"
+import { DEFAULT_NAMESPACE } from "../namespace/model.ts"
+import { ServiceCidr } from "../network/model.ts"
+import { giveUp } from "../node/decide.ts"
+import { NodeIdentity } from "../node/model.ts"
+import { CLUSTER, FORMAT_VERSION } from "./model.ts"
+
+export const FoundCluster = decider(
+  "FoundCluster",
+  { id: Text, epoch: Text, keyFingerprint: Text, serviceCidr: ServiceCidr, founder: NodeIdentity },
+  {
+    from: "system",
+    decide: (state, { id, epoch, keyFingerprint, serviceCidr, founder }, { newId }) =>
+      state.cluster.get(CLUSTER)
+        ? refuse("Conflict", "The cluster has been founded already.")
+        : accept(
+            { type: "ClusterFounded", id, epoch, version: FORMAT_VERSION, keyFingerprint },
+            { type: "NetworkConfigured", cidr: serviceCidr },
+            { type: "NamespaceCreated", id: newId(), spec: { name: DEFAULT_NAMESPACE } },
+            { type: "NodeJoined", node: founder },
+          ),
+  },
+)
+
+/** The first entry after a restore or recovery. The survivor becomes the only server, which fences the others. */
+export const StartEpoch = decider(
+  "StartEpoch",
+  { epoch: Text, reason: Schema.Literals(["restore", "recover"]), survivor: NodeIdentity, incarnation: Schema.Number },
+  {
+    from: "system",
+    decide: (state, { epoch, reason, survivor, incarnation }) => {
+      if (state.cluster.get(CLUSTER)?.epoch === epoch) return accept()
+      const { id } = survivor
+      const others = state.nodes.within("role", "server").filter((node) => node.id !== id)
+      return accept(
+        { type: "EpochStarted", epoch, reason },
+        ...others.map((node): Event => ({ type: "NodeRemoved", id: node.id })),
+        // Joining again clears a demotion, a removal or an alarm that the old cluster had put on it.
+        { type: "NodeJoined", node: survivor },
+        { type: "NodeRejoined", id, incarnation },
+      )
+    },
+  },
+)
+
+/** The operator vouches that the fenced servers' instances are gone, and that unknown workloads may be removed. */
+export const ConfirmEpoch = decider(
+  "ConfirmEpoch",
+  {},
+  {
+    from: administer,
+    decide: (state) => {
+      if (!state.cluster.get(CLUSTER)?.unconfirmed) return accept()
+      const stranded = [...state.instances.sorted("node")].filter(
+        (instance) => isLive(instance) && !state.nodes.get(instance.nodeId ?? ""),
+      )
+      const endings = stranded.map((instance) => giveUp(instance, "Its node was left out of the new epoch."))
+      return Result.succeed([{ type: "EpochConfirmed" } as const, ...endings])
+    },
+  },
+)
+
+export const clusterDeciders = [FoundCluster, StartEpoch, ConfirmEpoch]

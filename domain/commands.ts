@@ -1,0 +1,63 @@
+import * as Result from "effect/Result"
+import * as Schema from "effect/Schema"
+import { type Decoder, decoder, suggest } from "./core/decode.ts"
+import { accept, decider, type Rules, type Tagged } from "./decider.ts"
+import { ALL_KINDS, SUBJECT_DECIDERS } from "./kinds.ts"
+import type { NamespaceSpec } from "./namespace/model.ts"
+import type { ServiceSpec } from "./service/model.ts"
+
+/** Specs by plural. */
+export interface Resources {
+  readonly namespaces?: readonly NamespaceSpec[]
+  readonly services?: readonly ServiceSpec[]
+}
+
+export const CASTABLE_KINDS = ALL_KINDS.flatMap(({ cast, ...kind }) => (cast ? [{ ...kind, cast }] : []))
+
+const castFields = Object.fromEntries(
+  CASTABLE_KINDS.map(({ plural, cast }) => [plural, Schema.optionalKey(Schema.Array(cast.spec))]),
+)
+
+/** Applies many specs as one entry: all of them, or none. */
+export const Cast = decider("Cast", castFields, {
+  from: () => [],
+  before: (_, resources) =>
+    CASTABLE_KINDS.flatMap(({ plural, cast }) =>
+      (resources[plural] ?? []).map((spec) => ({ type: cast.command, spec })),
+    ),
+  decide: () => accept(),
+})
+
+type SubjectSchema = (typeof SUBJECT_DECIDERS)[number]["schema"]
+
+/** A command with its defaults filled in. */
+export type Command = SubjectSchema["Type"] | ({ readonly type: "Cast" } & Resources)
+
+/** A command as a caller may write it. */
+export type CommandInput = SubjectSchema["Encoded"] | ({ readonly type: "Cast" } & Resources)
+
+/** A decider with the type of its command forgotten, once that command has been decoded. */
+export interface AnyDecider extends Rules<Tagged> {
+  readonly type: string
+  readonly schema: Schema.Struct<Schema.Struct.Fields> & Schema.ConstraintDecoder<Tagged>
+}
+
+export const DECIDERS: ReadonlyMap<string, AnyDecider> = new Map(
+  [...SUBJECT_DECIDERS, Cast].map((one) => [one.type, one as unknown as AnyDecider]),
+)
+
+export const senderOf = (one: AnyDecider): "user" | "node" | "system" =>
+  typeof one.from === "function" ? "user" : one.from
+
+/** Decodes the commands that one kind of sender may submit. */
+export function commandDecoder(sender: "user" | "node"): Decoder<Command> {
+  const decoders = new Map(
+    [...DECIDERS.values()].filter((one) => senderOf(one) === sender).map(({ type, schema }) => [type, decoder(schema)]),
+  )
+  return (input) => {
+    const type = typeof input === "object" && input !== null && "type" in input ? String(input.type) : ""
+    const decode = decoders.get(type) as Decoder<Command> | undefined
+    if (decode) return decode(input)
+    return Result.fail([{ path: ["type"], message: `is not a command; ${suggest(type, [...decoders.keys()])}` }])
+  }
+}

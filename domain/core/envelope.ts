@@ -1,0 +1,68 @@
+/** Names a resource. The namespace is empty for cluster-wide kinds. */
+export interface Ref {
+  readonly namespace: string
+  readonly name: string
+}
+
+export interface Target extends Ref {
+  readonly kind: string
+}
+
+export interface Owner {
+  readonly kind: "service"
+  readonly id: string
+  readonly name: string
+}
+
+export type Finalizer = "instance-cleanup" | "service-cleanup" | "membership"
+
+/** When an entry was decided, and its place in the log. */
+export interface Moment {
+  readonly index: number
+  readonly time: number
+}
+
+/** What every resource has. */
+export interface Envelope extends Ref {
+  readonly id: string
+  /** Rises with each change of what the user asked for. */
+  readonly generation: number
+  /** The index of the last entry that changed the row. Planners cite it as their cause. */
+  readonly revision: number
+  readonly createdAt: number
+  readonly updatedAt: number
+  readonly owner?: Owner
+  /** Present once deletion was asked for. The row goes when they have all run. */
+  readonly finalizers?: readonly Finalizer[]
+  readonly deletedAt?: number
+}
+
+export const keyOf = (ref: Ref): string => `${ref.namespace}/${ref.name}`
+
+export const envelope = (id: string, ref: Ref, at: Moment): Envelope => ({
+  id,
+  namespace: ref.namespace,
+  name: ref.name,
+  generation: 1,
+  revision: at.index,
+  createdAt: at.time,
+  updatedAt: at.time,
+})
+
+/** A row after a change of its observed state. */
+export const touch = <Row extends Envelope>(row: Row, at: Moment, patch: Partial<Row>): Row => ({
+  ...row,
+  ...patch,
+  revision: at.index,
+  updatedAt: at.time,
+})
+
+/** A row after a change of what the user asked for. */
+export const revise = <Row extends Envelope>(row: Row, at: Moment, patch: Partial<Row>): Row =>
+  touch(row, at, { ...patch, generation: row.generation + 1 })
+
+export const isDeleting = (row: Envelope): boolean => row.deletedAt !== undefined
+
+export const isoTime = (time: number): string => new Date(time).toISOString()
+export const optionalTime = (time: number | undefined): string | undefined =>
+  time === undefined ? undefined : isoTime(time)

@@ -1,0 +1,29 @@
+import type { AccessEvent } from "./access/model.ts"
+import type { ClusterEvent } from "./cluster/model.ts"
+import type { Actor } from "./core/actor.ts"
+import type { Moment, Target } from "./core/envelope.ts"
+import type { Refusal } from "./core/refusal.ts"
+import type { InstanceEvent } from "./instance/model.ts"
+import type { NamespaceEvent } from "./namespace/model.ts"
+import type { NetworkEvent } from "./network/model.ts"
+import type { NodeEvent } from "./node/model.ts"
+import type { Impact, Once } from "./receipt/model.ts"
+import type { ServiceEvent } from "./service/model.ts"
+
+export type Event = Readonly<
+  AccessEvent | ClusterEvent | InstanceEvent | NamespaceEvent | NetworkEvent | NodeEvent | ServiceEvent
+>
+
+/** A command and what came of it. The payload is in the events, so the command keeps only its type and target. */
+export interface Entry extends Moment {
+  readonly id: string
+  readonly actor: Actor
+  /** The index of the entry that led to this one. */
+  readonly cause?: number
+  readonly command: { readonly type: string } & Partial<Target>
+  readonly outcome: "success" | "denied" | "error"
+  readonly refusal?: Refusal
+  readonly events: readonly Event[]
+  /** What every replica needs to answer a repeat of the command. */
+  readonly receipt?: { readonly once: Once; readonly impacts: readonly Impact[] }
+}

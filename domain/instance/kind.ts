@@ -1,0 +1,126 @@
+import { isoTime, keyOf, optionalTime } from "../core/envelope.ts"
+import type { Labels } from "../core/fields.ts"
+import { type Kind, prefixOf } from "../kind.ts"
+import { isSilent } from "../node/model.ts"
+import type { State } from "../state.ts"
+import { DeleteInstance, findInstance } from "./decide.ts"
+import { type Ending, type Instance, isLive, type Whereabouts } from "./model.ts"
+import { runtimeOf, type Template } from "./template.ts"
+
+export type InstanceStatus = "Pending" | "Starting" | "Running" | "Terminating" | "Unknown" | Ending["status"]
+
+export interface Standing<Status> {
+  readonly status: Status
+  readonly statusReason?: string
+  readonly statusMessage?: string
+}
+
+/** What a successor says while the failure before it is still the latest news. */
+const afterFailure = ({ lastEnding }: Instance): Omit<Standing<never>, "status"> =>
+  lastEnding
+    ? {
+        statusReason:
+          lastEnding.reason === "Exited" || lastEnding.reason === "NodeLost" ? "Restarting" : lastEnding.reason,
+        statusMessage: lastEnding.message,
+      }
+    : {}
+
+export function standingOf(state: State, instance: Instance): Standing<InstanceStatus> {
+  const { ending, nodeId, unplaceable } = instance
+  if (ending) return { status: ending.status, statusReason: ending.reason, statusMessage: ending.message }
+  if (unplaceable) return { status: "Pending", statusReason: "Unplaceable", statusMessage: unplaceable }
+  if (nodeId === undefined) return { status: "Pending", ...afterFailure(instance) }
+  const node = state.nodes.get(nodeId)
+  if (!node || isSilent(node)) {
+    const statusMessage = node ? `Node ${node.name} is silent.` : "Its node has left the cluster."
+    return { status: "Unknown", statusReason: "Unknown", statusMessage }
+  }
+  if (instance.stopRequested) return { status: "Terminating" }
+  if (!instance.whereabouts) return { status: "Starting", ...afterFailure(instance) }
+  return instance.ready ? { status: "Running" } : { status: "Running", ...afterFailure(instance) }
+}
+
+export interface InstanceView extends Standing<InstanceStatus>, Partial<Whereabouts> {
+  readonly id: string
+  readonly name: string
+  readonly namespace: string
+  readonly runner: "docker" | "process"
+  readonly serviceId: string
+  readonly serviceName: string
+  readonly ordinal: number
+  readonly labels: Labels
+  /** Empty until the instance is placed. */
+  readonly nodeId: string
+  readonly nodeName?: string
+  readonly ip: string
+  readonly ready: boolean
+  readonly exitCode?: number
+  readonly createdAt: string
+  readonly updatedAt: string
+  readonly startedAt?: string
+  readonly endedAt?: string
+  readonly failedAt?: string
+  readonly failureReason?: string
+  readonly nextCreateAttemptAt?: string
+  readonly process?: Template["process"]
+  readonly environment?: Template["env"]
+  readonly metadata: Pick<Template, "image" | "imagePull" | "command" | "args" | "ports"> & {
+    readonly serviceGeneration: number
+    readonly restartCount: number
+  }
+}
+
+function viewInstance(state: State, instance: Instance): InstanceView {
+  const { template, owner, ending, nodeId = "" } = instance
+  const { image, imagePull, command, args, ports } = template
+  const hasFailed = ending?.status === "Failed"
+  const isBackingOff = nodeId === "" && isLive(instance) && instance.notBefore > instance.createdAt
+  return {
+    id: instance.id,
+    name: instance.name,
+    namespace: instance.namespace,
+    runner: runtimeOf(template) === "process" ? "process" : "docker",
+    serviceId: owner.id,
+    serviceName: owner.name,
+    ordinal: instance.ordinal,
+    labels: state.services.get(keyOf({ namespace: instance.namespace, name: owner.name }))?.labels ?? {},
+    nodeId,
+    nodeName: state.nodes.get(nodeId)?.name,
+    ip: "",
+    ...instance.whereabouts,
+    ...standingOf(state, instance),
+    ready: instance.ready,
+    exitCode: ending?.exitCode,
+    createdAt: isoTime(instance.createdAt),
+    updatedAt: isoTime(instance.updatedAt),
+    startedAt: optionalTime(instance.startedAt),
+    endedAt: optionalTime(instance.endedAt),
+    failedAt: hasFailed ? optionalTime(instance.endedAt) : undefined,
+    failureReason: hasFailed ? ending.reason : undefined,
+    nextCreateAttemptAt: isBackingOff ? isoTime(instance.notBefore) : undefined,
+    process: template.process,
+    environment: template.env,
+    metadata: {
+      image,
+      imagePull,
+      command,
+      args,
+      ports,
+      serviceGeneration: instance.generation,
+      restartCount: instance.restartCount + (instance.whereabouts?.localRestarts ?? 0),
+    },
+  }
+}
+
+export const instanceKind: Kind<Instance, InstanceView> = {
+  name: "instance",
+  plural: "instances",
+  aliases: ["inst"],
+  namespaced: true,
+  table: "instances",
+  find: findInstance,
+  list: (state, namespace, from) => state.instances.sorted("name", prefixOf(namespace), from && keyOf(from)),
+  view: viewInstance,
+  hasEnded: (instance) => !isLive(instance),
+  deletion: DeleteInstance.type,
+}

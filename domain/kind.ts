@@ -1,0 +1,27 @@
+import type * as Schema from "effect/Schema"
+import type { Envelope, Ref } from "./core/envelope.ts"
+import type { Tagged } from "./decider.ts"
+import type { State, TableName } from "./state.ts"
+
+/** All that routes, rights, cast files and `get`, `describe` and `delete` need to know about a kind of resource. */
+export interface Kind<Row extends Envelope = Envelope, View = unknown> {
+  readonly name: string
+  /** Its name in routes, rights and cast files. */
+  readonly plural: string
+  readonly aliases: readonly string[]
+  readonly namespaced: boolean
+  readonly table: TableName
+  find(state: State, ref: Ref): Row | undefined
+  /** Rows in name order, of one namespace or of all when it is empty, beginning at `from`. */
+  list(state: State, namespace: string, from?: Ref): Iterable<Row>
+  /** The row as users see it, with Rune's field names. */
+  view(state: State, row: Row): View
+  /** Ended rows are listed only on request. */
+  hasEnded?(row: Row): boolean
+  /** A castable kind has a spec, and a command that takes `{ spec, ifGeneration? }`. */
+  readonly cast?: { readonly spec: Schema.Struct<Schema.Struct.Fields>; readonly command: Tagged["type"] }
+  /** The command that takes `{ namespace?, name }` and deletes it. */
+  readonly deletion: Tagged["type"]
+}
+
+export const prefixOf = (namespace: string): string => (namespace === "" ? "" : `${namespace}/`)

@@ -1,0 +1,46 @@
+import { accessDeciders } from "./access/decide.ts"
+import { joinTokenKind } from "./access/kind.ts"
+import { clusterDeciders } from "./cluster/decide.ts"
+import { instanceDeciders } from "./instance/decide.ts"
+import { instanceKind } from "./instance/kind.ts"
+import { scheduler } from "./instance/schedule.ts"
+import type { Kind } from "./kind.ts"
+import { namespaceDeciders } from "./namespace/decide.ts"
+import { namespaceKind } from "./namespace/kind.ts"
+import { namespacePlanner } from "./namespace/plan.ts"
+import { nodeDeciders } from "./node/decide.ts"
+import { nodeKind } from "./node/kind.ts"
+import { nodePlanner } from "./node/plan.ts"
+import type { Planner } from "./planner.ts"
+import { serviceDeciders } from "./service/decide.ts"
+import { serviceKind } from "./service/kind.ts"
+import { servicePlanner } from "./service/plan.ts"
+
+/** By plural, in the order in which a cast applies them. */
+export const KINDS = {
+  namespaces: namespaceKind,
+  services: serviceKind,
+  instances: instanceKind,
+  nodes: nodeKind,
+  jointokens: joinTokenKind,
+}
+
+export type Plural = keyof typeof KINDS
+export type ViewOf<Name extends Plural> = ReturnType<(typeof KINDS)[Name]["view"]>
+
+export const ALL_KINDS: readonly Kind[] = Object.values(KINDS)
+
+/** By its name, plural or alias. */
+export const kindNamed = (word: string): Kind | undefined =>
+  ALL_KINDS.find((kind) => kind.name === word || kind.plural === word || kind.aliases.includes(word))
+
+export const SUBJECT_DECIDERS = [
+  ...clusterDeciders,
+  ...accessDeciders,
+  ...namespaceDeciders,
+  ...nodeDeciders,
+  ...serviceDeciders,
+  ...instanceDeciders,
+]
+
+export const PLANNERS: readonly Planner[] = [nodePlanner, servicePlanner, scheduler, namespacePlanner]

@@ -1,0 +1,83 @@
+import * as Result from "effect/Result"
+import * as Schema from "effect/Schema"
+import { right } from "../access/rights.ts"
+import { isDeleting, type Target } from "../core/envelope.ts"
+import { ConditionFields, Name } from "../core/fields.ts"
+import { existing, writable } from "../core/precondition.ts"
+import { refuse } from "../core/refusal.ts"
+import { same } from "../core/same.ts"
+import { accept, decider, type Tagged } from "../decider.ts"
+import type { State } from "../state.ts"
+import { DEFAULT_NAMESPACE, NamespaceSpec } from "./model.ts"
+
+export const namespaceTarget = (name: string): Target => ({ kind: "namespace", namespace: "", name })
+
+export const isEmptyNamespace = (state: State, name: string): boolean => {
+  const [occupant] = state.services.values(`${name}/`)
+  return occupant === undefined
+}
+
+export const ApplyNamespace = decider(
+  "ApplyNamespace",
+  { spec: NamespaceSpec, ...ConditionFields },
+  {
+    from: (state, { spec }) => [right(state.namespaces.get(spec.name) ? "update" : "create", "namespaces")],
+    target: ({ spec }) => namespaceTarget(spec.name),
+    decide: (state, { spec, ifGeneration }, { newId }) =>
+      Result.flatMap(writable(state.namespaces.get(spec.name), namespaceTarget(spec.name), ifGeneration), (current) => {
+        if (!current) return accept({ type: "NamespaceCreated", id: newId(), spec })
+        return same(current.spec, spec) ? accept() : accept({ type: "NamespaceUpdated", spec })
+      }),
+  },
+)
+
+/** What must run before something is put in a namespace. It is refused if the namespace is being deleted. */
+export function ensureNamespace(state: State, name: string): readonly Tagged[] {
+  const namespace = state.namespaces.get(name)
+  return namespace && !isDeleting(namespace) ? [] : [ApplyNamespace.make({ spec: { name } })]
+}
+
+export const DeleteNamespace = decider(
+  "DeleteNamespace",
+  { name: Name, force: Schema.optionalKey(Schema.Boolean), ...ConditionFields },
+  {
+    from: (_, { name, force }) => [
+      right("delete", "namespaces"),
+      ...(force ? [right("delete", "services", name)] : []),
+    ],
+    target: ({ name }) => namespaceTarget(name),
+    decide: (state, { name, force, ifGeneration }) => {
+      const namespace = state.namespaces.get(name)
+      if (namespace && isDeleting(namespace)) return accept()
+      return Result.flatMap(existing(namespace, namespaceTarget(name), ifGeneration), () => {
+        if (name === DEFAULT_NAMESPACE) return refuse("Conflict", `The "${name}" namespace cannot be deleted.`)
+        if (!force && !isEmptyNamespace(state, name))
+          return refuse("Conflict", `Namespace "${name}" still has services. Use force to delete them with it.`)
+        const services = [...state.services.values(`${name}/`)].filter((service) => !isDeleting(service))
+        return Result.succeed([
+          { type: "NamespaceDeletionRequested", name } as const,
+          ...services.map(
+            (service) => ({ type: "ServiceDeletionRequested", namespace: name, name: service.name }) as const,
+          ),
+        ])
+      })
+    },
+  },
+)
+
+export const FinalizeNamespace = decider(
+  "FinalizeNamespace",
+  { name: Name },
+  {
+    from: "system",
+    target: ({ name }) => namespaceTarget(name),
+    decide: (state, { name }) => {
+      const namespace = state.namespaces.get(name)
+      return namespace && isDeleting(namespace) && isEmptyNamespace(state, name)
+        ? accept({ type: "NamespaceDeleted", name })
+        : refuse("Conflict", `Namespace "${name}" is not ready to go.`)
+    },
+  },
+)
+
+export const namespaceDeciders = [ApplyNamespace, DeleteNamespace, FinalizeNamespace]

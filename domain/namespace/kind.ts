@@ -1,0 +1,30 @@
+import { isoTime, optionalTime } from "../core/envelope.ts"
+import type { Kind } from "../kind.ts"
+import { ApplyNamespace, DeleteNamespace } from "./decide.ts"
+import { type Namespace, NamespaceSpec } from "./model.ts"
+
+export interface NamespaceView extends NamespaceSpec {
+  readonly id: string
+  readonly createdAt: string
+  readonly updatedAt: string
+  readonly metadata: { readonly generation: number; readonly deletionTimestamp?: string }
+}
+
+export const namespaceKind: Kind<Namespace, NamespaceView> = {
+  name: "namespace",
+  plural: "namespaces",
+  aliases: ["ns"],
+  namespaced: false,
+  table: "namespaces",
+  find: (state, { name }) => state.namespaces.get(name),
+  list: (state, _, from) => state.namespaces.values("", from?.name),
+  view: (_, namespace) => ({
+    id: namespace.id,
+    ...namespace.spec,
+    createdAt: isoTime(namespace.createdAt),
+    updatedAt: isoTime(namespace.updatedAt),
+    metadata: { generation: namespace.generation, deletionTimestamp: optionalTime(namespace.deletedAt) },
+  }),
+  cast: { spec: NamespaceSpec, command: ApplyNamespace.type },
+  deletion: DeleteNamespace.type,
+}

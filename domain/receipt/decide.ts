@@ -1,0 +1,23 @@
+import type { Actor } from "../core/actor.ts"
+import type { Refusal } from "../core/refusal.ts"
+import type { State } from "../state.ts"
+import { MAX_RECEIPTS, type Once, type Outcome, receiptKey, sessionKey } from "./model.ts"
+
+/** The answer to a command that must not be decided: its first outcome, or why it cannot be told from a repeat. */
+export function repeatOf(state: State, actor: Actor, once: Once, now: number): Outcome | undefined {
+  const refused = (reason: Refusal["reason"], message: string): Outcome => ({
+    index: state.index,
+    refusal: { reason, message },
+  })
+  const receipt = state.receipts.get(receiptKey(actor, once))
+  if (receipt && receipt.expiresAt > now) {
+    const isSame = !("key" in once) || once.digest === receipt.digest
+    return isSame ? receipt.outcome : refused("Conflict", "This idempotency key was used for a different request.")
+  }
+  if ("session" in once && once.sequence <= (state.sessions.get(sessionKey(actor, once.session))?.acknowledged ?? 0))
+    return refused("Conflict", "The answer to this command was acknowledged already.")
+  const isFull = state.receipts.size >= MAX_RECEIPTS && (state.receipts.first("expiry")?.expiresAt ?? 0) > now
+  return isFull
+    ? refused("Overloaded", `The cluster is keeping its limit of ${MAX_RECEIPTS} answers for retries. Try again later.`)
+    : undefined
+}

@@ -1,0 +1,60 @@
+import { joinTokens, tokens, users } from "./access/model.ts"
+import { cluster } from "./cluster/model.ts"
+import type { Moment } from "./core/envelope.ts"
+import { instances } from "./instance/model.ts"
+import { namespaces } from "./namespace/model.ts"
+import { freeVips, network, vips } from "./network/model.ts"
+import { nodes } from "./node/model.ts"
+import { receipts, sessions } from "./receipt/model.ts"
+import { services } from "./service/model.ts"
+
+const emptyTables = {
+  cluster,
+  users,
+  tokens,
+  joinTokens,
+  namespaces,
+  nodes,
+  services,
+  instances,
+  network,
+  vips,
+  freeVips,
+  receipts,
+  sessions,
+}
+
+export type Tables = Readonly<typeof emptyTables>
+export type TableName = keyof Tables
+export type RowOf<Name extends TableName> = Parameters<Tables[Name]["keyOf"]>[0]
+
+/** The whole cluster after the entry at `index`. */
+export interface State extends Tables, Moment {}
+
+export const TABLE_NAMES = Object.keys(emptyTables) as readonly TableName[]
+
+export const initialState: State = { index: 0, time: 0, ...emptyTables }
+
+/** One row, before and after the entry at `index`. */
+export type Change<Name extends TableName = TableName> = {
+  [Kind in Name]: {
+    readonly kind: Kind
+    readonly id: string
+    readonly index: number
+    readonly before: RowOf<Kind> | undefined
+    readonly after: RowOf<Kind> | undefined
+  }
+}[Name]
+
+/** The row as it is, or as it last was. */
+export const rowOf = <Row>(change: { readonly before: Row | undefined; readonly after: Row | undefined }): Row =>
+  (change.after ?? change.before) as Row
+
+/** Every row as a change from nothing: what a snapshot holds, and what a new leader plans from. */
+export function* everyRow(state: State, kinds: readonly TableName[] = TABLE_NAMES): Generator<Change> {
+  for (const kind of kinds) {
+    const table: { values(): Iterable<unknown>; keyOf(row: unknown): string } = state[kind]
+    for (const after of table.values())
+      yield { kind, id: table.keyOf(after), index: state.index, before: undefined, after } as Change
+  }
+}

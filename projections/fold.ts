@@ -1,0 +1,43 @@
+import type { Entry, Event } from "../domain/entry.ts"
+import type { Change, State } from "../domain/state.ts"
+import { accessReducers } from "./access.ts"
+import { clusterReducers } from "./cluster.ts"
+import { Draft, type Reducers } from "./draft.ts"
+import { instanceReducers } from "./instances.ts"
+import { namespaceReducers } from "./namespaces.ts"
+import { networkReducers } from "./network.ts"
+import { nodeReducers } from "./nodes.ts"
+import { recordReceipt } from "./receipts.ts"
+import { serviceReducers } from "./services.ts"
+
+const REDUCERS: Reducers<Event> = {
+  ...clusterReducers,
+  ...accessReducers,
+  ...namespaceReducers,
+  ...nodeReducers,
+  ...serviceReducers,
+  ...instanceReducers,
+  ...networkReducers,
+}
+
+export const EVENT_TYPES = Object.keys(REDUCERS) as readonly Event["type"][]
+
+export interface Folded {
+  readonly state: State
+  readonly changes: readonly Change[]
+}
+
+export function reduce(draft: Draft, events: readonly Event[]): void {
+  for (const event of events) (REDUCERS[event.type] as (draft: Draft, event: Event) => void)(draft, event)
+}
+
+/** The state after some entries, and the rows that they changed, in order. */
+export function fold(state: State, entries: Iterable<Entry>): Folded {
+  const draft = new Draft(state)
+  for (const entry of entries) {
+    draft.advanceTo(entry)
+    reduce(draft, entry.events)
+    recordReceipt(draft, entry)
+  }
+  return { state: draft.state, changes: draft.changes }
+}

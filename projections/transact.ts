@@ -1,0 +1,121 @@
+import * as Result from "effect/Result"
+import type { Mutable } from "effect/Types"
+import { denial } from "../domain/access/rights.ts"
+import { DECIDERS, senderOf } from "../domain/commands.ts"
+import { type Actor, kindOfActor } from "../domain/core/actor.ts"
+import { isDeleting, type Target } from "../domain/core/envelope.ts"
+import type { Refusal } from "../domain/core/refusal.ts"
+import type { Circumstances, Tagged } from "../domain/decider.ts"
+import type { Entry, Event } from "../domain/entry.ts"
+import { kindNamed } from "../domain/kinds.ts"
+import { repeatOf } from "../domain/receipt/decide.ts"
+import type { Impact, Once, Outcome } from "../domain/receipt/model.ts"
+import type { State } from "../domain/state.ts"
+import { Draft } from "./draft.ts"
+import { type Folded, reduce } from "./fold.ts"
+import { recordReceipt } from "./receipts.ts"
+
+/** A command on its way to the leader. */
+export interface Submission {
+  readonly actor: Actor
+  readonly command: Tagged
+  /** The sender's own id for the entry. */
+  readonly id?: string
+  readonly cause?: number
+  readonly once?: Once
+  /** Decide, but keep nothing. */
+  readonly dryRun?: boolean
+}
+
+export type Surroundings = Omit<Circumstances, "actor">
+
+export interface Transaction extends Folded {
+  readonly outcome: Outcome
+  /** Absent for a dry run or a repeat, which leave the state as it was. */
+  readonly entry?: Entry
+}
+
+interface Work {
+  readonly draft: Draft
+  readonly circumstances: Circumstances
+  readonly events: Event[]
+  readonly impacts: Impact[]
+}
+
+function impactOn(target: Target, work: Work, events: readonly Event[]): void {
+  const kind = kindNamed(target.kind)
+  const existed = kind?.find(work.draft.state, target) !== undefined
+  reduce(work.draft, events)
+  const row = kind?.find(work.draft.state, target)
+  const change = !row || isDeleting(row) ? "deleted" : existed ? "updated" : "created"
+  work.impacts.push({ ...target, action: events.length === 0 ? "unchanged" : change, generation: row?.generation ?? 0 })
+}
+
+/** Checks rights, decides and folds one command, after the commands that it needs first. */
+function run(command: Tagged, work: Work): Refusal | undefined {
+  const { draft, circumstances } = work
+  const decider = DECIDERS.get(command.type)
+  const sender = kindOfActor(circumstances.actor)
+  if (!decider || senderOf(decider) !== sender)
+    return { reason: "Forbidden", message: `${circumstances.actor} may not send ${command.type}.` }
+  const needed = typeof decider.from === "function" ? decider.from(draft.state, command) : []
+  const denied = denial(draft.state, circumstances.actor, needed)
+  if (denied) return denied
+  for (const first of decider.before?.(draft.state, command) ?? []) {
+    const refusal = run(first, work)
+    if (refusal) return refusal
+  }
+  const decision = decider.decide(draft.state, command, circumstances)
+  if (Result.isFailure(decision)) return decision.failure
+  for (const event of decision.success) work.events.push(event)
+  const target = sender === "user" ? decider.target?.(command, draft.state) : undefined
+  if (target) impactOn(target, work, decision.success)
+  else reduce(draft, decision.success)
+  return undefined
+}
+
+/** A fault in one decider must not take the server down, nor leave half an entry. */
+function attempt(command: Tagged, work: Work): Refusal | undefined {
+  try {
+    return run(command, work)
+  } catch (error) {
+    const kind = error instanceof Error ? error.name : "error"
+    return { reason: "Internal", message: `Deciding ${command.type} threw a ${kind}. Please report this.` }
+  }
+}
+
+/** Decides a command, with all that it expands to, as one entry: all of it or nothing. */
+export function transact(state: State, submission: Submission, surroundings: Surroundings): Transaction {
+  const { actor, command, cause, once } = submission
+  const moment = { index: state.index + 1, time: Math.max(state.time, surroundings.now) }
+  const repeated = once && repeatOf(state, actor, once, moment.time)
+  if (repeated) return { state, changes: [], outcome: repeated }
+
+  const begin = (): Draft => {
+    const draft = new Draft(state)
+    draft.advanceTo(moment)
+    return draft
+  }
+  const circumstances = { ...surroundings, actor, now: moment.time }
+  const work: Work = { draft: begin(), circumstances, events: [], impacts: [] }
+  const refusal = attempt(command, work)
+  const impacts = refusal ? [] : work.impacts
+  const outcomeAt = (index: number): Outcome => (refusal ? { index, refusal } : { index, impacts })
+  if (submission.dryRun) return { state, changes: [], outcome: outcomeAt(state.index) }
+
+  const entry: Mutable<Entry> = {
+    index: moment.index,
+    time: moment.time,
+    id: submission.id ?? surroundings.newId(),
+    actor,
+    command: { type: command.type, ...DECIDERS.get(command.type)?.target?.(command, state) },
+    outcome: !refusal ? "success" : refusal.reason === "Forbidden" ? "denied" : "error",
+    events: refusal ? [] : work.events,
+  }
+  if (cause !== undefined) entry.cause = cause
+  if (refusal) entry.refusal = refusal
+  if (once) entry.receipt = { once, impacts }
+  const draft = refusal ? begin() : work.draft
+  recordReceipt(draft, entry)
+  return { state: draft.state, changes: draft.changes, outcome: outcomeAt(moment.index), entry }
+}
