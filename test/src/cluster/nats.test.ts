@@ -200,7 +200,17 @@ describeWith(["nats-server"], "NATS", () => {
     expect([first, second].map(({ dataDir }) => pidIn(dataDir))).toEqual(pids)
   })
 
-  it("is not taken for the server by an agent when it has another key", async () => {
+  it("does not route to a server at a listed address that has another key", async () => {
+    const founder = await found()
+    const listed = await enrol(founder, "server", "127.0.71.2")
+    const usurper = await run(reissue({ ...listed, key: generateKey() }))
+    // The usurper cannot find the founder, so the only route attempted is the founder's own.
+    await startNode(usurper, [{ ...peerOf(founder), address: "127.0.71.9" }])
+    const server = await startNode(founder, [peerOf(listed)])
+    await until("its key is refused", () => logOf(server).includes("not pinned"))
+  })
+
+  it("is refused by an agent when its key is not the server's", async () => {
     const founder = await found()
     const agent = await enrol(founder, "agent", "127.0.71.2")
     await startNode(await run(reissue({ ...founder, key: generateKey() })), [peerOf(agent)])
