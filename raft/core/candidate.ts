@@ -4,62 +4,67 @@ import type { Replica } from "./replica.ts"
 /** A pre-vote changes no term. An invited vote is one that the leader asked for. */
 export type Ballot = "preVote" | "vote" | "invitedVote"
 
-/** Collects one round of pre-votes or votes. */
+/** Collects the votes of one term, pre-votes for the next, or both: after a timeout, votes from slow disks count. */
 export class Candidate {
   readonly name = "candidate"
   readonly leader = undefined
   readonly hearsLeader = false
-  readonly binding: boolean
+  /** Only the candidacy that began a term has these, so that nobody leads a term twice. */
+  readonly votes: Set<string> | undefined
+  preVotes: Set<string> | undefined
   private readonly replica: Replica
   private readonly invited: boolean
-  private readonly granted: Set<string>
   private ticksLeft: number
   private asked = false
 
   constructor(replica: Replica, ballot: Ballot) {
     this.replica = replica
-    this.binding = ballot !== "preVote"
     this.invited = ballot === "invitedVote"
-    this.granted = new Set([replica.id])
     this.ticksLeft = replica.electionTimeout()
-    if (!this.binding) return
-    replica.term++
-    replica.vote = replica.id
+    if (ballot === "preVote") this.preVotes = new Set([replica.id])
+    else {
+      replica.term++
+      replica.vote = replica.id
+      this.votes = new Set([replica.id])
+    }
   }
 
-  /** A vote for oneself counts only once synced: forgotten in a crash, it could be cast again for another. */
-  private get ready(): boolean {
-    return !this.binding || this.replica.ballotSynced
+  get elected(): boolean {
+    return this.wins(this.votes)
   }
 
-  get won(): boolean {
-    return this.ready && hasMajority(this.replica.members, (id) => this.granted.has(id))
+  get nominated(): boolean {
+    return this.wins(this.preVotes)
   }
 
-  /** Returns whether this round has failed. Time spent waiting for the disk does not count. */
-  tick(): boolean {
+  /** Time spent waiting for the disk does not count. */
+  tick(): void {
     this.asked = false
-    return this.ready && --this.ticksLeft <= 0
-  }
-
-  count(voter: string): void {
-    this.granted.add(voter)
+    if (!this.replica.ballotSynced || --this.ticksLeft > 0) return
+    this.preVotes = new Set([this.replica.id])
+    this.ticksLeft = this.replica.electionTimeout()
   }
 
   /** The vote is probably split, and a whole timeout would double the outage. If not, the next pre-vote fails. */
   meetRival(): void {
     const { random, ticks } = this.replica
-    this.ticksLeft = Math.min(this.ticksLeft, 2 + Math.floor(random() * ticks.electionMin))
+    if (!this.preVotes) this.ticksLeft = Math.min(this.ticksLeft, 2 + Math.floor(random() * ticks.electionMin))
   }
 
   flush(): void {
-    if (this.asked || !this.ready) return
+    const { replica, invited, preVotes, votes } = this
+    if (this.asked || !replica.ballotSynced) return
     this.asked = true
-    const { replica, invited } = this
     const { last } = replica.log
     for (const voter of votersOf(replica.members)) {
-      if (this.granted.has(voter)) continue
-      replica.send(voter, this.binding ? { type: "vote", last, invited } : { type: "preVote", last })
+      if ((preVotes ?? votes)?.has(voter)) continue
+      replica.send(voter, preVotes ? { type: "preVote", last } : { type: "vote", last, invited })
     }
+  }
+
+  /** A vote for oneself counts only once synced: forgotten in a crash, it could be cast again for another. */
+  private wins(granted: ReadonlySet<string> | undefined): boolean {
+    const { ballotSynced, members } = this.replica
+    return granted !== undefined && ballotSynced && hasMajority(members, (id) => granted.has(id))
   }
 }

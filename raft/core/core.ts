@@ -53,8 +53,9 @@ export class Core {
 
   tick(): void {
     const { role, replica } = this
-    if (role.tick()) {
-      if (role.name !== "leader" && replica.mayStand) this.role = new Candidate(replica, "preVote")
+    if (role.name === "candidate") role.tick()
+    else if (role.tick()) {
+      if (role.name === "follower" && replica.mayStand) this.role = new Candidate(replica, "preVote")
       else this.follow()
     }
     this.trim()
@@ -75,7 +76,9 @@ export class Core {
       return
     }
     if (message.type === "preVote") {
-      if (!this.role.hearsLeader && this.isUpToDate(message.last)) replica.send(from, { type: "preVoteGranted" }, term)
+      // While a vote is being synced, its election is not over.
+      const vacant = !this.role.hearsLeader && replica.ballotSynced
+      if (vacant && this.isUpToDate(message.last)) replica.send(from, { type: "preVoteGranted" }, term)
       return
     }
     // One member that has lost the leader must not take it from those that have not.
@@ -93,9 +96,8 @@ export class Core {
     if (this.role.name === "follower" && isSoleVoter(replica.members, replica.id)) {
       this.role = new Candidate(replica, "vote")
     }
-    if (this.role.name === "candidate" && this.role.won) {
-      this.role = this.role.binding ? new Leader(replica) : new Candidate(replica, "vote")
-    }
+    if (this.role.name === "candidate" && this.role.elected) this.role = new Leader(replica)
+    if (this.role.name === "candidate" && this.role.nominated) this.role = new Candidate(replica, "vote")
     this.role.flush()
     if (this.role.name === "leader" && this.role.retired) this.follow()
     return replica.outbox.splice(0)
@@ -122,11 +124,13 @@ export class Core {
       case "vote":
         // Learners vote too: one may have been promoted without having heard of it.
         if ((replica.vote ?? from) === from && this.isUpToDate(message.last)) this.follow().grantVote(from)
-        else if (role.name === "candidate" && role.binding) role.meetRival()
+        else if (role.name === "candidate") role.meetRival()
         break
       case "preVoteGranted":
+        if (role.name === "candidate") role.preVotes?.add(from)
+        break
       case "voteGranted":
-        if (role.name === "candidate" && role.binding === (message.type === "voteGranted")) role.count(from)
+        if (role.name === "candidate") role.votes?.add(from)
         break
       case "takeOver":
         if (replica.mayStand) this.role = new Candidate(replica, "invitedVote")

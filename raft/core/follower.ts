@@ -27,7 +27,7 @@ export class Follower {
 
   /** Returns whether it is time for an election. */
   tick(): boolean {
-    if (++this.silentTicks < this.timeout) return false
+    if (this.owedVote !== undefined || ++this.silentTicks < this.timeout) return false
     this.leader = undefined
     return true
   }
