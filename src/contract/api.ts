@@ -5,6 +5,8 @@ import type { Entry } from "../../domain/entry.ts"
 import type { Impact } from "../../domain/receipt/model.ts"
 import type { Problem } from "./problem.ts"
 
+export { MAX_REQUEST_BYTES } from "../../domain/core/limits.ts"
+
 /** The place in the log of a write, or of the state that a read saw. */
 export const INDEX_HEADER = "rune-index"
 

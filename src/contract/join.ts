@@ -1,7 +1,9 @@
 import { createPublicKey } from "node:crypto"
-import { BlockList, isIP, isIPv6 } from "node:net"
+import { isIP } from "node:net"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
+
+export { apiUrl, hostPort, isLoopback } from "./address.ts"
 
 export const JOIN_PATH = "/v1/cluster/join"
 export const RENEW_PATH = "/v1/cluster/renew"
@@ -90,15 +92,3 @@ export const Admission = Schema.Struct({
   authority: Schema.optional(Authority),
 })
 export type Admission = typeof Admission.Type
-
-const loopback = new BlockList()
-loopback.addSubnet("127.0.0.0", 8)
-loopback.addAddress("::1", "ipv6")
-
-export const isLoopback = (host: string): boolean =>
-  host === "localhost" || (isIP(host) !== 0 && loopback.check(host, isIPv6(host) ? "ipv6" : "ipv4"))
-
-export const hostPort = (host: string, port: number): string => `${isIPv6(host) ? `[${host}]` : host}:${port}`
-
-export const apiUrl = (address: string, port: number): string =>
-  `${isLoopback(address) ? "http" : "https"}://${hostPort(address, port)}`

@@ -3,6 +3,7 @@ import { isIP } from "node:net"
 import { connect, type DetailedPeerCertificate } from "node:tls"
 import * as Data from "effect/Data"
 import * as Result from "effect/Result"
+import { hostOf } from "./address.ts"
 
 export class PinError extends Data.TaggedError("PinError")<{
   readonly reason: "Unreachable" | "Mismatch"
@@ -14,8 +15,6 @@ const MAX_CHAIN_LENGTH = 8
 /** SHA-256 of the certificate, in hex. */
 export const caFingerprintOf = (certificate: string | Uint8Array): string =>
   createHash("sha256").update(new X509Certificate(certificate).raw).digest("hex")
-
-export const hostOf = (url: URL): string => url.hostname.replace(/^\[|\]$/g, "")
 
 const findInChain = (leaf: DetailedPeerCertificate, fingerprint: string): string | undefined => {
   let link: DetailedPeerCertificate | undefined = leaf

@@ -5,8 +5,9 @@ import * as Option from "effect/Option"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { Client } from "undici"
+import { hostOf } from "../../contract/address.ts"
 import { Admission, isLoopback } from "../../contract/join.ts"
-import { caFingerprintOf, fetchPinnedCa, hostOf } from "../../contract/pin.ts"
+import { caFingerprintOf, fetchPinnedCa } from "../../contract/pin.ts"
 
 const CONNECT_TIMEOUT_MS = 3000
 const ANSWER_TIMEOUT_MS = 15_000

@@ -1,0 +1,234 @@
+import type { CommandInput, Resources } from "../../domain/commands.ts"
+import type { Plural, ViewOf } from "../../domain/kinds.ts"
+import type { ClusterNetworkView } from "../../domain/network/view.ts"
+import type { NodeRole } from "../../domain/node/model.ts"
+import {
+  type Applied,
+  type ClusterStatus,
+  type Finding,
+  type IssuedJoinToken,
+  type ListQuery,
+  type LogEntry,
+  type LogQuery,
+  MAX_PAGE_ITEMS,
+  outputPath,
+  PATHS,
+  type Page,
+  type ReadQuery,
+  resourcePath,
+  type WatchEvent,
+} from "../contract/api.ts"
+import type { OutputLine, OutputQuery } from "../contract/output.ts"
+import { type ClientOptions, Connection, type Indexed } from "./connection.ts"
+import { runeError } from "./error.ts"
+import { KIND_FACTS, type SpecOf } from "./kinds.ts"
+import { Session } from "./session.ts"
+import { bytesOf, linesOf, watchEvents } from "./streams.ts"
+
+const STALE_ADVICE = "A stale read (--stale) needs no quorum, and neither does `rune logs`."
+const BACKUP_SILENCE_MS = 60_000
+
+export interface InNamespace {
+  /** The default is the client's. */
+  readonly namespace?: string
+}
+
+export interface Abortable {
+  readonly signal?: AbortSignal
+}
+
+export interface SubmitOptions {
+  /** Decide, but change nothing. */
+  readonly dryRun?: boolean
+}
+
+export interface WriteOptions extends SubmitOptions, InNamespace {
+  /** Refuse unless the resource is at this generation. Zero means that it must not exist. */
+  readonly ifGeneration?: number
+}
+
+export interface ListOptions extends Omit<ListQuery, "cursor" | "limit">, InNamespace, Abortable {
+  readonly allNamespaces?: boolean
+}
+
+export interface WatchOptions extends Abortable {
+  /** Give what follows this index. The default is now. */
+  readonly from?: number | string
+  readonly kinds?: readonly Plural[]
+  /** The default is every namespace. */
+  readonly namespace?: string
+}
+
+/** A cluster's API. A call that fails rejects with a `RuneError`. */
+export class Client {
+  readonly namespace: string
+  readonly #connection: Connection
+  #session: Session | undefined
+
+  constructor(options: ClientOptions) {
+    this.namespace = options.namespace ?? "default"
+    this.#connection = new Connection(options)
+  }
+
+  /** The URL that the next call tries first. */
+  get server(): string {
+    return this.#connection.servers.current
+  }
+
+  async get<Kind extends Plural>(
+    plural: Kind,
+    name: string,
+    { namespace, stale, signal }: ReadQuery & InNamespace & Abortable = {},
+  ): Promise<ViewOf<Kind>> {
+    const path = resourcePath(plural, this.#namespaceOf(plural, namespace), pathName(name))
+    return (await this.#read<ViewOf<Kind>>(path, { stale }, signal)).value
+  }
+
+  async list<Kind extends Plural>(plural: Kind, options?: ListOptions): Promise<ViewOf<Kind>[]> {
+    return (await this.listIndexed(plural, options)).value
+  }
+
+  /** A list, with the index to watch from so that no later change is missed. */
+  async listIndexed<Kind extends Plural>(plural: Kind, options: ListOptions = {}): Promise<Indexed<ViewOf<Kind>[]>> {
+    const { namespace, allNamespaces, signal, ...query } = options
+    const path = resourcePath(plural, allNamespaces ? "" : this.#namespaceOf(plural, namespace))
+    const items: ViewOf<Kind>[] = []
+    let index: number | undefined
+    let cursor: string | undefined
+    do {
+      const page = await this.#read<Page<ViewOf<Kind>>>(path, { ...query, cursor, limit: MAX_PAGE_ITEMS }, signal)
+      items.push(...page.value.items)
+      index ??= page.index
+      cursor = page.value.next
+    } while (cursor !== undefined)
+    return { value: items, index }
+  }
+
+  /** Takes effect once, however often it is retried. Concurrent calls share requests, and have no order. */
+  submit(command: CommandInput, { dryRun }: SubmitOptions = {}): Promise<Applied> {
+    this.#session ??= new Session(this.#connection)
+    return this.#session.submit(dryRun ? { ...command, dryRun } : command)
+  }
+
+  /** Creates or updates one resource. */
+  apply<Kind extends keyof Resources>(plural: Kind, spec: SpecOf<Kind>, options: WriteOptions = {}): Promise<Applied> {
+    const { namespace, ifGeneration } = options
+    const placed = { namespace: this.#namespaceOf(plural, namespace), ...spec }
+    return this.submit({ type: KIND_FACTS[plural].apply, spec: placed, ifGeneration } as CommandInput, options)
+  }
+
+  /** Creates or updates all of the resources, or none. */
+  cast(
+    resources: { readonly [Kind in keyof Resources]: readonly SpecOf<Kind>[] },
+    options: SubmitOptions & InNamespace = {},
+  ): Promise<Applied> {
+    const placed = Object.entries(resources).map(([plural, specs = []]) => {
+      const namespace = this.#namespaceOf(plural as Plural, options.namespace)
+      return [plural, specs.map((spec) => ({ namespace, ...spec }))]
+    })
+    return this.submit({ type: "Cast", ...Object.fromEntries(placed) }, options)
+  }
+
+  scale(name: string, scale: number, options: WriteOptions = {}): Promise<Applied> {
+    return this.submit({ type: "ScaleService", ...this.#target("services", name, options), scale }, options)
+  }
+
+  restart(name: string, options: WriteOptions = {}): Promise<Applied> {
+    return this.submit({ type: "RestartService", ...this.#target("services", name, options) }, options)
+  }
+
+  /** Resolves once deletion has begun. `force` takes a namespace's services with it, or gives up a node's instances. */
+  delete(plural: Plural, name: string, options: WriteOptions & { readonly force?: boolean } = {}): Promise<Applied> {
+    const { deletion, forcible } = KIND_FACTS[plural]
+    const force = forcible ? options.force : undefined
+    return this.submit({ type: deletion, ...this.#target(plural, name, options), force } as CommandInput, options)
+  }
+
+  /** Every change in order, each once, across failures of servers. It ends when the signal is aborted. */
+  watch({ from, kinds, namespace, signal }: WatchOptions = {}): AsyncGenerator<WatchEvent> {
+    return watchEvents(this.#connection, { from: from?.toString(), kinds: kinds?.join(","), namespace }, signal)
+  }
+
+  /** What a workload printed. */
+  logs(
+    plural: "services" | "instances",
+    name: string,
+    { namespace = this.namespace, signal, ...query }: OutputQuery & InNamespace & Abortable = {},
+  ): AsyncGenerator<OutputLine> {
+    return linesOf(this.#connection, { path: outputPath(plural, namespace, pathName(name)), query, signal })
+  }
+
+  /** The replicated log, oldest first: `limit` entries at `from` or at its end, or with neither, all that is kept. */
+  async *log({ from, limit = Infinity, stale }: LogQuery = {}): AsyncGenerator<LogEntry> {
+    let cursor = from ?? (limit === Infinity ? 0 : await this.#startOfLast(limit, stale))
+    for (let left = limit; left > 0; ) {
+      const query = { from: cursor, limit: Math.min(left, MAX_PAGE_ITEMS), stale }
+      const { items, next } = (await this.#read<Page<LogEntry>>(PATHS.log, query)).value
+      yield* items
+      if (next === undefined || items.length === 0) return
+      cursor = Number(next)
+      left -= items.length
+    }
+  }
+
+  async network(query: ReadQuery = {}): Promise<ClusterNetworkView> {
+    return (await this.#read<ClusterNetworkView>(PATHS.network, query)).value
+  }
+
+  async clusterStatus(): Promise<ClusterStatus> {
+    return (await this.#connection.json<ClusterStatus>({ path: PATHS.cluster })).value
+  }
+
+  async checkup(): Promise<readonly Finding[]> {
+    return (await this.#connection.json<{ findings: Finding[] }>({ path: PATHS.checkup })).value.findings
+  }
+
+  issueJoinToken(role: NodeRole, lifetimeSeconds?: number): Promise<IssuedJoinToken> {
+    return this.#post(PATHS.joinTokens, { role, lifetimeSeconds })
+  }
+
+  transferLeadership(to?: string): Promise<{ readonly leader: string }> {
+    return this.#post(PATHS.transfer, { to })
+  }
+
+  exportKey(): Promise<{ readonly key: string; readonly fingerprint: string }> {
+    return this.#post(PATHS.key, {})
+  }
+
+  /** The bytes of a backup file. */
+  backup({ signal }: Abortable = {}): AsyncGenerator<Uint8Array> {
+    return bytesOf(this.#connection, { path: PATHS.backup, signal }, BACKUP_SILENCE_MS)
+  }
+
+  /** Closes idle connections, which would not keep the process alive anyway. */
+  close(): void {
+    this.#connection.close()
+  }
+
+  #read<Value>(path: string, query: LogQuery | ListQuery, signal?: AbortSignal): Promise<Indexed<Value>> {
+    return this.#connection.json({ path, query, signal }, { advice: query.stale ? undefined : STALE_ADVICE })
+  }
+
+  async #post<Value>(path: string, body: object): Promise<Value> {
+    return (await this.#connection.json<Value>({ method: "POST", path, body: JSON.stringify(body) })).value
+  }
+
+  async #startOfLast(count: number, stale?: boolean): Promise<number> {
+    const [last] = (await this.#read<Page<LogEntry>>(PATHS.log, { limit: 1, stale })).value.items
+    return Math.max(0, (last?.index ?? 0) - count + 1)
+  }
+
+  #namespaceOf(plural: Plural, namespace: string = this.namespace): string | undefined {
+    return KIND_FACTS[plural].namespaced ? namespace : undefined
+  }
+
+  #target(plural: Plural, name: string, { namespace, ifGeneration }: WriteOptions): WriteOptions & { name: string } {
+    return { namespace: this.#namespaceOf(plural, namespace), name, ifGeneration }
+  }
+}
+
+/** In a URL these names would mean the list, or its parent. */
+function pathName(name: string): string {
+  if (/^\.{0,2}$/.test(name)) throw runeError("Invalid", `"${name}" is not a name.`)
+  return name
+}

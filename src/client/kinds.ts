@@ -1,0 +1,38 @@
+import type { CommandInput, Resources } from "../../domain/commands.ts"
+import type { Plural } from "../../domain/kinds.ts"
+
+export interface KindFacts {
+  readonly name: string
+  readonly aliases: readonly string[]
+  readonly namespaced: boolean
+  readonly apply?: CommandInput["type"]
+  readonly deletion: CommandInput["type"]
+  /** Its deletion takes `force`. */
+  readonly forcible?: true
+}
+
+const FACTS = {
+  namespaces: {
+    name: "namespace",
+    aliases: ["ns"],
+    namespaced: false,
+    apply: "ApplyNamespace",
+    deletion: "DeleteNamespace",
+    forcible: true,
+  },
+  services: { name: "service", aliases: ["svc"], namespaced: true, apply: "ApplyService", deletion: "DeleteService" },
+  instances: { name: "instance", aliases: ["inst"], namespaced: true, deletion: "DeleteInstance" },
+  nodes: { name: "node", aliases: [], namespaced: false, deletion: "RemoveNode", forcible: true },
+  jointokens: { name: "jointoken", aliases: [], namespaced: false, deletion: "RevokeJoinToken" },
+} as const
+
+/** What a caller needs of the domain's `KINDS`, without the time it takes to load them. A test keeps the two equal. */
+export const KIND_FACTS: Readonly<Record<Plural, KindFacts>> = FACTS
+
+/** A spec as a caller may write it, with its defaults left out. */
+export type SpecOf<Kind extends keyof Resources> =
+  Extract<CommandInput, { readonly type: (typeof FACTS)[Kind]["apply"] }> extends {
+    readonly spec: infer Spec extends object
+  }
+    ? Spec
+    : never
