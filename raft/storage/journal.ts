@@ -6,7 +6,8 @@ import type { Batch, Head } from "../store.ts"
 import { decodeStored } from "./files.ts"
 import { serialKey } from "./marker.ts"
 
-export type Database = Level<string, Uint8Array>
+/** `Level` is typed for browsers too, which hides what it can do on Node. */
+export type Database = Level<string, Uint8Array> & { compactRange?(start: string, end: string): Promise<void> }
 
 interface StoredBatch extends Batch {
   readonly serial: number
@@ -63,7 +64,7 @@ export class Journal {
     const batch: StoredBatch = { serial, oldest: this.holders[0]?.serial ?? serial, head, records }
     await this.database.put(serialKey(serial), encode(batch), { sync: true })
     this.note(batch)
-    if (trimming) this.clearBefore(batch.oldest)
+    if (trimming && batch.oldest > 1) this.clearBefore(batch.oldest)
   }
 
   async close(): Promise<void> {
@@ -79,6 +80,11 @@ export class Journal {
 
   /** Nothing reads these keys again, so no write waits for this, and what a failure leaves goes the next time. */
   private clearBefore(serial: number): void {
-    this.clearing = this.clearing.then(() => this.database.clear({ lt: serialKey(serial) })).catch(() => {})
+    const clear = async (): Promise<void> => {
+      await this.database.clear({ lt: serialKey(serial) })
+      // Keys only rise, so LevelDB would be slow to revisit these on its own.
+      await this.database.compactRange?.(serialKey(0), serialKey(serial - 1))
+    }
+    this.clearing = this.clearing.then(clear).catch(() => {})
   }
 }

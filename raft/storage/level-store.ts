@@ -10,6 +10,8 @@ import { Marker } from "./marker.ts"
 import { SnapshotFiles } from "./snapshot-files.ts"
 
 const WRITE_BUFFER_BYTES = 8 * 1024 * 1024
+/** LevelDB reports these as bad arguments or I/O errors, not as corruption. */
+const MISSING_OR_CUT = /does not exist|IO error.*No such file|\.ldb: Invalid argument/
 
 function classify(error: unknown): StorageError {
   if (error instanceof StorageError) return error
@@ -17,8 +19,7 @@ function classify(error: unknown): StorageError {
   const { message } = StorageError.from(cause)
   if (codeOf(cause) === "LEVEL_LOCKED")
     return new StorageError("Locked", `Another process has the log open: ${message}`)
-  // LevelDB reports a missing file of its own as a bad argument or an I/O error.
-  const damaged = codeOf(cause) === "LEVEL_CORRUPTION" || /does not exist|IO error.*No such file/.test(message)
+  const damaged = codeOf(cause) === "LEVEL_CORRUPTION" || MISSING_OR_CUT.test(message)
   return new StorageError(damaged ? "Damaged" : "Failed", message, cause)
 }
 

@@ -150,6 +150,7 @@ describe("snapshots", () => {
     await cluster.converge()
     release(bytes("stale"))
     await cluster.finish(saving)
+    expect(C.status.snapshotIndex).toBe(A.status.snapshotIndex)
     await C.restart()
     expect(C.status.snapshotIndex).toBe(A.status.snapshotIndex)
     await cluster.converge()

@@ -175,6 +175,10 @@ describe("the level store's files", () => {
       "a flipped bit in the last vote": inLevel(".log", flip("the-vote")),
       "a synced write cut short": inLevel(".log", cut(3)),
       "a table cut short": inLevel(".ldb", cut(30)),
+      "the newest table cut short": async (folder) => {
+        await (await open(folder)).close()
+        await inLevel(".ldb", cut(30))(folder)
+      },
       "a deleted LevelDB log": async (folder) => rm(await levelFile(folder, ".log")),
       "a deleted table": async (folder) => rm(await levelFile(folder, ".ldb")),
       "a deleted CURRENT file": remove("log/CURRENT"),
