@@ -21,12 +21,17 @@ export const IssueAdminToken = decider(
   {
     from: "system",
     decide: (state, { secretHash }, { newId }) =>
-      accept(...(state.users.get(ADMIN) ? [] : [{ type: "UserCreated", name: ADMIN, policies: ["root"] } as const]), {
-        type: "TokenIssued",
-        id: newId(),
-        secretHash,
-        user: ADMIN,
-      }),
+      state.tokens.get(secretHash)
+        ? accept()
+        : accept(
+            ...(state.users.get(ADMIN) ? [] : [{ type: "UserCreated", name: ADMIN, policies: ["root"] } as const]),
+            {
+              type: "TokenIssued",
+              id: newId(),
+              secretHash,
+              user: ADMIN,
+            },
+          ),
   },
 )
 

@@ -1,7 +1,7 @@
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import { administer } from "../access/rights.ts"
-import { Text } from "../core/fields.ts"
+import { administer, right } from "../access/rights.ts"
+import { Name, Natural, Text } from "../core/fields.ts"
 import { refuse } from "../core/refusal.ts"
 import { accept, decider } from "../decider.ts"
 import type { Event } from "../entry.ts"
@@ -32,11 +32,10 @@ export const FoundCluster = decider(
 /** The first entry after a restore or recovery. The survivor becomes the only server, which fences the others. */
 export const StartEpoch = decider(
   "StartEpoch",
-  { epoch: Text, reason: Schema.Literals(["restore", "recover"]), survivor: NodeIdentity, incarnation: Schema.Number },
+  { epoch: Text, reason: Schema.Literals(["restore", "recover"]), survivor: NodeIdentity, incarnation: Natural },
   {
     from: "system",
     decide: (state, { epoch, reason, survivor, incarnation }) => {
-      if (state.cluster.get(CLUSTER)?.epoch === epoch) return accept()
       const { id } = survivor
       const others = state.nodes.within("role", "server").filter((node) => node.id !== id)
       return accept(
@@ -67,4 +66,22 @@ export const ConfirmEpoch = decider(
   },
 )
 
-export const clusterDeciders = [FoundCluster, StartEpoch, ConfirmEpoch]
+/** Changes nothing. It puts on record who took the cluster key, or a backup of everything. */
+export const Disclose = decider(
+  "Disclose",
+  { what: Schema.Literals(["key", "backup"]) },
+  {
+    from: () => [right("reveal", "admin")],
+    target: ({ what }) => ({ kind: "cluster", namespace: "", name: what }),
+    decide: () => accept(),
+  },
+)
+
+/** Changes nothing. Leadership is Raft's affair, and this puts on record who asked to move it. */
+export const RequestHandOver = decider(
+  "RequestHandOver",
+  { to: Schema.optionalKey(Name) },
+  { from: administer, target: ({ to = "" }) => ({ kind: "leader", namespace: "", name: to }), decide: () => accept() },
+)
+
+export const clusterDeciders = [FoundCluster, StartEpoch, ConfirmEpoch, Disclose, RequestHandOver]

@@ -7,11 +7,19 @@ import { Name, Natural, Text } from "../core/fields.ts"
 import { existing } from "../core/precondition.ts"
 import { notFound, type Refusal, refuse } from "../core/refusal.ts"
 import { same } from "../core/same.ts"
-import { accept, type Decision, decider } from "../decider.ts"
+import { accept, type Circumstances, type Decision, decider } from "../decider.ts"
 import type { Event } from "../entry.ts"
 import { type Instance, isLive } from "../instance/model.ts"
 import type { State } from "../state.ts"
-import { type Node, type NodeCondition, NodeFacts, NodeIdentity, NodeLocation, type NodeRole } from "./model.ts"
+import {
+  type Node,
+  type NodeCondition,
+  NodeFacts,
+  NodeIdentity,
+  NodeLocation,
+  type NodeRole,
+  shouldVote,
+} from "./model.ts"
 
 const nodeTarget = ({ name }: { readonly name: string }): Target => ({ kind: "node", namespace: "", name })
 const targetById = ({ id }: { readonly id: string }, state: State): Target =>
@@ -133,17 +141,23 @@ export const RaiseDivergenceAlarm = decider(
   },
 )
 
+function objectionToLosing(state: State, node: Node, { needsVoteOf }: Circumstances): string | undefined {
+  if (node.role !== "server") return undefined
+  const others = state.nodes.within("role", "server").filter((other) => other !== node && shouldVote(other))
+  return others.length === 0 ? `Server "${node.name}" is the last that can vote.` : needsVoteOf(node.id)
+}
+
 export const SetNodeVoting = decider(
   "SetNodeVoting",
   { name: Name, voting: Schema.Boolean },
   {
     from: administer,
     target: nodeTarget,
-    decide: (state, { name, voting }, { needsVoteOf }) =>
+    decide: (state, { name, voting }, circumstances) =>
       Result.flatMap(existing(findNode(state, name), nodeTarget({ name })), (node) => {
         if (node.role !== "server") return refuse("Invalid", `Node "${name}" is an agent, and agents never vote.`)
         if (node.demoted === !voting) return accept()
-        const objection = voting ? undefined : needsVoteOf(node.id)
+        const objection = voting ? undefined : objectionToLosing(state, node, circumstances)
         if (objection) return refuse("Conflict", objection)
         return accept({ type: "NodeVotingChanged", id: node.id, demoted: !voting })
       }),
@@ -157,10 +171,10 @@ export const RemoveNode = decider(
   {
     from: administer,
     target: nodeTarget,
-    decide: (state, { name, force }, { needsVoteOf }) => {
+    decide: (state, { name, force }, circumstances) => {
       const node = findNode(state, name)
       if (!node) return notFound(nodeTarget({ name }))
-      const objection = node.role === "server" ? needsVoteOf(node.id) : undefined
+      const objection = objectionToLosing(state, node, circumstances)
       if (objection) return refuse("Conflict", objection)
       const live = liveOn(state, node)
       if (!force && node.condition !== "Ready" && live.length > 0) {

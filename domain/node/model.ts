@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import type { Envelope } from "../core/envelope.ts"
+import { type Envelope, isDeleting } from "../core/envelope.ts"
 import { Labels, Name, Natural, Port, Text } from "../core/fields.ts"
 import { Table } from "../core/table.ts"
 
@@ -77,6 +77,8 @@ export const memberIdOf = (node: Pick<Node, "id" | "incarnation">): string => `$
 export const nodeIdOfMember = (memberId: string): string => memberId.slice(0, memberId.lastIndexOf("-"))
 
 export const isSilent = (node: Node): boolean => node.condition === "Silent" || node.condition === "Lost"
+
+export const shouldVote = (node: Node): boolean => node.role === "server" && !node.demoted && !isDeleting(node)
 
 export const nodes = Table.empty({
   key: (node: Node) => node.id,

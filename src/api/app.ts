@@ -1,0 +1,122 @@
+import type { RequestListener } from "node:http"
+import { pipeline } from "node:stream/promises"
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Result from "effect/Result"
+import Fastify, { type FastifyError, type FastifyReply, type FastifyRequest } from "fastify"
+import type { Actor } from "../../domain/core/actor.ts"
+import { MAX_REQUEST_BYTES } from "../../domain/core/limits.ts"
+import { INDEX_HEADER, SERVERS_HEADER } from "../contract/api.ts"
+import { type Problem, problem } from "../contract/problem.ts"
+import { authenticate } from "./access.ts"
+import { serverUrls } from "./cluster-status.ts"
+import { tooLarge } from "./input.ts"
+import { openApiRoute } from "./openapi.ts"
+import type { Backend, Call, Reply, Route } from "./route.ts"
+import { clusterRoutes } from "./routes/cluster.ts"
+import { commandRoutes } from "./routes/commands.ts"
+import { joiningRoutes } from "./routes/joining.ts"
+import { logRoutes } from "./routes/log.ts"
+import { outputRoutes } from "./routes/output.ts"
+import { resourceRoutes } from "./routes/resources.ts"
+import { watchRoutes } from "./routes/watch.ts"
+
+const MAX_PUBLIC_BODY_BYTES = 16 * 1024
+
+export function allRoutes(backend: Backend): Route[] {
+  const groups = [resourceRoutes, commandRoutes, watchRoutes, outputRoutes, logRoutes, clusterRoutes, joiningRoutes]
+  const routes = groups.flatMap((group) => group(backend))
+  routes.push(openApiRoute(routes))
+  return routes
+}
+
+function sendProblem(reply: FastifyReply, document: Problem): void {
+  if (document.status === 401) reply.header("www-authenticate", "Bearer")
+  if (document.status === 429) reply.header("retry-after", 1)
+  if (document.index !== undefined) reply.header(INDEX_HEADER, document.index)
+  reply.code(document.status).type("application/problem+json").send(JSON.stringify(document))
+}
+
+function send(reply: FastifyReply, answer: Reply): void {
+  if ("json" in answer) {
+    if (answer.index !== undefined) reply.header(INDEX_HEADER, answer.index)
+    if (answer.generation !== undefined) reply.header("etag", `"${answer.generation}"`)
+    const text = typeof answer.json === "string" ? answer.json : JSON.stringify(answer.json)
+    reply
+      .code(answer.status ?? 200)
+      .type("application/json; charset=utf-8")
+      .send(text)
+    return
+  }
+  const left = new AbortController()
+  const { raw } = reply.hijack()
+  raw.on("close", () => left.abort())
+  raw
+    .writeHead(200, {
+      ...(reply.getHeaders() as object),
+      "content-type": answer.contentType,
+      "cache-control": "no-store",
+    })
+    .flushHeaders()
+  pipeline(answer.stream(left.signal), raw).catch(() => raw.destroy())
+}
+
+/** The API as one request listener, for any number of servers to share. */
+export async function makeApi(backend: Backend, onDefect: (defect: unknown) => void): Promise<RequestListener> {
+  function sendDefect(reply: FastifyReply, defect: unknown): void {
+    onDefect(defect)
+    sendProblem(reply, problem("Internal", "The server failed on this call. Its log has the details."))
+  }
+
+  function sendError(error: FastifyError, _: FastifyRequest, reply: FastifyReply): void {
+    if (error.statusCode === 413) sendProblem(reply, tooLarge("The request", "16 MiB"))
+    else if (error.statusCode !== undefined && error.statusCode < 500)
+      sendProblem(reply, problem("Invalid", error.message))
+    else sendDefect(reply, error)
+  }
+
+  function run<Value>(effect: Effect.Effect<Value, Problem>, reply: FastifyReply, then: (value: Value) => void): void {
+    Effect.runFork(effect).addObserver((exit) => {
+      if (Exit.isSuccess(exit)) return then(exit.value)
+      const failure = Cause.findError(exit.cause)
+      if (Result.isSuccess(failure)) sendProblem(reply, failure.success)
+      else sendDefect(reply, Cause.squash(exit.cause))
+    })
+  }
+
+  const app = Fastify({ bodyLimit: MAX_REQUEST_BYTES, exposeHeadRoutes: false, frameworkErrors: sendError })
+  app.removeAllContentTypeParsers()
+  app.addContentTypeParser("*", { parseAs: "buffer" }, (_, body, done) => done(null, body))
+  app.decorateRequest("actor", "user:anonymous")
+  app.setErrorHandler(sendError)
+  app.setNotFoundHandler(({ method }, reply) =>
+    sendProblem(reply, problem("NotFound", `There is no such ${method} route. /v1/openapi.json lists them.`)),
+  )
+
+  /** Before the body is read, so that a stranger cannot make the server hold one. */
+  const identify = (request: FastifyRequest, reply: FastifyReply, done: () => void): void =>
+    run(authenticate(backend, request.headers.authorization), reply, (actor) => {
+      request.setDecorator("actor", actor)
+      if (SERVERS_HEADER in request.headers) reply.header(SERVERS_HEADER, serverUrls(backend.engine.state()).join(" "))
+      done()
+    })
+
+  for (const { method, path, isPublic, handle } of allRoutes(backend))
+    app.route({
+      method,
+      url: path,
+      ...(isPublic ? { bodyLimit: MAX_PUBLIC_BODY_BYTES } : { onRequest: identify }),
+      handler(request, reply): void {
+        const { params, query, headers, body } = request
+        const call = { actor: request.getDecorator<Actor>("actor"), params, query, headers, body } as Call
+        run(
+          Effect.suspend(() => handle(call)),
+          reply,
+          (answer) => send(reply, answer),
+        )
+      },
+    })
+  await app.ready()
+  return app.routing
+}

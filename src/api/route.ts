@@ -1,0 +1,55 @@
+import type { IncomingHttpHeaders } from "node:http"
+import type * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
+import type { Actor } from "../../domain/core/actor.ts"
+import type { Identity } from "../cluster/identity/index.ts"
+import type { Problem } from "../contract/problem.ts"
+import type { Engine } from "../engine/engine.ts"
+import type { Link } from "../ports/link.ts"
+import type { Time } from "../ports/time.ts"
+
+/** What the routes work with. */
+export interface Backend {
+  readonly engine: Engine["Service"]
+  readonly link: Link["Service"]
+  readonly time: Time["Service"]
+  /** A node under `rune dev` has no NATS, so nothing can join it. */
+  readonly isSolitary: boolean
+  readonly certificateLifetimeMs?: number
+  identity(): Identity
+  isReady(): boolean
+}
+
+export interface Call {
+  /** `user:anonymous` on a public route. */
+  readonly actor: Actor
+  readonly params: Readonly<Record<string, string | undefined>>
+  readonly query: unknown
+  readonly headers: IncomingHttpHeaders
+  readonly body: Uint8Array | undefined
+}
+
+export type Reply =
+  | {
+      readonly status?: number
+      readonly index?: number
+      readonly generation?: number
+      /** A string is JSON already. */
+      readonly json: object | string
+    }
+  | {
+      readonly contentType: string
+      /** The signal aborts when the caller leaves. An error cuts the connection, so that no reply looks whole. */
+      readonly stream: (signal: AbortSignal) => AsyncIterable<string | Uint8Array>
+    }
+
+export interface Route {
+  readonly method: "GET" | "PUT" | "POST" | "DELETE"
+  readonly path: string
+  readonly summary: string
+  /** It takes no bearer token. */
+  readonly isPublic?: true
+  readonly query?: Schema.Struct<Schema.Struct.Fields>
+  readonly body?: Schema.Constraint
+  readonly handle: (call: Call) => Effect.Effect<Reply, Problem>
+}

@@ -1,0 +1,166 @@
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import { right } from "../../../domain/access/rights.ts"
+import { commandDecoder } from "../../../domain/commands.ts"
+import { type Envelope, keyOf, type Ref } from "../../../domain/core/envelope.ts"
+import { Whole } from "../../../domain/core/fields.ts"
+import { MAX_OBJECT_BYTES } from "../../../domain/core/limits.ts"
+import { describe } from "../../../domain/core/refusal.ts"
+import type { Kind } from "../../../domain/kind.ts"
+import { ALL_KINDS, KINDS } from "../../../domain/kinds.ts"
+import type { State } from "../../../domain/state.ts"
+import { type ListQuery, MAX_PAGE_ITEMS } from "../../contract/api.ts"
+import { type Problem, problem } from "../../contract/problem.ts"
+import { stateFor } from "../access.ts"
+import { conditionOf, submitFor } from "../admit.ts"
+import { Count, decodeWith, Flag, invalidField, isObject, parseJson, reader, tooLarge } from "../input.ts"
+import type { Backend, Call, Route } from "../route.ts"
+import { stateAt } from "../state-at.ts"
+
+/** A page ends early at these, so that no list holds up the server. */
+const PAGE_BYTES = 4 * 1024 * 1024
+const PAGE_SCAN_ROWS = 5_000
+
+export const ReadQuery = Schema.Struct({ stale: Flag }).annotate({ unsupported: ["at"] })
+
+const ListSchema = Schema.Struct({
+  ...ReadQuery.fields,
+  limit: Count(Whole(1, MAX_PAGE_ITEMS)),
+  cursor: Schema.optionalKey(Schema.String.check(Schema.isPattern(/^[\w-]*\/[\w-]+$/, { message: "is not a cursor" }))),
+  all: Flag,
+  service: Schema.optionalKey(Schema.String),
+  labels: Schema.optionalKey(
+    Schema.String.check(
+      Schema.isPattern(/^[^=,!]+=[^,]*(,[^=,!]+=[^,]*)*$/, { message: "must be key=value pairs, separated by commas" }),
+    ),
+  ),
+}).annotate({ unsupported: ["at"] })
+
+const WriteQuery = Schema.Struct({ dryRun: Flag })
+const DeleteQuery = Schema.Struct({ dryRun: Flag, force: Flag })
+
+const refOf = ({ params }: Call): Ref => ({ namespace: params.namespace ?? "", name: params.name ?? "" })
+
+/** The fields that name a resource in a spec or a command. */
+const identifying = (kind: Kind, ref: Ref): Partial<Ref> => (kind.namespaced ? ref : { name: ref.name })
+
+export const found = (kind: Kind, state: State, ref: Ref): Effect.Effect<Envelope, Problem> => {
+  const row = kind.find(state, ref)
+  return row
+    ? Effect.succeed(row)
+    : Effect.fail(problem("NotFound", `There is no ${describe({ kind: kind.name, ...ref })}.`))
+}
+
+function page(kind: Kind, state: State, namespace: string, query: ListQuery): string {
+  const { limit = MAX_PAGE_ITEMS, cursor, all, service } = query
+  const labels = query.labels?.split(",").map((pair) => pair.split(/=(.*)/s)) ?? []
+  const [fromNamespace = "", fromName = ""] = cursor?.split("/") ?? []
+  const start = cursor ? { namespace: fromNamespace, name: fromName } : undefined
+  const items: string[] = []
+  let [bytes, scanned] = [0, 0]
+  for (const row of kind.list(state, namespace, start)) {
+    if (items.length === limit || bytes > PAGE_BYTES || ++scanned > PAGE_SCAN_ROWS)
+      return `{"items":[${items}],"next":${JSON.stringify(keyOf(row))}}`
+    if ((!all && kind.hasEnded?.(row)) || (service !== undefined && row.owner?.name !== service)) continue
+    const view = kind.view(state, row) as { readonly labels?: Readonly<Record<string, string>> }
+    if (!labels.every(([key = "", value]) => view.labels?.[key] === value)) continue
+    const item = JSON.stringify(view)
+    items.push(item)
+    bytes += item.length
+  }
+  return `{"items":[${items}]}`
+}
+
+export function resourceRoutes(backend: Backend): Route[] {
+  const [readQuery, listQuery] = [reader(ReadQuery), reader(ListSchema)]
+  const [writeQuery, deleteQuery] = [reader(WriteQuery), reader(DeleteQuery)]
+  const decodeCommand = commandDecoder("user")
+
+  const list = (kind: Kind, path: string): Route => ({
+    method: "GET",
+    path,
+    summary: `List ${kind.plural}, in name order.`,
+    query: ListSchema,
+    handle: Effect.fnUntraced(function* (call) {
+      const query = yield* listQuery(call.query)
+      const { namespace } = refOf(call)
+      const state = yield* stateFor(backend, call.actor, [right("list", kind.plural, namespace)], query.stale)
+      if (namespace !== "") yield* found(KINDS.namespaces, state, { namespace: "", name: namespace })
+      return { index: state.index, json: page(kind, state, namespace, query) }
+    }),
+  })
+
+  const get = (kind: Kind, path: string): Route => ({
+    method: "GET",
+    path,
+    summary: `Read a ${kind.name}.`,
+    query: ReadQuery,
+    handle: Effect.fnUntraced(function* (call) {
+      const { stale } = yield* readQuery(call.query)
+      const ref = refOf(call)
+      const state = yield* stateFor(backend, call.actor, [right("get", kind.plural, ref.namespace)], stale)
+      const row = yield* found(kind, state, ref)
+      return { index: state.index, generation: row.generation, json: kind.view(state, row) as object }
+    }),
+  })
+
+  const put = (kind: Kind, path: string, cast: NonNullable<Kind["cast"]>): Route => {
+    const readSpec = reader(cast.spec as unknown as Schema.ConstraintDecoder<object>)
+    return {
+      method: "PUT",
+      path,
+      summary: `Create or replace a ${kind.name}.`,
+      query: WriteQuery,
+      body: cast.spec,
+      handle: Effect.fnUntraced(function* (call) {
+        const { dryRun } = yield* writeQuery(call.query)
+        if ((call.body?.length ?? 0) > MAX_OBJECT_BYTES)
+          return yield* Effect.fail(tooLarge(`The ${kind.name}`, "1 MiB"))
+        const body = yield* parseJson(call.body)
+        const ref = refOf(call)
+        const named = identifying(kind, ref)
+        const spec: Partial<Ref> = yield* readSpec(isObject(body) ? { ...named, ...body } : body)
+        for (const field of ["namespace", "name"] as const)
+          if (spec[field] !== named[field]) return yield* Effect.fail(invalidField(field, "differs from the path"))
+        const command = { type: cast.command, spec, ...(yield* conditionOf(call)) }
+        const { index, impacts } = yield* submitFor(backend, call, command, dryRun)
+        const impact = impacts.at(-1)
+        const state = yield* stateAt(backend, index)
+        const row = dryRun || state.index < index ? undefined : kind.find(state, ref)
+        const json = row ? (kind.view(state, row) as object) : spec
+        return { status: impact?.action === "created" ? 201 : 200, index, generation: impact?.generation, json }
+      }),
+    }
+  }
+
+  const remove = (kind: Kind, path: string): Route => ({
+    method: "DELETE",
+    path,
+    summary: `Delete a ${kind.name}. It stays visible until its finalizers have run.`,
+    query: DeleteQuery,
+    handle: Effect.fnUntraced(function* (call) {
+      const { dryRun, ...options } = yield* deleteQuery(call.query)
+      const input = {
+        type: kind.deletion,
+        ...identifying(kind, refOf(call)),
+        ...options,
+        ...(yield* conditionOf(call)),
+      }
+      const command = yield* Effect.fromResult(decodeWith(decodeCommand, input))
+      const applied = yield* submitFor(backend, call, command, dryRun)
+      return { index: applied.index, json: applied }
+    }),
+  })
+
+  return ALL_KINDS.flatMap((kind) => {
+    const everywhere = `/v1/${kind.plural}`
+    const collection = kind.namespaced ? `/v1/namespaces/:namespace/${kind.plural}` : everywhere
+    const item = `${collection}/:name`
+    return [
+      ...[...new Set([everywhere, collection])].map((path) => list(kind, path)),
+      get(kind, item),
+      ...(kind.cast ? [put(kind, item, kind.cast)] : []),
+      remove(kind, item),
+    ]
+  })
+}

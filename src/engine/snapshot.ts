@@ -1,0 +1,68 @@
+import { Packr } from "msgpackr"
+import { FORMAT_VERSION } from "../../domain/cluster/model.ts"
+import type { Instance } from "../../domain/instance/model.ts"
+import { type Pooled, templatePacker, templateUnpacker } from "../../domain/instance/template-pool.ts"
+import { everyRow, initialState, type RowOf, type State, type TableName } from "../../domain/state.ts"
+import { Draft } from "../../projections/draft.ts"
+import { assertKnownVersion, GENESIS_HASH } from "./batch.ts"
+import { EMPTY_STATE_HASH, rehash } from "./state-hash.ts"
+
+/** A state, with the hash of the log that led to it and its own. */
+export interface Edition {
+  readonly state: State
+  readonly chainHash: string
+  readonly stateHash: string
+}
+
+export const FIRST_EDITION: Edition = { state: initialState, chainHash: GENESIS_HASH, stateHash: EMPTY_STATE_HASH }
+
+interface Header extends Omit<Edition, "state"> {
+  readonly version: number
+  readonly index: number
+  readonly time: number
+}
+
+/** Small enough that making or loading one never delays a heartbeat. */
+const CHUNK_BYTES = 256 * 1024
+
+const packr = new Packr({ useRecords: false })
+
+const hasTemplate = (kind: TableName): boolean => kind === "services" || kind === "instances"
+
+/** A header, then chunks of `[table, row]` pairs. The state is immutable, so commands go on meanwhile. */
+export async function* writeSnapshot({ state, ...hashes }: Edition): AsyncGenerator<Uint8Array> {
+  yield packr.pack({ version: FORMAT_VERSION, index: state.index, time: state.time, ...hashes } satisfies Header)
+  const pool = templatePacker()
+  let rows: Buffer[] = []
+  let bytes = 0
+  for (const { kind, after } of everyRow(state)) {
+    const row = packr.pack([kind, hasTemplate(kind) ? pool(after as Instance) : after])
+    rows.push(row)
+    bytes += row.length
+    if (bytes < CHUNK_BYTES) continue
+    yield Buffer.concat(rows)
+    rows = []
+    bytes = 0
+  }
+  if (rows.length > 0) yield Buffer.concat(rows)
+}
+
+export async function readSnapshot(chunks: AsyncIterable<Uint8Array>): Promise<Edition> {
+  const draft = new Draft(initialState)
+  const unpool = templateUnpacker()
+  let header: Header | undefined
+  let stateHash = EMPTY_STATE_HASH
+  for await (const chunk of chunks) {
+    if (!header) {
+      header = packr.unpack(chunk) as Header
+      assertKnownVersion(header.version)
+      draft.advanceTo(header)
+      continue
+    }
+    for (const [kind, row] of packr.unpackMultiple(chunk) as [TableName, RowOf<TableName>][])
+      draft.put(kind, hasTemplate(kind) ? unpool<Instance>(row as Pooled<Instance>) : row)
+    stateHash = rehash(stateHash, draft.changes.splice(0))
+  }
+  if (header?.stateHash !== stateHash) throw new Error("The snapshot's rows do not match its hash.")
+  return { state: draft.state, chainHash: header.chainHash, stateHash }
+}

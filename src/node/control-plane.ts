@@ -1,0 +1,103 @@
+import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
+import type * as Scope from "effect/Scope"
+import { FoundCluster } from "../../domain/cluster/decide.ts"
+import { CLUSTER } from "../../domain/cluster/model.ts"
+import { DEFAULT_SERVICE_CIDR, NETWORK } from "../../domain/network/model.ts"
+import { initialise, inspect, type Store, type Transport } from "../../raft/index.ts"
+import { serveNodes } from "../cluster/feed-server.ts"
+import { type Identity, keyFingerprint, peerOf } from "../cluster/identity/index.ts"
+import { reconcileMembers } from "../cluster/membership.ts"
+import { type Engine, startEngine } from "../engine/engine.ts"
+import { RaftStore, RaftTransport } from "../ports/consensus.ts"
+import type { Entropy } from "../ports/entropy.ts"
+import { HistoryStore } from "../ports/history.ts"
+import { Link } from "../ports/link.ts"
+import { NodeError } from "../ports/node-error.ts"
+import { Time } from "../ports/time.ts"
+import { lostLog, onStorage, openHistory, openStore } from "./data-dir.ts"
+import { fail, messageOf } from "./failure.ts"
+import type { NodeOptions } from "./options.ts"
+
+export interface Disks {
+  readonly store: Store
+  readonly history: HistoryStore["Service"]
+}
+
+/** Opens a server's log. An empty one is prepared only for a server that cannot have voted yet. */
+export const openDisks = Effect.fnUntraced(function* (
+  dataDir: string,
+  { epoch, memberId = "", roster }: Identity,
+  isNew: boolean,
+): Effect.fn.Return<Disks, NodeError, Scope.Scope> {
+  const store = yield* openStore(dataDir)
+  const history = yield* openHistory(dataDir)
+  const stored = yield* onStorage(dataDir, () => inspect(store))
+  const isFounder = roster.length === 1
+  if (!stored.empty && stored.epoch !== epoch)
+    return yield* fail(`A restore or recovery of ${dataDir} was interrupted. Run it again.`)
+  if (stored.empty && !isNew && !(isFounder && history.completeThrough === 0))
+    return yield* lostLog(dataDir, `The log in ${dataDir} is missing.`)
+  const members = isFounder ? [{ id: memberId, role: "voter" } as const] : []
+  if (stored.empty) yield* onStorage(dataDir, () => initialise(store, { epoch, members }))
+  return { store, history }
+})
+
+const found = Effect.fnUntraced(function* (
+  engine: Engine["Service"],
+  identity: Identity,
+  serviceCidr = DEFAULT_SERVICE_CIDR,
+): Effect.fn.Return<void, NodeError> {
+  const { clusterId: id, epoch, authority } = identity
+  const fingerprint = keyFingerprint(authority?.clusterKey ?? "")
+  const command = FoundCluster.make({ id, epoch, keyFingerprint: fingerprint, serviceCidr, founder: peerOf(identity) })
+  const answer = yield* Effect.promise(() => engine.submit({ actor: "system:founding", command }))
+  if (Result.isFailure(answer)) return yield* fail(`Cannot found the cluster. ${answer.failure.message}`)
+})
+
+function checkAgainstLog(
+  engine: Engine["Service"],
+  identity: Identity,
+  options: NodeOptions,
+): Effect.Effect<void, NodeError> {
+  const cluster = engine.state().cluster.get(CLUSTER)
+  const cidr = engine.state().network.get(NETWORK)?.cidr
+  const fingerprint = keyFingerprint(identity.authority?.clusterKey ?? "")
+  if (cluster && cluster.keyFingerprint !== fingerprint)
+    return fail(
+      `The log needs the cluster key ${cluster.keyFingerprint}, and identity.json has ${fingerprint}. Put back this server's own.`,
+    )
+  if (cidr && options.serviceCidr && cidr !== options.serviceCidr)
+    return fail(`The service range is ${cidr}, and cannot change. Leave out --service-cidr.`)
+  return Effect.void
+}
+
+/** The engine, and the work that every server does around it. */
+export const startControlPlane = Effect.fnUntraced(function* (
+  options: NodeOptions,
+  identity: Identity,
+  { store, history, transport }: Disks & { readonly transport: Transport },
+  halt: (error: NodeError) => void,
+): Effect.fn.Return<Engine["Service"], NodeError, Scope.Scope | Time | Entropy | Link> {
+  const onFailure = (error: unknown): void =>
+    halt(
+      new NodeError({
+        message: `Stopping, because the log cannot be kept: ${messageOf(error)}. Nothing unsaved was acknowledged. Check the disk of ${options.dataDir}.`,
+      }),
+    )
+  const engine = yield* startEngine({ memberId: identity.memberId ?? "", onFailure }).pipe(
+    Effect.provideService(RaftStore, store),
+    Effect.provideService(RaftTransport, transport),
+    Effect.provideService(HistoryStore, history),
+  )
+  const { members } = engine.raft.status()
+  if (members.length === 1 && members[0]?.id === identity.memberId) {
+    yield* Effect.promise(engine.current)
+    if (engine.state().index === 0) yield* found(engine, identity, options.serviceCidr)
+  }
+  yield* checkAgainstLog(engine, identity, options)
+  const [link, time] = [yield* Link, yield* Time]
+  for (const stop of [serveNodes(engine, link, time), reconcileMembers(engine, link, time)])
+    yield* Effect.addFinalizer(() => Effect.sync(stop))
+  return engine
+})

@@ -1,0 +1,156 @@
+import "effect/schema/SchemaJITCompiler/enable"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import { AnnounceRestart } from "../../domain/node/decide.ts"
+import { natsTransport, type Transport } from "../../raft/index.ts"
+import { Examine, examineSelf } from "../cluster/examine.ts"
+import { loadIdentity } from "../cluster/identity/index.ts"
+import { makeLink } from "../cluster/link/link.ts"
+import { connectNats } from "../cluster/nats/connect.ts"
+import { checkPortIsFree, findNatsServer } from "../cluster/nats/host.ts"
+import { superviseNats } from "../cluster/nats/supervise.ts"
+import { startUplink } from "../cluster/uplink.ts"
+import { DEFAULT_PORTS, type Role } from "../contract/join.ts"
+import { VERSION } from "../contract/version.ts"
+import { Entropy } from "../ports/entropy.ts"
+import { Link } from "../ports/link.ts"
+import type { NodeError } from "../ports/node-error.ts"
+import { NodeView } from "../ports/node-view.ts"
+import { Submit } from "../ports/submit.ts"
+import { Time } from "../ports/time.ts"
+import { startRunners } from "../runners/index.ts"
+import { openDisks, startControlPlane } from "./control-plane.ts"
+import { lockDataDir } from "./data-dir.ts"
+import { checkResumable, enrol } from "./enrol.ts"
+import { hostResources, solePrivateAddress } from "./host.ts"
+import { type Listeners, listen } from "./listeners.ts"
+import type { Endpoint, NodeOptions } from "./options.ts"
+import { apiUrlsOf, followRoster, isWildcard, keepAdminConfig, serveApi } from "./serving.ts"
+import { Standing } from "./standing.ts"
+
+const LOOPBACK = "127.0.0.1"
+const FAREWELL_MS = 3_000
+
+const NO_PEERS: Transport = { send: () => {}, listen: () => () => {} }
+
+type Needs = Scope.Scope | Time | Entropy
+
+function endpointsOf({ mode, api }: NodeOptions, address: string): readonly Endpoint[] {
+  const main = { host: address, port: DEFAULT_PORTS.api }
+  if (mode === "agent") return []
+  if (mode === "dev") return api.length > 0 ? api : [main]
+  const coversMain = ({ host, port }: Endpoint): boolean => port === main.port && (host === address || isWildcard(host))
+  return [api.find(coversMain) ?? main, ...api.filter((endpoint) => !coversMain(endpoint))]
+}
+
+interface Settled {
+  readonly standing: Standing
+  readonly listeners: Listeners
+  readonly isNew: boolean
+  readonly hasMoved: boolean
+}
+
+/** Claims the directory and the ports before it founds or joins, so that a failure leaves no trace in a cluster. */
+const settle = Effect.fnUntraced(function* (options: NodeOptions): Effect.fn.Return<Settled, NodeError, Scope.Scope> {
+  const { mode, dataDir } = options
+  if (mode === "server") yield* Effect.fromResult(findNatsServer())
+  yield* lockDataDir(dataDir)
+  const stored = yield* loadIdentity(dataDir)
+  if (stored) yield* checkResumable(stored, options)
+  const address = mode === "dev" ? LOOPBACK : (options.advertise ?? stored?.address ?? (yield* solePrivateAddress()))
+  const listeners = yield* listen(endpointsOf(options, address))
+  if (mode === "server" && !stored)
+    for (const port of [DEFAULT_PORTS.nats, DEFAULT_PORTS.route]) yield* checkPortIsFree(address, port)
+  const apiNames = [...options.apiNames, ...options.api.map(({ host }) => host).filter((host) => !isWildcard(host))]
+  const ports = { ...DEFAULT_PORTS, api: listeners.endpoints[0]?.port ?? DEFAULT_PORTS.api }
+  const standing = new Standing(yield* enrol(options, stored, { address, ports, apiNames }), options)
+  return { standing, listeners, isNew: !stored, hasMoved: stored?.role === "agent" && stored.address !== address }
+})
+
+interface Connected {
+  readonly link: Link["Service"]
+  readonly transport: Transport
+}
+
+const connect = Effect.fnUntraced(function* (
+  { mode, dataDir }: NodeOptions,
+  standing: Standing,
+): Effect.fn.Return<Connected, NodeError, Needs> {
+  const { identity } = standing
+  if (mode === "server") {
+    const supervisor = yield* superviseNats({ dataDir, identity, roster: identity.roster })
+    standing.onChange((changed) => supervisor.update(changed, changed.roster))
+  }
+  const nats = mode === "dev" ? undefined : yield* connectNats({ identity: () => standing.identity })
+  const roleOf = (node: string): Role | undefined => standing.roleOf(node)
+  const link = makeLink({ self: identity.id, wire: nats?.wire, time: yield* Time, entropy: yield* Entropy, roleOf })
+  yield* Effect.addFinalizer(() => Effect.sync(link.close))
+  link.handle(Examine, () => Effect.runPromise(examineSelf(standing.identity)))
+  return { link, transport: nats?.connection ? natsTransport(nats.connection, identity.memberId ?? "") : NO_PEERS }
+})
+
+const waitUntil = (holds: () => boolean): Effect.Effect<void> =>
+  Effect.suspend(() => (holds() ? Effect.void : Effect.andThen(Effect.sleep(10), waitUntil(holds))))
+
+const briefly = (act: () => Promise<unknown>): Effect.Effect<void> =>
+  Effect.asVoid(Effect.timeoutOption(Effect.promise(act), FAREWELL_MS))
+
+/** Runs a node until it is interrupted or cannot go on. `onReady` is called once it can work. */
+export const runNode = Effect.fnUntraced(function* (
+  options: NodeOptions,
+  onReady: () => void,
+): Effect.fn.Return<never, NodeError, Needs> {
+  const { mode, dataDir, labels } = options
+  const { standing, listeners, isNew, hasMoved } = yield* settle(options)
+  const { id, name, clusterId } = standing.identity
+  const disks = mode === "agent" ? undefined : yield* openDisks(dataDir, standing.identity, isNew)
+  const { link, transport } = yield* connect(options, standing)
+  const linked = Effect.provideService(Link, link)
+  const halted = yield* Deferred.make<never, NodeError>()
+  const halt = (error: NodeError): void => void Deferred.doneUnsafe(halted, Effect.fail(error))
+  const engine = disks && (yield* linked(startControlPlane(options, standing.identity, { ...disks, transport }, halt)))
+
+  const uplink = startUplink({
+    clusterId,
+    link,
+    time: yield* Time,
+    servers: () => standing.identity.roster.filter(({ role }) => role === "server").map((server) => server.id),
+    ...(engine
+      ? { applied: () => ({ index: engine.state().index, stateHash: engine.ledger.edition.stateHash }) }
+      : { onServers: (servers) => standing.hear(servers) }),
+  })
+  yield* Effect.addFinalizer(() => Effect.sync(uplink.stop))
+  const { isCurrent } = uplink.view
+  const facts = {
+    version: VERSION,
+    labels,
+    resources: hostResources(),
+    apiUrls: apiUrlsOf(listeners, options, standing.identity),
+  }
+  const runners = yield* startRunners({
+    dataDir,
+    onAvailability: (unavailable) => uplink.describe({ ...facts, unavailable }),
+  }).pipe(Effect.provideService(NodeView, uplink.view), Effect.provideService(Submit, uplink.submit), linked)
+  const server = engine && { options, engine, standing, listeners, isCurrent }
+  if (server) {
+    yield* linked(serveApi(server))
+    yield* Effect.forkScoped(followRoster(server))
+  }
+
+  const announce = Effect.gen(function* () {
+    yield* waitUntil(() => isCurrent() && (!engine || engine.state().nodes.get(id)?.condition === "Ready"))
+    if (server) yield* keepAdminConfig(server)
+    yield* Effect.logInfo(`Node ${name} is ready${facts.apiUrls[0] ? ` at ${facts.apiUrls[0]}` : ""}`)
+    onReady()
+    return yield* Effect.never
+  })
+  const farewell = Effect.gen(function* () {
+    yield* briefly(() => uplink.submit(AnnounceRestart.make({})))
+    if (mode === "dev") yield* Effect.promise(() => runners.stopWorkloads())
+    if (engine?.raft.status().leading) yield* briefly(() => engine.raft.transfer())
+  })
+  return yield* Effect.raceAllFirst([announce, standing.maintain(isCurrent, hasMoved), Deferred.await(halted)]).pipe(
+    Effect.onInterrupt(() => farewell),
+  )
+})

@@ -1,0 +1,95 @@
+import { existsSync } from "node:fs"
+import { open, readFile, rm } from "node:fs/promises"
+import { join } from "node:path"
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import { CLUSTER } from "../../domain/cluster/model.ts"
+import { findNode } from "../../domain/node/decide.ts"
+import { foundIdentity, loadIdentity, openAuthority } from "../cluster/identity/index.ts"
+import { DEFAULT_PORTS } from "../contract/join.ts"
+import { type Part, readBackup } from "../engine/backup.ts"
+import { openBatch } from "../engine/batch.ts"
+import { History } from "../engine/history.ts"
+import { Ledger } from "../engine/ledger.ts"
+import { readSnapshot } from "../engine/snapshot.ts"
+import { Entropy } from "../ports/entropy.ts"
+import type { NodeError } from "../ports/node-error.ts"
+import { Time } from "../ports/time.ts"
+import { requestAdminToken } from "./admin-config.ts"
+import { HISTORY_FOLDER, lockDataDir, openHistory, RAFT_FOLDER } from "./data-dir.ts"
+import { attempt, fail } from "./failure.ts"
+import { defaultName, solePrivateAddress } from "./host.ts"
+import { startEpoch } from "./new-epoch.ts"
+
+export interface RestoreOptions {
+  readonly file: string
+  readonly dataDir: string
+  readonly keyFile?: string
+  readonly name?: string
+  readonly advertise?: string
+}
+
+/** Reads to the end, so that damage anywhere in the file is found. */
+async function* partsOf(path: string, kind: Part["kind"]): AsyncGenerator<Uint8Array> {
+  const file = await open(path)
+  try {
+    for await (const part of readBackup(file)) if (part.kind === kind) yield part.bytes
+  } finally {
+    await file.close()
+  }
+}
+
+async function sealedAuthorityIn(path: string): Promise<string> {
+  let sealed = ""
+  for await (const bytes of partsOf(path, "authority")) sealed = Buffer.from(bytes).toString()
+  return sealed
+}
+
+/** Builds the first server of a new epoch from a backup. A server's old name takes over its node and its workloads. */
+export const restore = Effect.fnUntraced(function* (
+  options: RestoreOptions,
+): Effect.fn.Return<number, NodeError, Scope.Scope | Time | Entropy> {
+  const { file, dataDir, keyFile } = options
+  const sealed = yield* attempt(`restore ${file}`, () => sealedAuthorityIn(file))
+  const ledger = new Ledger()
+  ledger.replace(yield* attempt(`restore ${file}`, () => readSnapshot(partsOf(file, "snapshot"))))
+  const { state } = ledger.edition
+  const { id: clusterId = "", keyFingerprint } = state.cluster.get(CLUSTER) ?? {}
+  const key = keyFile ? yield* attempt("read the key", () => readFile(keyFile, "utf8")) : process.env.RUNE_MASTER_KEY
+  if (!key)
+    return yield* fail(
+      `The backup needs the cluster key with fingerprint ${keyFingerprint}. Give it with --key-file or RUNE_MASTER_KEY. \`rune cluster key export\` prints it.`,
+    )
+  const authority = yield* Effect.fromResult(openAuthority(sealed, key.trim()))
+
+  const address = options.advertise ?? (yield* solePrivateAddress())
+  const name = options.name ?? defaultName(address)
+  const namesake = findNode(state, name)
+  if (namesake?.role === "agent") return yield* fail(`"${name}" is an agent in this backup. Choose another --name.`)
+  yield* lockDataDir(dataDir)
+  if ((yield* loadIdentity(dataDir)) || existsSync(join(dataDir, RAFT_FOLDER)))
+    return yield* fail(`${dataDir} holds a node's data. Restore into an empty directory.`)
+  yield* attempt(`write to ${dataDir}`, () => rm(join(dataDir, HISTORY_FOLDER), { recursive: true, force: true }))
+
+  const history = new History(yield* openHistory(dataDir), yield* Time, () => {})
+  yield* attempt(`restore ${file}`, async () => {
+    for await (const bytes of partsOf(file, "history")) {
+      history.append(openBatch(bytes))
+      await history.settled()
+    }
+  })
+  const id = namesake?.id ?? (yield* Entropy).id()
+  const survivor = yield* foundIdentity({
+    id,
+    name,
+    clusterId,
+    epoch: "",
+    memberId: "",
+    address,
+    ports: DEFAULT_PORTS,
+    authority,
+  })
+  yield* requestAdminToken(dataDir)
+  yield* startEpoch(dataDir, "restore", survivor, { ledger, history })
+  return state.index
+})

@@ -1,0 +1,35 @@
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Logger from "effect/Logger"
+import type * as Scope from "effect/Scope"
+import { monotonicFactory } from "ulid"
+import { Entropy } from "../ports/entropy.ts"
+import { systemTime, Time } from "../ports/time.ts"
+
+const toStderr = Logger.make(({ date, logLevel, message }) => {
+  process.stderr.write(`${date.toISOString()} ${logLevel.toLowerCase()} ${[message].flat().join(" ")}\n`)
+})
+
+/** Runs a node's work on the real clock. It rejects with the failure itself. */
+export async function runOnHost<Value, Failure>(
+  effect: Effect.Effect<Value, Failure, Scope.Scope | Time | Entropy>,
+): Promise<Value> {
+  const nextId = monotonicFactory()
+  const exit = await effect.pipe(
+    Effect.scoped,
+    Effect.provideService(Time, systemTime),
+    Effect.provideService(Entropy, { id: () => nextId(), random: Math.random }),
+    Effect.provide(Logger.layer([toStderr])),
+    Effect.runPromiseExit,
+  )
+  if (Exit.isSuccess(exit)) return exit.value
+  throw Cause.squash(exit.cause)
+}
+
+const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const
+
+/** Completes at the first signal to stop. Later ones are ignored: npm and a terminal both send one. */
+export const stopSignal: Effect.Effect<void> = Effect.callback((resume) => {
+  for (const signal of STOP_SIGNALS) process.on(signal, () => resume(Effect.void))
+})
