@@ -1,0 +1,48 @@
+import { groupBy } from "effect/Array"
+import { keyOf } from "../../domain/core/envelope.ts"
+import { type Instance, isLive } from "../../domain/instance/model.ts"
+import { hostPortsOf } from "../../domain/instance/template.ts"
+import { FIRST_VIP_OFFSET, NETWORK } from "../../domain/network/model.ts"
+import type { State } from "../../domain/state.ts"
+
+const repeated = (values: readonly string[]): string[] =>
+  Object.entries(groupBy(values, (value) => value)).flatMap(([value, group]) => (group.length > 1 ? [value] : []))
+
+function addressViolations(state: State): string[] {
+  const services = [...state.services.values()]
+  const addresses = [...state.vips.values(), ...state.freeVips.values()].map(({ address }) => address)
+  const given = (state.network.get(NETWORK)?.next ?? FIRST_VIP_OFFSET) - FIRST_VIP_OFFSET
+  return [
+    ...repeated(addresses).map((address) => `VIP ${address} is held twice`),
+    ...services.filter(({ id }) => !state.vips.get(id)).map((service) => `service ${keyOf(service)} has no VIP`),
+    ...(state.vips.size > services.length ? ["a VIP has outlived its service"] : []),
+    ...(addresses.length === given ? [] : [`${given} VIPs were given out, and ${addresses.length} are accounted for`]),
+  ]
+}
+
+function instanceViolations(state: State): string[] {
+  const instances = [...state.instances.values()]
+  const live = instances.filter(isLive)
+  const isOrphan = ({ namespace, owner }: Instance): boolean =>
+    state.services.get(keyOf({ namespace, name: owner.name }))?.id !== owner.id
+  const slots = Object.values(groupBy(live, ({ owner, ordinal }) => `${owner.id} ${ordinal}`))
+  const ports = live.flatMap(({ nodeId, template }) =>
+    nodeId ? hostPortsOf(template).map((port) => `${port} of ${nodeId}`) : [],
+  )
+  return [
+    ...instances.filter(isOrphan).map(({ name }) => `instance ${name} has outlived its service`),
+    ...slots
+      .filter((slot) => slot.length > 1 && slot.some(({ template }) => template.atMostOne))
+      .map(([{ name }]) => `at-most-one instance ${name} shares its ordinal`),
+    ...repeated(ports).map((port) => `port ${port} is taken twice`),
+  ]
+}
+
+/** What must never be true of any state. It reads every row, so it is for tests. */
+export const violationsIn = (state: State): string[] => [
+  ...addressViolations(state),
+  ...instanceViolations(state),
+  ...[...state.services.values()]
+    .filter(({ namespace }) => !state.namespaces.get(namespace))
+    .map((service) => `service ${keyOf(service)} has outlived its namespace`),
+]
