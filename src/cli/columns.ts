@@ -1,0 +1,67 @@
+import type { Plural, ViewOf } from "../client/index.ts"
+import { hostPort } from "../contract/address.ts"
+import type { Column } from "./table.ts"
+
+const UNITS = [
+  ["d", 86_400],
+  ["h", 3_600],
+  ["m", 60],
+] as const
+
+function age({ createdAt }: { readonly createdAt: string }): string {
+  const seconds = Math.max(0, (Date.now() - Date.parse(createdAt)) / 1000)
+  const [unit, size] = UNITS.find(([, size]) => seconds >= 2 * size) ?? ["s", 1]
+  return `${Math.floor(seconds / size)}${unit}`
+}
+
+export const reasonOf = (view: { readonly statusReason?: string; readonly statusMessage?: string }): string =>
+  [view.statusReason, view.statusMessage].filter(Boolean).join(": ")
+
+export const NAMESPACE_COLUMN: Column<object> = [
+  "NAMESPACE",
+  (view) => ("namespace" in view ? `${view.namespace}` : ""),
+]
+
+export const COLUMNS: { readonly [Kind in Plural]: readonly Column<ViewOf<Kind>>[] } = {
+  namespaces: [
+    ["NAME", ({ name }) => name],
+    ["STATUS", ({ metadata }) => (metadata.deletionTimestamp ? "Terminating" : "Active")],
+    ["AGE", age],
+    ["DESCRIPTION", ({ description }) => description],
+  ],
+  services: [
+    ["NAME", ({ name }) => name],
+    ["STATUS", ({ status }) => status],
+    ["READY", ({ instanceCounts, scale }) => `${instanceCounts.ready}/${scale}`],
+    ["RUNS", ({ image, process }) => image ?? process?.command],
+    ["VIP", ({ discovery }) => discovery.vip],
+    ["AGE", ({ metadata }) => age(metadata)],
+    ["REASON", reasonOf],
+  ],
+  instances: [
+    ["NAME", ({ name }) => name],
+    ["SERVICE", ({ serviceName }) => serviceName],
+    ["STATUS", ({ status }) => status],
+    ["RESTARTS", ({ metadata }) => metadata.restartCount],
+    ["NODE", ({ nodeName }) => nodeName],
+    ["ENDPOINTS", ({ endpoints }) => endpoints?.map(({ host, port }) => hostPort(host, port)).join(",")],
+    ["AGE", age],
+    ["REASON", reasonOf],
+  ],
+  nodes: [
+    ["NAME", ({ name }) => name],
+    ["ROLE", ({ role }) => role],
+    ["STATUS", ({ status }) => status],
+    ["ADDRESS", ({ address }) => address],
+    ["INSTANCES", ({ instances }) => instances],
+    ["VERSION", ({ version }) => version],
+    ["AGE", age],
+    ["REASON", reasonOf],
+  ],
+  jointokens: [
+    ["NAME", ({ name }) => name],
+    ["ROLE", ({ role }) => role],
+    ["EXPIRES", ({ expiresAt }) => expiresAt],
+    ["AGE", age],
+  ],
+}

@@ -1,0 +1,24 @@
+import { byPlural, type CastOptions, castAndWait, readResources } from "../cast.ts"
+import { counted, print, printData } from "../output.ts"
+import { clientFor, configuredNamespace, type SessionOptions } from "../session.ts"
+
+interface Options extends SessionOptions, CastOptions {
+  readonly recursive?: boolean
+  readonly render?: boolean
+  readonly timeout?: number
+}
+
+export async function cast(paths: readonly string[], options: Options): Promise<void> {
+  const resources = await readResources(paths, { ...options, defaultNamespace: await configuredNamespace(options) })
+  if (!options.render)
+    return castAndWait(await clientFor(options), resources, { ...options, timeoutMs: options.timeout })
+  const lists = byPlural(resources)
+  if (options.output === "json") return printData(lists, "json")
+  const filled = Object.entries(lists).filter(([, specs]) => specs.length > 0)
+  return printData(filled.length > 0 ? Object.fromEntries(filled) : lists, "yaml")
+}
+
+export async function lint(paths: readonly string[], { recursive }: Options): Promise<void> {
+  const resources = await readResources(paths, { recursive })
+  print(`No errors in ${counted(resources.length, "resource")}.`)
+}

@@ -1,0 +1,56 @@
+import { stripVTControlCharacters } from "node:util"
+import { type Client, isProblem, type OutputLine } from "../../client/index.ts"
+import { EXIT, Failure, misuse } from "../failure.ts"
+import { type Format, note, pour, printable } from "../output.ts"
+import { clientFor, type SessionOptions } from "../session.ts"
+import { parseNamedTarget } from "../targets.ts"
+
+interface Options extends SessionOptions {
+  readonly output: Format
+  readonly follow?: boolean
+  readonly tail?: number
+  readonly timestamps?: boolean
+  readonly prefix?: boolean
+}
+
+export async function logs(target: string, second: string | undefined, options: Options): Promise<void> {
+  if (second === undefined && !target.includes("/")) return printEither(await clientFor(options), target, options)
+  const { plural, name } = parseNamedTarget(target, second)
+  if (plural !== "services" && plural !== "instances") throw misuse("Only services and instances have logs.")
+  await printOutput(await clientFor(options), plural, name, options)
+}
+
+async function printEither(client: Client, name: string, options: Options): Promise<void> {
+  for (const plural of ["services", "instances"] as const) {
+    try {
+      return await printOutput(client, plural, name, options)
+    } catch (error) {
+      if (!isProblem(error, "NotFound")) throw error
+    }
+  }
+  throw new Failure(`There is no service or instance "${name}" in namespace "${client.namespace}".`, EXIT.notFound)
+}
+
+async function printOutput(
+  client: Client,
+  plural: "services" | "instances",
+  name: string,
+  options: Options,
+): Promise<void> {
+  for await (const line of client.logs(plural, name, { follow: options.follow, tail: options.tail })) {
+    if (options.output === "json") await pour(`${JSON.stringify(line)}\n`)
+    else if (line.stream === "notice") note(line.text)
+    else await pour(`${format(line, options)}\n`)
+  }
+}
+
+/** A pipe gets the workload's own bytes. A terminal gets nothing that could control it. */
+function format({ instance, time = "-", text }: OutputLine, { prefix, timestamps }: Options): string {
+  const body = process.stdout.isTTY
+    ? stripVTControlCharacters(text)
+        .split(/[\t\r]/)
+        .map(printable)
+        .join("\t")
+    : text
+  return `${prefix ? `[${instance}] ` : ""}${timestamps ? `${time} ` : ""}${body}`
+}

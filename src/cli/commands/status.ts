@@ -1,0 +1,47 @@
+import { COLUMNS, NAMESPACE_COLUMN } from "../columns.ts"
+import { EXIT, Failure } from "../failure.ts"
+import { counted, type Format, print, printData } from "../output.ts"
+import { clientFor, type SessionOptions } from "../session.ts"
+import { type Column, table } from "../table.ts"
+
+interface Options extends SessionOptions {
+  readonly output: Format
+  readonly stale?: boolean
+}
+
+/** Past this many rows, only those that need attention are shown. */
+const SCREENFUL = 30
+
+export async function status(options: Options): Promise<void> {
+  const { namespace, output } = options
+  const client = await clientFor(options)
+  const cluster = await client.clusterStatus()
+  const stale = options.stale || cluster.leader === null
+  const [nodes, services] = await Promise.all([
+    client.list("nodes", { stale }),
+    client.list("services", { stale, allNamespaces: namespace === undefined }),
+  ])
+  if (output !== "table") await printData({ cluster, nodes, services }, output)
+  else {
+    const reachable = cluster.members.filter((member) => member.reachable).length
+    const servers = `${reachable} of ${counted(cluster.members.length, "server")} reachable`
+    print(`Cluster: ${cluster.leader === null ? "no leader" : `led by ${cluster.leader}`}, ${servers}`)
+    for (const alarm of cluster.alarms) print(`Alarm: ${alarm}`)
+    print(section("Nodes", "Ready", COLUMNS.nodes, nodes))
+    print(section("Services", "Running", [NAMESPACE_COLUMN, ...COLUMNS.services], services))
+  }
+  if (cluster.leader === null && !options.stale)
+    throw new Failure(`There is no leader, so this is only what ${client.server} last knew (--stale).`, EXIT.timeout)
+}
+
+function section<View extends { readonly status: string }>(
+  title: string,
+  healthy: View["status"],
+  columns: readonly Column<View>[],
+  views: readonly View[],
+): string {
+  const troubled = views.filter((view) => view.status !== healthy)
+  const shown = views.length > SCREENFUL ? troubled : views
+  const heading = `\n${title}: ${views.length - troubled.length} of ${views.length} ${healthy.toLowerCase()}`
+  return shown.length > 0 ? `${heading}\n${table(columns, shown)}` : heading
+}

@@ -1,0 +1,38 @@
+import { Command } from "commander"
+import manifest from "../../package.json" with { type: "json" }
+import { addClusterCommands } from "./cluster-menu.ts"
+import { addNodeCommands } from "./commands/node.ts"
+import { withConnectionFlags, withExamples } from "./flags.ts"
+import { note } from "./output.ts"
+import { addWorkloadCommands } from "./workload-menu.ts"
+
+/** Flags that Rune has, or that the interface reserves. They are refused by name rather than taken for typos. */
+const FUTURE_FLAGS = new Set(
+  `--at --release --set -f --values --adopt --atomic --tag --mode --step --interval --rollback-on-fail --since --until
+   --pattern --query --previous --init-step --field-selector --sort-by --show-labels --grace-period --now`.split(/\s+/),
+)
+
+function reportMisuse(text: string): void {
+  const flag = /unknown option '([^'=]+)/.exec(text)?.[1] ?? ""
+  note(FUTURE_FLAGS.has(flag) ? `error: ${flag} is not supported here by this version of Runelog` : text.trimEnd())
+}
+
+export function buildProgram(): Command {
+  const program = new Command("rune")
+    .description("Runs containers and processes on one to a thousand machines, from one replicated log.")
+    .version(manifest.version, "--version")
+    .enablePositionalOptions()
+    .exitOverride()
+    .configureOutput({ outputError: reportMisuse })
+  withExamples(withConnectionFlags(program), "dev", "cast app.yaml", "get services", "logs web -f")
+
+  addWorkloadCommands(program)
+  const cluster = program.command("cluster").description("Manage the cluster's servers, tokens and backups")
+  const admin = program.command("admin").description("Manage access to the cluster")
+  addClusterCommands(program, withExamples(cluster, "cluster status"))
+  addNodeCommands(program, cluster, withExamples(admin, "admin recover-token --data-dir /var/lib/runelog"))
+  withExamples(program.command("version").description("Print this program's version"), "version").action(() => {
+    process.stdout.write(`${manifest.version}\n`)
+  })
+  return program
+}

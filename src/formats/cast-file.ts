@@ -1,0 +1,156 @@
+import * as Result from "effect/Result"
+import { LineCounter } from "yaml"
+import { suggest } from "../../domain/core/decode.ts"
+import { MAX_OBJECT_BYTES } from "../../domain/core/limits.ts"
+import { DEFAULT_NAMESPACE } from "../../domain/namespace/model.ts"
+import { describePlace, type Fault, mebibytes, type Place, type Report, UNSUPPORTED } from "./fault.ts"
+import { foreignFormatOf, helmOffset, LOOKS_LIKE_HELM } from "./foreign.ts"
+import { type Source, sourcesAt } from "./sources.ts"
+import { SPEC_KINDS, type Spec, type SpecKind } from "./specs.ts"
+import { FUTURE_KEYS } from "./spellings.ts"
+import { Transcript, truthOf } from "./transcript.ts"
+import { isEmpty, type Mapping, type Pair, pairNamed, parseTrees, type Tree } from "./tree.ts"
+
+export interface ReadOptions {
+  /** Overrides the namespaces in the files. */
+  readonly namespace?: string
+  /** For resources that name none. */
+  readonly defaultNamespace?: string
+  readonly recursive?: boolean
+}
+
+export interface Resource {
+  readonly kind: string
+  readonly plural: string
+  readonly spec: Spec
+  readonly place: Place
+  /** The namespace in the file, if the options overrode it. */
+  readonly overriddenNamespace?: string
+}
+
+/** The resources mean nothing unless there are no faults. */
+export interface Reading {
+  readonly resources: readonly Resource[]
+  readonly faults: readonly Fault[]
+}
+
+const TOP_LEVEL_KEYS = SPEC_KINDS.flatMap(({ name, plural }) => [name, plural])
+
+/** Reads files, directories and `-` for standard input, and finds every fault in all of them. */
+export async function readCastFiles(paths: readonly string[], options: ReadOptions = {}): Promise<Reading> {
+  const defined = new Map<string, Place>()
+  const readings: Reading[] = []
+  for await (const source of sourcesAt(paths, options.recursive ?? false))
+    readings.push("text" in source ? parseCastFile(source, options, defined) : { resources: [], faults: [source] })
+  return {
+    resources: readings.flatMap(({ resources }) => resources),
+    faults: readings.flatMap(({ faults }) => faults),
+  }
+}
+
+/** `defined` holds where each resource of the same cast was first seen. */
+export const parseCastFile = (source: Source, options: ReadOptions = {}, defined = new Map<string, Place>()): Reading =>
+  new CastFile(source, options, defined).read()
+
+const textUnder = (mapping: Mapping, key: string): string | undefined => {
+  const value = pairNamed(mapping, key)?.value
+  return value?.shape === "scalar" && !isEmpty(value) ? value.text : undefined
+}
+
+class CastFile {
+  readonly #source: Source
+  readonly #options: ReadOptions
+  readonly #defined: Map<string, Place>
+  readonly #lines = new LineCounter()
+  readonly #resources: Resource[] = []
+  readonly #faults: { offset: number; message: string }[] = []
+  readonly #report: Report = (offset, message) => void this.#faults.push({ offset, message })
+
+  constructor(source: Source, options: ReadOptions, defined: Map<string, Place>) {
+    this.#source = source
+    this.#options = options
+    this.#defined = defined
+    for (const { index } of source.text.matchAll(/(?<=^|\n)/g)) this.#lines.addNewLine(index)
+  }
+
+  read(): Reading {
+    const { text } = this.#source
+    const documents = parseTrees(text, this.#report)
+    const isHelm = helmOffset(text) >= 0 && (this.#faults.length > 0 || /^apiVersion:/m.test(text))
+    if (isHelm) this.#faults.unshift({ offset: helmOffset(text), message: LOOKS_LIKE_HELM })
+    else for (const document of documents) this.#readDocument(document)
+    if (documents.length === 0 && this.#faults.length === 0) this.#report(0, "the file is empty")
+    const faults = this.#faults.sort((a, b) => a.offset - b.offset)
+    return {
+      resources: this.#resources,
+      faults: faults.map(({ offset, message }) => ({ ...this.#placeAt(offset), message })),
+    }
+  }
+
+  #readDocument(document: Tree): void {
+    if (document.shape !== "mapping" || document.pairs.length === 0) {
+      this.#report(document.offset, `a cast file is a mapping with keys such as "service" or "services"`)
+      return
+    }
+    const foreign = foreignFormatOf(document)
+    if (foreign) this.#report(document.offset, foreign)
+    else for (const pair of document.pairs) this.#readSection(pair)
+  }
+
+  #readSection({ key, value }: Pair): void {
+    const complain = (message: string): void => this.#report(key.offset, `${key.text} ${message}`)
+    const kind = SPEC_KINDS.find(({ name, plural }) => key.text === name || key.text === plural)
+    if (!kind) {
+      complain(FUTURE_KEYS.has(key.text) ? UNSUPPORTED : `is not a known key; ${suggest(key.text, TOP_LEVEL_KEYS)}`)
+    } else if (key.text === kind.name) {
+      if (value.shape === "mapping") this.#readResource(kind, value, key.offset)
+      else if (value.shape === "list") complain(`must be a mapping; a list goes under "${kind.plural}"`)
+      else complain(`must be a mapping with a name${kind.namespaced ? "" : `, which defines a ${kind.name}`}`)
+    } else if (value.shape === "list") {
+      for (const [at, item] of value.items.entries()) {
+        if (item.shape === "mapping") this.#readResource(kind, item, item.offset)
+        else this.#report(item.offset, `${key.text}[${at}] must be a mapping`)
+      }
+    } else if (!isEmpty(value)) complain(`must be a list; a single ${kind.name} goes under "${kind.name}"`)
+  }
+
+  #readResource(kind: SpecKind, mapping: Mapping, offset: number): void {
+    const name = textUnder(mapping, "name")
+    const title = name ? `${kind.name} "${name.slice(0, 64)}"` : kind.name
+    const report: Report = (at, message) => this.#report(at, `${title}: ${message}`)
+    const skip = pairNamed(mapping, "skip")
+    if (skip && truthOf(skip.value)) return
+    if (skip && !isEmpty(skip.value) && truthOf(skip.value) === undefined)
+      report(skip.value.offset, "skip must be true or false")
+    if (mapping.bytes > MAX_OBJECT_BYTES) {
+      report(offset, `it is over the limit of ${mebibytes(MAX_OBJECT_BYTES)} per object`)
+      return
+    }
+
+    const written = kind.namespaced ? textUnder(mapping, "namespace") || undefined : undefined
+    const { namespace: override, defaultNamespace = DEFAULT_NAMESPACE } = this.#options
+    const namespace = kind.namespaced ? (override ?? written ?? defaultNamespace) : undefined
+    const place = this.#placeAt(offset)
+    const identity = [kind.name, namespace, name].join("/")
+    const first = name ? this.#defined.get(identity) : undefined
+    if (first) report(offset, `it is defined twice, first at ${describePlace(first)}`)
+    else this.#defined.set(identity, place)
+
+    const fields = { ...mapping, offset, pairs: mapping.pairs.filter((pair) => pair !== skip) }
+    const transcript = new Transcript(fields, kind.ast, report)
+    // A namespace of the wrong shape stays, to be refused.
+    const stated = pairNamed(mapping, "namespace")?.value
+    const placement = namespace === undefined || (stated && stated.shape !== "scalar") ? {} : { namespace }
+    const decoded = kind.decode({ ...(transcript.value as object), ...placement })
+    if (Result.isFailure(decoded)) for (const problem of decoded.failure) transcript.blame(problem)
+    else {
+      const overriddenNamespace = written === namespace ? undefined : written
+      this.#resources.push({ kind: kind.name, plural: kind.plural, spec: decoded.success, place, overriddenNamespace })
+    }
+  }
+
+  #placeAt(offset: number): Place {
+    const { line, col } = this.#lines.linePos(offset)
+    return { file: this.#source.file, line, column: col }
+  }
+}

@@ -1,0 +1,22 @@
+/** A place in a user's file. Lines and columns count from 1, and a fault of the whole file has neither. */
+export interface Place {
+  readonly file: string
+  readonly line?: number
+  readonly column?: number
+}
+
+export interface Fault extends Place {
+  readonly message: string
+}
+
+/** Notes a fault at an offset in the text that is being read. */
+export type Report = (offset: number, message: string) => void
+
+export const UNSUPPORTED = "is not supported by this version of Runelog"
+
+export const describePlace = ({ file, line, column }: Place): string =>
+  line === undefined ? file : `${file}:${line}:${column}`
+
+export const describeFault = (fault: Fault): string => `${describePlace(fault)}: ${fault.message}`
+
+export const mebibytes = (bytes: number): string => `${bytes / 2 ** 20} MiB`

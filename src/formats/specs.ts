@@ -1,0 +1,62 @@
+import * as Record from "effect/Record"
+import * as Result from "effect/Result"
+import * as Schema from "effect/Schema"
+import * as SchemaAST from "effect/SchemaAST"
+import { CASTABLE_KINDS } from "../../domain/commands.ts"
+import { type Decoder, decoder, type Problem } from "../../domain/core/decode.ts"
+
+export interface Spec {
+  readonly name: string
+  readonly namespace?: string
+}
+
+/** A castable kind, as files see it. */
+export interface SpecKind {
+  readonly name: string
+  readonly plural: string
+  readonly namespaced: boolean
+  readonly fields: readonly string[]
+  /** The shape of a spec as it is written. */
+  readonly ast: SchemaAST.AST
+  readonly decode: Decoder<Spec>
+}
+
+type SpecSchema = Schema.Struct<Schema.Struct.Fields>
+
+const decoderOf = (schema: Schema.Constraint): Decoder<Spec> => decoder(schema as Schema.ConstraintDecoder<Spec>)
+
+/**
+ * A schema checks between fields only once each field is right. To list those faults in the same run, the sound fields
+ * are checked again on their own, and what is then said about the others is dropped.
+ */
+function thoroughDecoder(schema: SpecSchema): Decoder<Spec> {
+  const decode = decoderOf(schema)
+  const decodePart = decoderOf(
+    schema.mapFields((fields) => Record.map(fields, (field) => Schema.optionalKey(field)), {
+      unsafePreserveChecks: true,
+    }),
+  )
+  return (input) =>
+    Result.mapError(decode(input), (problems) => {
+      const faulty = new Set(problems.map(({ path }) => path[0]))
+      const sound = Object.entries(input as object).filter(([key]) => !faulty.has(key))
+      const absent = Object.keys(schema.fields).filter((key) => faulty.has(key) && key in (input as object))
+      const isNews = ({ path, message }: Problem): boolean =>
+        !faulty.has(path[0]) && !absent.some((key) => message.split(/\W/).includes(key))
+      const rest = decodePart(Object.fromEntries(sound))
+      return [...problems, ...(Result.isFailure(rest) ? rest.failure.filter(isNews) : [])]
+    })
+}
+
+export const SPEC_KINDS: readonly SpecKind[] = CASTABLE_KINDS.map(({ name, plural, namespaced, cast }) => ({
+  name,
+  plural,
+  namespaced,
+  fields: Object.keys(cast.spec.fields),
+  ast: SchemaAST.toEncoded(cast.spec.ast),
+  decode: thoroughDecoder(cast.spec),
+}))
+
+/** The part of an object from the API that can be cast again. */
+export const specIn = (kind: SpecKind, view: object): object =>
+  Object.fromEntries(Object.entries(view).filter(([key]) => kind.fields.includes(key)))
