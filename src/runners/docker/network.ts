@@ -1,0 +1,66 @@
+import { createHash } from "node:crypto"
+import type Docker from "dockerode"
+import pLimit from "p-limit"
+import { inTime, tolerate } from "./engine.ts"
+import { LABEL, labelsOf, type Proprietor } from "./labels.ts"
+
+/** A cluster's bridge network on one engine. Any of its nodes there may create or remove it at any time. */
+export class Network {
+  readonly name: string
+  private readonly inTurn = pLimit(1)
+  private isBelievedToExist = false
+
+  constructor(
+    private readonly engine: () => Docker,
+    private readonly proprietor: Proprietor,
+  ) {
+    this.name = `rune-${proprietor.clusterId.toLowerCase()}`
+  }
+
+  ensure(): Promise<void> {
+    return this.inTurn(async () => {
+      if (!this.isBelievedToExist && !(await this.find())) await this.create()
+      this.isBelievedToExist = true
+    })
+  }
+
+  doubt(): void {
+    this.isBelievedToExist = false
+  }
+
+  /** The engine refuses while another node's container is attached, and that node then removes it later. */
+  release(): Promise<void> {
+    return this.inTurn(async () => {
+      this.doubt()
+      const found = await this.find()
+      if (found)
+        await this.engine()
+          .getNetwork(found.Id)
+          .remove(inTime())
+          .catch(tolerate(403, 404, 409))
+    })
+  }
+
+  private async find(): Promise<Docker.NetworkInspectInfo | undefined> {
+    const filters = { label: [`${LABEL.cluster}=${this.proprietor.clusterId}`] }
+    const networks = await this.engine().listNetworks({ filters, ...inTime() })
+    return networks.find(({ Name }) => Name === this.name)
+  }
+
+  private async create(): Promise<void> {
+    // Before Docker 25, two nodes that race can both create a network of one name, but never on one interface.
+    const bridge = `br-rune${createHash("sha256").update(this.name).digest("hex").slice(0, 8)}`
+    try {
+      await this.engine().createNetwork({
+        Name: this.name,
+        Driver: "bridge",
+        CheckDuplicate: true,
+        Labels: labelsOf(this.proprietor),
+        Options: { "com.docker.network.bridge.name": bridge },
+        ...inTime(),
+      })
+    } catch (error) {
+      if (!(await this.find())) throw error
+    }
+  }
+}

@@ -1,0 +1,40 @@
+import * as Result from "effect/Result"
+import { split } from "shlex"
+import type { Instance } from "../../domain/instance/model.ts"
+
+export const LOOPBACK = "127.0.0.1"
+
+const variableName = (name: string): string => name.toUpperCase().replaceAll("-", "_")
+
+/** The template's variables, then the built-in ones, which win. */
+export function environmentOf(instance: Instance, serviceHost: string): Record<string, string> {
+  const { env, ports = [] } = instance.template
+  const service = `${variableName(instance.owner.name)}_SERVICE`
+  return {
+    ...env,
+    RUNE_SERVICE_NAME: instance.owner.name,
+    RUNE_SERVICE_NAMESPACE: instance.namespace,
+    RUNE_INSTANCE_ID: instance.id,
+    RUNE_INSTANCE_ORDINAL: String(instance.ordinal),
+    [`${service}_HOST`]: serviceHost,
+    ...(ports[0] && { [`${service}_PORT`]: String(ports[0].port) }),
+    ...Object.fromEntries(ports.map(({ name, port }) => [`${service}_PORT_${variableName(name)}`, String(port)])),
+  }
+}
+
+export type Argv = readonly [executable: string, ...args: string[]]
+
+/**
+ * What a command may mean, to be tried in order until its executable is found. Words are split as a shell would, with
+ * no expansion. Only the file system can tell `/opt/my app/run` from `/bin/python app/run`, so a path has two readings.
+ */
+export function readingsOf(command: string): readonly Argv[] {
+  const [executable, ...args] = /\s/.test(command)
+    ? Result.getOrElse(
+        Result.try(() => split(command)),
+        () => [],
+      )
+    : []
+  if (!executable) return [[command]]
+  return /^\.{0,2}\//.test(command) ? [[executable, ...args], [command]] : [[executable, ...args]]
+}

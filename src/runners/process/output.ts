@@ -1,0 +1,134 @@
+import { type FileHandle, open, rm } from "node:fs/promises"
+import { StringDecoder } from "node:string_decoder"
+import type { OutputQuery } from "../../contract/output.ts"
+import { writeAtomically } from "../../ports/files.ts"
+import { sleep, type Time } from "../../ports/time.ts"
+import { codeOf } from "../faults.ts"
+import { KEPT_OUTPUT_BYTES } from "../folders.ts"
+import type { Line } from "../runtime.ts"
+
+/** Both streams go to one file, which keeps their order. Capping moves its older part to `output.log.1`. */
+export const OUTPUT_FILE = "output.log"
+
+const CHUNK_BYTES = 64 * 1024
+const MAX_LINE_CHARS = 16 * 1024
+const FOLLOW_POLL_MS = 100
+const NEWLINE = 0x0a
+
+const openIfThere = (path: string): Promise<FileHandle | undefined> =>
+  open(path).catch((error: unknown) => {
+    if (codeOf(error) === "ENOENT") return undefined
+    throw error
+  })
+
+const sizeOf = async (file: FileHandle | undefined): Promise<number> => (await file?.stat())?.size ?? 0
+
+async function readAt(file: FileHandle | undefined, position: number, length = CHUNK_BYTES): Promise<Buffer> {
+  const buffer = Buffer.allocUnsafe(length)
+  return buffer.subarray(0, (await file?.read(buffer, 0, length, position))?.bytesRead ?? 0)
+}
+
+/** The older file and the current one, read as if they were one. */
+class Log {
+  private constructor(
+    private readonly older: FileHandle | undefined,
+    private readonly current: FileHandle | undefined,
+    /** Where the current file begins. */
+    readonly seam: number,
+  ) {}
+
+  static async open(path: string): Promise<Log> {
+    const older = await openIfThere(`${path}.1`)
+    return new Log(older, await openIfThere(path), await sizeOf(older))
+  }
+
+  async size(): Promise<number> {
+    return this.seam + (await sizeOf(this.current))
+  }
+
+  /** Up to a chunk, and never across the seam. */
+  read(position: number, length?: number): Promise<Buffer> {
+    return position < this.seam
+      ? readAt(this.older, position, length)
+      : readAt(this.current, position - this.seam, length)
+  }
+
+  async startOfLast(lines: number): Promise<number> {
+    const size = await this.size()
+    if (lines === 0) return size
+    let found = 0
+    // The last byte is skipped, since a final newline starts no line.
+    for (let end = size - 1; end > 0; ) {
+      const start = Math.max(end - CHUNK_BYTES, end > this.seam ? this.seam : 0)
+      const chunk = await this.read(start, end - start)
+      for (let at = chunk.length - 1; at >= 0; at--)
+        if (chunk[at] === NEWLINE && ++found === lines) return start + at + 1
+      end = start
+    }
+    return 0
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.older?.close(), this.current?.close()])
+  }
+}
+
+export interface Following {
+  readonly time: Time["Service"]
+  readonly signal: AbortSignal
+  readonly isWriting: () => boolean
+}
+
+async function* chunksOf(path: string, query: OutputQuery, following: Following): AsyncIterable<Buffer> {
+  let log = await Log.open(path)
+  try {
+    let position = query.tail === undefined ? 0 : await log.startOfLast(query.tail)
+    const end = query.follow ? Number.POSITIVE_INFINITY : await log.size()
+    while (position < end && !following.signal.aborted) {
+      // Asked before reading, so that the last words are not missed.
+      const mayGrow = query.follow && following.isWriting()
+      const chunk = await log.read(position)
+      position += chunk.length
+      if (chunk.length > 0) yield chunk
+      else if (query.follow && (await log.size()) < position) {
+        // The file was capped, and what we were reading is now the older one.
+        position = Math.max(0, position - log.seam)
+        await log.close()
+        log = await Log.open(path)
+        position = Math.min(position, log.seam)
+      } else if (mayGrow) await sleep(following.time, FOLLOW_POLL_MS)
+      else return
+    }
+  } finally {
+    await log.close()
+  }
+}
+
+const lineOf = (text: string): Line => ({ stream: "stdout", text: text.endsWith("\r") ? text.slice(0, -1) : text })
+
+export async function* readOutput(path: string, query: OutputQuery, following: Following): AsyncIterable<Line[]> {
+  const decoder = new StringDecoder()
+  let unfinished = ""
+  for await (const chunk of chunksOf(path, query, following)) {
+    const texts = (unfinished + decoder.write(chunk)).split("\n")
+    unfinished = (texts.at(-1)?.length ?? 0) > MAX_LINE_CHARS ? "" : (texts.pop() ?? "")
+    if (texts.length > 0) yield texts.map(lineOf)
+  }
+  unfinished += decoder.end()
+  if (unfinished !== "") yield [lineOf(unfinished)]
+}
+
+/** Leaves only the end of the output. The file is replaced, so that a reader can finish the old one. */
+export async function trimOutput(path: string): Promise<void> {
+  const log = await Log.open(path)
+  try {
+    const start = Math.max(0, (await log.size()) - KEPT_OUTPUT_BYTES)
+    if (start === 0) return
+    const first = await log.read(start, KEPT_OUTPUT_BYTES)
+    const kept = Buffer.concat([first, await log.read(start + first.length, KEPT_OUTPUT_BYTES)])
+    await writeAtomically(path, kept.subarray(kept.subarray(0, -1).indexOf(NEWLINE) + 1), 0o600)
+    await rm(`${path}.1`, { force: true })
+  } finally {
+    await log.close()
+  }
+}
