@@ -30,7 +30,7 @@ export async function printData(value: unknown, format: Format): Promise<void> {
 }
 
 export async function toYaml(value: unknown): Promise<string> {
-  const { stringify } = await import("yaml")
+  const { stringify } = (await import("yaml")).default
   // Quoting for YAML 1.1 too keeps "no" and "0755" text for every reader.
   return stringify(value, { lineWidth: 0, aliasDuplicateObjects: false, compat: "yaml-1.1" })
 }

@@ -1,8 +1,8 @@
 import { Command } from "commander"
 import manifest from "../../package.json" with { type: "json" }
 import { addClusterCommands } from "./cluster-menu.ts"
-import { addNodeCommands } from "./commands/node.ts"
 import { withConnectionFlags, withExamples } from "./flags.ts"
+import { addNodeCommands } from "./node-menu.ts"
 import { note } from "./output.ts"
 import { addWorkloadCommands } from "./workload-menu.ts"
 

@@ -52,7 +52,7 @@ const textOf = (value: unknown): string | undefined => (typeof value === "string
 
 async function settingsOfFile(path: string, wanted?: string): Promise<Settings> {
   const unusable = (why: string): RuneError => runeError("Unauthenticated", `The client config ${path} ${why}.`)
-  const { parseDocument } = await import("yaml")
+  const { parseDocument } = (await import("yaml")).default
   let text: string
   try {
     text = readFileSync(path, "utf8")

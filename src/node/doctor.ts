@@ -7,8 +7,7 @@ import { examineSelf } from "../cluster/examine.ts"
 import { loadIdentity } from "../cluster/identity/index.ts"
 import { findNatsServer } from "../cluster/nats/host.ts"
 import type { Finding } from "../contract/api.ts"
-import type { Dial } from "../runners/docker/engine.ts"
-import { explainOutage, negotiate } from "../runners/docker/engine.ts"
+import { type Dial, explainOutage, negotiate } from "../runners/docker/engine.ts"
 
 const LOW_DISK_BYTES = 1024 ** 3
 
@@ -17,11 +16,11 @@ const dial: Dial = (options) => new Docker(options)
 const checkDocker: Effect.Effect<Finding> = Effect.promise(() =>
   negotiate(dial).then(
     (): Finding => ({ subject: "docker", level: "ok", message: "The engine answers." }),
-    (error): Finding => ({
+    async (error): Promise<Finding> => ({
       subject: "docker",
       level: "warning",
       message: "Only processes can run here.",
-      remedy: explainOutage(dial, error),
+      remedy: await explainOutage(dial, error),
     }),
   ),
 )
@@ -61,7 +60,7 @@ export const examineHost = Effect.fnUntraced(function* (dataDir: string | undefi
   return [
     yield* checkDocker,
     ...(identity?.role === "agent" ? [] : [checkNats((identity?.roster.length ?? 0) > 1)]),
-    yield* checkDisk(dataDir !== undefined && existsSync(dataDir) ? dataDir : "."),
+    yield* checkDisk(dataDir !== undefined && existsSync(dataDir) ? dataDir : process.cwd()),
     ...(identity ? yield* examineSelf(identity) : []),
     ...(dataDir === undefined || identity ? [] : [{ subject: "data", level: "problem", message: unusable } as const]),
   ]

@@ -1,0 +1,141 @@
+import { isIP } from "node:net"
+import { resolve } from "node:path"
+import { type Command, InvalidArgumentError, Option } from "commander"
+import type { Endpoint } from "../node/options.ts"
+import { duration, lazily, outputFlag, remote, withExamples } from "./flags.ts"
+
+const loadRun = (): Promise<typeof import("./commands/node.ts")> => import("./commands/node.ts")
+const loadRepair = (): Promise<typeof import("./commands/repair.ts")> => import("./commands/repair.ts")
+
+function endpoint(text: string): Endpoint {
+  const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(text) ?? []
+  const host = bracketed ?? (plain === "localhost" ? "127.0.0.1" : plain || "0.0.0.0")
+  if (port === undefined || Number(port) > 65_535 || !isIP(host))
+    throw new InvalidArgumentError("It must be an IP address and a port, such as 127.0.0.1:7861.")
+  return { host, port: Number(port) }
+}
+
+function address(text: string): string {
+  if (!isIP(text) || text === "0.0.0.0" || text === "::")
+    throw new InvalidArgumentError("It must be one IP address of this host.")
+  return text
+}
+
+function directory(text: string): string {
+  if (text === "") throw new InvalidArgumentError("It must not be empty.")
+  return resolve(text)
+}
+
+const repeated =
+  <Value>(parse: (text: string) => Value) =>
+  (text: string, earlier: readonly Value[] = []): Value[] => [...earlier, parse(text)]
+
+/** A flag of the interface whose feature this version lacks. */
+const unsupported = (flag: string, instead: string): Option =>
+  new Option(flag).hideHelp().argParser(() => {
+    throw new InvalidArgumentError(`It is not supported by this version of Runelog. ${instead}`)
+  })
+
+function networkMode(text: string): string {
+  if (text !== "local") throw new InvalidArgumentError("This version of Runelog has only the local network mode.")
+  return text
+}
+
+const dataDirFlag = (): Option => new Option("--data-dir <dir>", "where the node keeps its data").argParser(directory)
+const advertiseFlag = (): Option =>
+  new Option("--advertise <ip>", "the address that other nodes reach it at (default: its sole private one)").argParser(
+    address,
+  )
+const apiFlag = (description: string): Option =>
+  new Option("--api <host:port>", description).argParser(repeated(endpoint))
+const cidrFlag = (): Option =>
+  new Option("--service-cidr <cidr>", "the range of service VIPs, set when founding (default: 10.96.0.0/16)")
+
+const local = (parent: Command, usage: string, description: string, ...examples: string[]): Command =>
+  withExamples(parent.command(usage).description(description), ...examples)
+
+const clusterNode = (command: Command): Command =>
+  command
+    .addOption(dataDirFlag().makeOptionMandatory())
+    .option("--name <name>", "the node's name (default: the host's)")
+    .addOption(advertiseFlag())
+    .option("--join-token-file <file>", "a file with the output of `rune cluster token`")
+    .option("--network <mode>", "how instances are reached: local", networkMode)
+    .option("--label <key=value>", "a label of the node; repeatable", repeated(String))
+
+export function addNodeCommands(program: Command, cluster: Command, admin: Command): void {
+  local(program, "dev [files...]", "Run a one-node cluster on this machine, and cast the files", "dev", "dev app.yaml")
+    .addOption(dataDirFlag())
+    .addOption(apiFlag("where the API listens (default: 127.0.0.1:7861)"))
+    .addOption(cidrFlag())
+    .addOption(unsupported("--http <host:port>", "It has no ingress: ports are published on loopback."))
+    .action(lazily(loadRun, "dev"))
+
+  const serverExamples = [
+    "server --data-dir /var/lib/runelog",
+    "server --data-dir /var/lib/runelog --join-token-file join.token",
+  ]
+  clusterNode(local(program, "server", "Found, join or resume a cluster as a voter and a worker", ...serverExamples))
+    .addOption(apiFlag("a further listener for the API; repeatable"))
+    .option("--api-name <name>", "a further name in the API's certificate; repeatable", repeated(String))
+    .addOption(cidrFlag())
+    .option("--certificate-lifetime <duration>", "of the certificates that it issues (default: 90d)", duration)
+    .addOption(unsupported("--config <runefile>", "Give the settings as flags."))
+    .action(lazily(loadRun, "server"))
+
+  const agentExample = "agent --data-dir /var/lib/runelog --join-token-file join.token"
+  clusterNode(local(program, "agent", "Join or resume a cluster as a worker", agentExample)).action(
+    lazily(loadRun, "agent"),
+  )
+
+  remote(
+    program,
+    "doctor",
+    "Check this host, the cluster and the ports between its nodes",
+    "doctor",
+    "doctor --data-dir /var/lib/runelog",
+  )
+    .addOption(dataDirFlag())
+    .addOption(outputFlag())
+    .action(lazily(loadRepair, "doctor"))
+
+  local(
+    cluster,
+    "restore <file>",
+    "Build a new first server from a backup",
+    "cluster restore monday.backup --data-dir /var/lib/runelog --key-file cluster.key",
+  )
+    .addOption(dataDirFlag().makeOptionMandatory())
+    .option("--key-file <file>", "the output of `rune cluster key export` (default: $RUNE_MASTER_KEY)")
+    .option("--name <name>", "the server's name; an old server's name takes over its workloads")
+    .addOption(advertiseFlag())
+    .action(lazily(loadRepair, "restore"))
+
+  local(
+    cluster,
+    "recover",
+    "Make one stopped survivor the only server, and shut the others out",
+    "cluster recover --data-dir /var/lib/runelog --advertise 10.0.0.9",
+  )
+    .addOption(dataDirFlag().makeOptionMandatory())
+    .addOption(advertiseFlag())
+    .action(lazily(loadRepair, "recover"))
+
+  local(
+    cluster,
+    "rejoin",
+    "Give up a stopped server's damaged log, to fetch it again from the others",
+    "cluster rejoin --data-dir /var/lib/runelog",
+  )
+    .addOption(dataDirFlag().makeOptionMandatory())
+    .action(lazily(loadRepair, "rejoin"))
+
+  local(
+    admin,
+    "recover-token",
+    "Print a new admin credential, as the owner of a running server's data",
+    "admin recover-token --data-dir /var/lib/runelog",
+  )
+    .addOption(dataDirFlag().makeOptionMandatory())
+    .action(lazily(loadRepair, "recoverToken"))
+}
