@@ -53,8 +53,10 @@ function problemsOf(issue: SchemaIssue.Issue, path: Path): Problem[] {
     }
     case "InvalidType":
       return [{ path, message: `must be ${shapeOf(issue.ast)}` }]
-    case "InvalidValue":
-      return [{ path, message: issue.annotations?.message ?? "is not valid" }]
+    case "InvalidValue": {
+      const { message = "is not valid", atKey } = issue.annotations ?? {}
+      return [atKey ? { path, message, atKey: true } : { path, message }]
+    }
     case "MissingKey":
       return [{ path, message: "is required" }]
     case "UnexpectedKey":

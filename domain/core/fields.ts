@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as SchemaGetter from "effect/SchemaGetter"
+import * as SchemaIssue from "effect/SchemaIssue"
 
 export const rule = <Value>(
   holds: (value: Value) => boolean,
@@ -63,7 +64,7 @@ export const MapOf = <Value extends Schema.Constraint>(
     Schema.makeFilter((map: object) =>
       Object.keys(map)
         .filter((name) => name === "__proto__" || !key.test(name))
-        .map((name) => ({ path: [name], issue: message })),
+        .map((name) => ({ path: [name], issue: new SchemaIssue.InvalidValue({ message, atKey: true }) })),
     ),
   )
 
