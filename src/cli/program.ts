@@ -1,5 +1,5 @@
 import { Command } from "commander"
-import manifest from "../../package.json" with { type: "json" }
+import { VERSION } from "../contract/version.ts"
 import { addClusterCommands } from "./cluster-menu.ts"
 import { withConnectionFlags, withExamples } from "./flags.ts"
 import { addNodeCommands } from "./node-menu.ts"
@@ -20,7 +20,7 @@ function reportMisuse(text: string): void {
 export function buildProgram(): Command {
   const program = new Command("rune")
     .description("Runs containers and processes on one to a thousand machines, from one replicated log.")
-    .version(manifest.version, "--version")
+    .version(VERSION, "--version")
     .enablePositionalOptions()
     .exitOverride()
     .configureOutput({ outputError: reportMisuse })
@@ -32,7 +32,7 @@ export function buildProgram(): Command {
   addClusterCommands(program, withExamples(cluster, "cluster status"))
   addNodeCommands(program, cluster, withExamples(admin, "admin recover-token --data-dir /var/lib/runelog"))
   withExamples(program.command("version").description("Print this program's version"), "version").action(() => {
-    process.stdout.write(`${manifest.version}\n`)
+    process.stdout.write(`${VERSION}\n`)
   })
   return program
 }

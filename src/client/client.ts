@@ -19,14 +19,17 @@ import {
   type WatchEvent,
 } from "../contract/api.ts"
 import type { OutputLine, OutputQuery } from "../contract/output.ts"
-import { type ClientOptions, Connection, type Indexed } from "./connection.ts"
+import { type ClientOptions, Connection, type Effort, type Indexed } from "./connection.ts"
 import { runeError } from "./error.ts"
 import { KIND_FACTS, type SpecOf } from "./kinds.ts"
 import { Session } from "./session.ts"
-import { bytesOf, linesOf, watchEvents } from "./streams.ts"
+import { bytesOf, valuesOf, watchEvents } from "./streams.ts"
 
 const STALE_ADVICE = "A stale read (--stale) needs no quorum, and neither does `rune logs`."
 const BACKUP_SILENCE_MS = 60_000
+
+/** For calls that the server answers only after it has waited for other nodes. */
+const PATIENT: Effort = { extraMs: 10_000 }
 
 export interface InNamespace {
   /** The default is the client's. */
@@ -155,7 +158,7 @@ export class Client {
     name: string,
     { namespace = this.namespace, signal, ...query }: OutputQuery & InNamespace & Abortable = {},
   ): AsyncGenerator<OutputLine> {
-    return linesOf(this.#connection, { path: outputPath(plural, namespace, pathName(name)), query, signal })
+    return valuesOf(this.#connection, { path: outputPath(plural, namespace, pathName(name)), query, signal })
   }
 
   /** The replicated log, oldest first: `limit` entries at `from` or at its end, or with neither, all that is kept. */
@@ -180,7 +183,7 @@ export class Client {
   }
 
   async checkup(): Promise<readonly Finding[]> {
-    return (await this.#connection.json<{ findings: Finding[] }>({ path: PATHS.checkup })).value.findings
+    return (await this.#connection.json<{ findings: Finding[] }>({ path: PATHS.checkup }, PATIENT)).value.findings
   }
 
   issueJoinToken(role: NodeRole, lifetimeSeconds?: number): Promise<IssuedJoinToken> {
@@ -188,7 +191,7 @@ export class Client {
   }
 
   transferLeadership(to?: string): Promise<{ readonly leader: string }> {
-    return this.#post(PATHS.transfer, { to })
+    return this.#post(PATHS.transfer, { to }, PATIENT)
   }
 
   exportKey(): Promise<{ readonly key: string; readonly fingerprint: string }> {
@@ -200,7 +203,7 @@ export class Client {
     return bytesOf(this.#connection, { path: PATHS.backup, signal }, BACKUP_SILENCE_MS)
   }
 
-  /** Closes idle connections, which would not keep the process alive anyway. */
+  /** Closes the connections. Idle ones would not keep the process alive anyway. */
   close(): void {
     this.#connection.close()
   }
@@ -209,8 +212,8 @@ export class Client {
     return this.#connection.json({ path, query, signal }, { advice: query.stale ? undefined : STALE_ADVICE })
   }
 
-  async #post<Value>(path: string, body: object): Promise<Value> {
-    return (await this.#connection.json<Value>({ method: "POST", path, body: JSON.stringify(body) })).value
+  async #post<Value>(path: string, body: object, effort?: Effort): Promise<Value> {
+    return (await this.#connection.json<Value>({ method: "POST", path, body: JSON.stringify(body) }, effort)).value
   }
 
   async #startOfLast(count: number, stale?: boolean): Promise<number> {

@@ -1,11 +1,36 @@
-import { createParser, type EventSourceMessage } from "eventsource-parser"
-import { INDEX_HEADER, PATHS, type WatchEvent, type WatchQuery } from "../contract/api.ts"
+import { PATHS, type WatchEvent, type WatchQuery } from "../contract/api.ts"
 import { type Connection, pause } from "./connection.ts"
 import { RuneError } from "./error.ts"
 import { brokenOff, parseJson, type Request } from "./transport.ts"
 
-/** A server sends a comment every few seconds, so one that is silent this long is hung. */
-const WATCH_SILENCE_MS = 15_000
+/** A server says where it is every few seconds, so one that is silent this long is hung. */
+const WATCH_SILENCE_MS = 10_000
+
+/** Whole lines only, as many at a time as have arrived. */
+async function* linesIn(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<readonly string[]> {
+  const decoder = new TextDecoder()
+  let unfinished = ""
+  for await (const chunk of chunks) {
+    const [first, ...rest] = decoder.decode(chunk, { stream: true }).split("\n")
+    const lines = [unfinished + first, ...rest]
+    unfinished = lines.pop() ?? ""
+    yield lines
+  }
+}
+
+/** Server-sent events. Parsers for them drop those with only an id, which are how a quiet watch keeps its place. */
+async function* messagesIn(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<{ id?: string; data?: string }> {
+  let message: Record<string, string> = {}
+  for await (const lines of linesIn(chunks))
+    for (const line of lines) {
+      const field = /^(id|data): ?/.exec(line)
+      if (field?.[1]) message[field[1]] = line.slice(field[0].length)
+      else if (line === "") {
+        yield message
+        message = {}
+      }
+    }
+}
 
 /** Resumes after the last event that it gave, on another server, whenever the stream ends. */
 export async function* watchEvents(
@@ -19,17 +44,12 @@ export async function* watchEvents(
     const opened = await connection.stream(request, WATCH_SILENCE_MS).catch(unlessAborted(signal))
     if (!opened) return
     const { server, response } = opened
-    from ??= response.headers[INDEX_HEADER]?.toString()
-    const messages: EventSourceMessage[] = []
-    const parser = createParser({ onEvent: (message) => messages.push(message) })
     try {
-      for await (const text of response.setEncoding("utf8")) {
-        parser.feed(text)
-        for (const { id, data } of messages.splice(0)) {
-          from = id ?? from
-          barrenRounds = 1
-          yield parseJson<WatchEvent>(server, data)
-        }
+      for await (const { id, data } of messagesIn(response)) {
+        from = id ?? from
+        if (data === undefined) continue
+        barrenRounds = 1
+        yield parseJson<WatchEvent>(server, data)
       }
     } catch (error) {
       if (error instanceof RuneError) throw error
@@ -51,15 +71,10 @@ export async function* bytesOf(connection: Connection, request: Request, silence
 }
 
 /** One JSON value per line, until the response ends or the request is aborted. */
-export async function* linesOf<Line>(connection: Connection, request: Request): AsyncGenerator<Line> {
-  const decoder = new TextDecoder()
-  let unfinished = ""
+export async function* valuesOf<Value>(connection: Connection, request: Request): AsyncGenerator<Value> {
   try {
-    for await (const chunk of bytesOf(connection, request, 0)) {
-      const lines = (unfinished + decoder.decode(chunk, { stream: true })).split("\n")
-      unfinished = lines.pop() ?? ""
-      for (const line of lines) if (line !== "") yield parseJson<Line>(connection.servers.current, line)
-    }
+    for await (const lines of linesIn(bytesOf(connection, request, 0)))
+      for (const line of lines) if (line !== "") yield parseJson<Value>(connection.servers.current, line)
   } catch (error) {
     unlessAborted(request.signal)(error)
   }

@@ -1,5 +1,5 @@
 import { createInterface } from "node:readline"
-import type { Client, Plural } from "../../client/index.ts"
+import type { Client, Plural, ViewOf } from "../../client/index.ts"
 import { KIND_FACTS } from "../../client/kinds.ts"
 import { Failure, misuse } from "../failure.ts"
 import { note, print, printable } from "../output.ts"
@@ -39,13 +39,10 @@ export async function remove(kind: string, second: string | undefined, options: 
   print(`${title} deleted`)
 }
 
-/** An ended instance stays on record, another resource may take the name, and a server leaves Raft after its row. */
-async function isGone(client: Client, plural: Plural, { id, name }: { id: string; name: string }): Promise<boolean> {
+/** An ended instance stays on record, and another resource may take the name. */
+async function isGone(client: Client, plural: Plural, { id, name }: ViewOf<Plural>): Promise<boolean> {
   const view = await unlessMissing(client.get(plural, name))
-  if (view?.id === id) return "endedAt" in view
-  return (
-    plural !== "nodes" || view !== undefined || (await client.clusterStatus()).members.every((one) => one.name !== name)
-  )
+  return view?.id !== id || "endedAt" in view
 }
 
 async function confirm(title: string): Promise<void> {
