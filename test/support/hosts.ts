@@ -127,7 +127,8 @@ export async function createHost(address = "127.0.0.1"): Promise<Host> {
       // Containers must not ask the machine's resolver, and engines must not mistake each other's containers for theirs.
       const settings = { dns: ["127.0.0.1"], "containerd-namespace": name, "shutdown-timeout": 2, ...config }
       await writeFile(file(".json"), JSON.stringify(settings))
-      await rm(file(".pid"), { force: true })
+      // A killed engine leaves these, and the next would take the zombies that they name for running daemons.
+      for (const pidFile of [".pid", "-exec/containerd/containerd.pid"]) await rm(file(pidFile), { force: true })
       const log = openSync(file(".log"), "a")
       const paths = ["--config-file", file(".json"), "--data-root", file("-data"), "--exec-root", file("-exec")]
       dockerd = host.spawn("dockerd", [...paths, "--pidfile", file(".pid"), "-H", DOCKER_HOST], {

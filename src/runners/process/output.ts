@@ -1,10 +1,10 @@
 import { type FileHandle, open, rm } from "node:fs/promises"
 import { StringDecoder } from "node:string_decoder"
 import type { OutputQuery } from "../../contract/output.ts"
-import { writeAtomically } from "../../ports/files.ts"
+import { capFile, writeAtomically } from "../../ports/files.ts"
 import { sleep, type Time } from "../../ports/time.ts"
 import { codeOf } from "../faults.ts"
-import { KEPT_OUTPUT_BYTES } from "../folders.ts"
+import { KEPT_OUTPUT_BYTES, OUTPUT_FILE_BYTES } from "../folders.ts"
 import type { Line } from "../runtime.ts"
 
 /** Both streams go to one file, which keeps their order. Capping moves its older part to `output.log.1`. */
@@ -73,29 +73,59 @@ class Log {
   }
 }
 
+/** Keeps a live output file small, and counts how often, so that readers can find their place again. */
+export class Cap {
+  private times = Promise.resolve(0)
+  private isBusy = false
+
+  constructor(private readonly path: string) {}
+
+  enforce(): void {
+    if (this.isBusy) return
+    this.isBusy = true
+    this.times = this.times.then(async (times) => {
+      // It truncates even when the copy fails.
+      const wasCapped = await capFile(this.path, OUTPUT_FILE_BYTES).catch(() => true)
+      this.isBusy = false
+      return wasCapped ? times + 1 : times
+    })
+  }
+
+  /** Answers once no capping is under way. */
+  count(): Promise<number> {
+    return this.times
+  }
+}
+
 export interface Following {
   readonly time: Time["Service"]
   readonly signal: AbortSignal
   readonly isWriting: () => boolean
+  readonly cap: Cap | undefined
 }
 
-async function* chunksOf(path: string, query: OutputQuery, following: Following): AsyncIterable<Buffer> {
+async function* chunksOf(path: string, { follow, tail }: OutputQuery, following: Following): AsyncIterable<Buffer> {
+  let cappings = await following.cap?.count()
   let log = await Log.open(path)
   try {
-    let position = query.tail === undefined ? 0 : await log.startOfLast(query.tail)
-    const end = query.follow ? Number.POSITIVE_INFINITY : await log.size()
+    let position = tail === undefined ? 0 : await log.startOfLast(tail)
+    let end = follow ? Number.POSITIVE_INFINITY : await log.size()
     while (position < end && !following.signal.aborted) {
       // Asked before reading, so that the last words are not missed.
-      const mayGrow = query.follow && following.isWriting()
+      const mayGrow = follow && following.isWriting()
       const chunk = await log.read(position)
-      position += chunk.length
-      if (chunk.length > 0) yield chunk
-      else if (query.follow && (await log.size()) < position) {
-        // The file was capped, and what we were reading is now the older one.
-        position = Math.max(0, position - log.seam)
+      const cappingsNow = await following.cap?.count()
+      if (cappingsNow !== cappings) {
+        // The current file has become the older one. A reader that is further behind has lost its place.
+        position = cappingsNow === (cappings ?? 0) + 1 ? Math.max(0, position - log.seam) : 0
+        end -= log.seam
+        cappings = cappingsNow
         await log.close()
         log = await Log.open(path)
         position = Math.min(position, log.seam)
+      } else if (chunk.length > 0) {
+        position += chunk.length
+        yield chunk
       } else if (mayGrow) await sleep(following.time, FOLLOW_POLL_MS)
       else return
     }

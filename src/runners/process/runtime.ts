@@ -4,15 +4,14 @@ import { join } from "node:path"
 import * as Result from "effect/Result"
 import type { Instance, Whereabouts } from "../../../domain/instance/model.ts"
 import { targetPortOf } from "../../../domain/instance/template.ts"
-import { capFile } from "../../ports/files.ts"
 import { isAlive, startTimeOf } from "../../ports/process-table.ts"
 import { every, type Time } from "../../ports/time.ts"
 import { attempt, CannotStart, launchFailed, messageOf } from "../faults.ts"
-import { type Folders, OUTPUT_FILE_BYTES } from "../folders.ts"
+import type { Folders } from "../folders.ts"
 import { LOOPBACK } from "../launch.ts"
 import type { Exit, Runtime, RuntimeWatcher, Workload } from "../runtime.ts"
 import { processesOf } from "./group.ts"
-import { OUTPUT_FILE, readOutput, trimOutput } from "./output.ts"
+import { Cap, OUTPUT_FILE, readOutput, trimOutput } from "./output.ts"
 import { type ProcessRecord, RECORD_FILE, readRecord, writeRecord } from "./record.ts"
 import { Run } from "./run.ts"
 import { spawnLeader } from "./spawn.ts"
@@ -42,7 +41,7 @@ const ledBy = ({ whereabouts }: ProcessRecord, pid: number): ProcessRecord => ({
 
 export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Runtime {
   const runs = new Map<string, Run>()
-  const capping = new Map<string, Promise<unknown>>()
+  const caps = new Map<string, Cap>()
   let watcher: RuntimeWatcher | undefined
 
   /** Once there is a process, failing to record it must not lose it. It can be found again by its marks. */
@@ -56,6 +55,7 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
       watcher.changed(id)
     })
     runs.set(id, run)
+    caps.set(id, new Cap(folders.path(id, OUTPUT_FILE)))
     return run
   }
 
@@ -81,7 +81,10 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
 
   async function adoptAll(): Promise<string[]> {
     for (const id of await folders.holding(RECORD_FILE)) adopt(id)
-    return [...runs.keys(), ...(await folders.holding(OUTPUT_FILE))]
+    // A start that failed has made only the work folder, and a workload may have deleted that.
+    return [
+      ...new Set([...runs.keys(), ...(await folders.holding(WORK_FOLDER)), ...(await folders.holding(OUTPUT_FILE))]),
+    ]
   }
 
   async function start(instance: Instance, localRestarts: number): Promise<Workload> {
@@ -115,10 +118,7 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
       if (run.isOver) continue
       // It fails only while the node is out of descriptors, and comes round again.
       Result.try(() => run.poll())
-      if (capping.has(id)) continue
-      const capped = attempt(() => capFile(folders.path(id, OUTPUT_FILE), OUTPUT_FILE_BYTES))
-      capping.set(id, capped)
-      void capped.then(() => capping.delete(id))
+      caps.get(id)?.enforce()
     }
   }
 
@@ -141,10 +141,11 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
     stop: (id, graceMs) => attempt(() => runs.get(id)?.stop(graceMs)),
     remove: (id) =>
       attempt(async () => {
-        await capping.get(id)
+        await caps.get(id)?.count()
         // On a full disk the output stays as it is.
         await attempt(() => trimOutput(folders.path(id, OUTPUT_FILE)))
         runs.delete(id)
+        caps.delete(id)
         await folders.delete(id, RECORD_FILE)
       }),
     forget: (id) => attempt(() => folders.delete(id)),
@@ -152,7 +153,7 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
     output(id, query, signal) {
       const run = runs.get(id)
       const isWriting = (): boolean => watcher !== undefined && run !== undefined && !run.isOver
-      return readOutput(folders.path(id, OUTPUT_FILE), query, { time, signal, isWriting })
+      return readOutput(folders.path(id, OUTPUT_FILE), query, { time, signal, isWriting, cap: caps.get(id) })
     },
   }
 }
