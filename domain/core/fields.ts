@@ -54,7 +54,10 @@ export const Choice = <const Words extends readonly string[]>(
   )
 }
 
-/** A map whose keys are checked too. The log's encoding would rename `__proto__`. */
+/** The log's encoding would rename the first and call the second. */
+const RESERVED_KEYS = ["__proto__", "toJSON"]
+
+/** A map whose keys are checked too. */
 export const MapOf = <Value extends Schema.Constraint>(
   key: RegExp,
   message: string,
@@ -63,7 +66,7 @@ export const MapOf = <Value extends Schema.Constraint>(
   Schema.Record(Schema.String, value).check(
     Schema.makeFilter((map: object) =>
       Object.keys(map)
-        .filter((name) => name === "__proto__" || !key.test(name))
+        .filter((name) => RESERVED_KEYS.includes(name) || !key.test(name))
         .map((name) => ({ path: [name], issue: new SchemaIssue.InvalidValue({ message, atKey: true }) })),
     ),
   )

@@ -14,7 +14,10 @@ function isMassSilence(nodes: readonly Node[], observations: Observations, now: 
   const expected = nodes.filter(({ condition }) => condition === "Ready" || condition === "Silent")
   const affected = expected.filter(
     // Those that have just returned still count, so that the stragglers get a full wait of their own.
-    (node) => observations.silenceOf(node.id) >= QUIET_MS || now - (node.returnedAt ?? -Infinity) < SILENCE_LIMIT_MS,
+    (node) =>
+      isSilent(node) ||
+      observations.silenceOf(node.id) >= QUIET_MS ||
+      now - (node.returnedAt ?? -Infinity) < SILENCE_LIMIT_MS,
   )
   return affected.length > expected.length / 2
 }

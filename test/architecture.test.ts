@@ -1,0 +1,94 @@
+import { readdirSync, readFileSync } from "node:fs"
+import { dirname, join, relative } from "node:path"
+import { describe, expect, it } from "vitest"
+
+const GROUND = ["domain", "projections", "raft", "src/ports", "src/contract"]
+const WORK = ["src/runners", "src/cluster"]
+
+/** What each folder may import besides itself. The linter forbids cycles. */
+const ARROWS = {
+  domain: [],
+  projections: ["domain"],
+  raft: [],
+  "src/contract": ["domain", "package.json"],
+  "src/ports": GROUND,
+  "src/engine": GROUND,
+  "src/runners": GROUND,
+  "src/cluster": GROUND,
+  "src/client": ["domain", "src/contract"],
+  "src/formats": ["domain", "src/contract"],
+  "src/testing": ["domain", "projections"],
+  "src/api": [...GROUND, "src/engine", ...WORK],
+  "src/node": [...GROUND, "src/engine", ...WORK, "src/api", "src/formats"],
+  "src/cli": ["domain", "src/contract", "src/ports", "src/client", "src/formats", "src/node", "package.json"],
+}
+
+const folderOf = (path) =>
+  path
+    .split("/")
+    .slice(0, path.startsWith("src/") ? 2 : 1)
+    .join("/")
+
+const sources = ["domain", "projections", "raft", "src"].flatMap((top) =>
+  readdirSync(top, { recursive: true })
+    .filter((name) => name.endsWith(".ts"))
+    .map((name) => join(top, name)),
+)
+
+const imports = sources.flatMap((file) =>
+  Array.from(readFileSync(file, "utf8").matchAll(/(?:\bfrom |^import |\bimport\()"([^"]+)"/gm), ([, specifier]) => ({
+    file,
+    specifier,
+    target: specifier.startsWith(".") ? relative(".", join(dirname(file), specifier)) : undefined,
+  })),
+)
+
+const offenders = (breaks) => imports.filter(breaks).map(({ file, specifier }) => `${file} imports ${specifier}`)
+
+/** Inside the domain: core, models, the state, rules, then the lists of them. */
+function domainFloorOf(path) {
+  if (path.startsWith("domain/core/")) return 0
+  if (/^domain\/(kinds|commands|index)\.ts$/.test(path)) return 4
+  if (/^domain\/[\w-]+\.ts$/.test(path)) return 2
+  return /\/(model|template|template-pool|[\w-]+-spec)\.ts$/.test(path) ? 1 : 3
+}
+
+describe("imports", () => {
+  it("are found", () => {
+    expect(imports).toContainEqual({
+      file: "projections/fold.ts",
+      specifier: "./draft.ts",
+      target: "projections/draft.ts",
+    })
+    expect([...new Set(sources.map(folderOf))].sort()).toEqual(Object.keys(ARROWS).sort())
+  })
+
+  it("follow the arrows between folders", () => {
+    const allowed = (file) => [folderOf(file), ...ARROWS[folderOf(file)]]
+    expect(offenders(({ file, target }) => target && !allowed(file).includes(folderOf(target)))).toEqual([])
+  })
+
+  it("run one way inside the domain", () => {
+    const goesUp = ({ file, target }) =>
+      file.startsWith("domain/") && target && domainFloorOf(target) > domainFloorOf(file)
+    expect(offenders(goesUp)).toEqual([])
+  })
+
+  it("keep the domain and its projections free of Node", () => {
+    expect(
+      offenders(({ file, specifier }) => /^(domain|projections)\//.test(file) && specifier.startsWith("node:")),
+    ).toEqual([])
+  })
+
+  it("keep Raft's core free of I/O", () => {
+    const doesIo = ({ specifier, target }) =>
+      /^(node:|nats|level)/.test(specifier) || /^raft\/(driver|storage)\//.test(target ?? "")
+    expect(offenders((one) => one.file.startsWith("raft/core/") && doesIo(one))).toEqual([])
+  })
+})
+
+it("the domain and its projections read no clock and draw no randomness", () => {
+  const impure = (file) =>
+    /Date\.now|new Date\(\)|Math\.random|performance\.|process\.env/.test(readFileSync(file, "utf8"))
+  expect(sources.filter((file) => /^(domain|projections)\//.test(file) && impure(file))).toEqual([])
+})
