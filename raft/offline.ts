@@ -27,15 +27,6 @@ const blankHead = (epoch: string): Head => ({
   lastIndex: 0,
 })
 
-function commitMembers(store: Store, head: Head, { epoch, members }: Group): Promise<void> {
-  const index = head.lastIndex + 1
-  const term = head.term + 1
-  return store.write({
-    head: { ...head, epoch, term, vote: undefined, commit: index, lastIndex: index },
-    records: [{ index, term, kind: "members", members }],
-  })
-}
-
 /** Founds a group, optionally from a machine's saved state. Without members, prepares to be added to one. */
 export const initialise = (
   store: Store,
@@ -45,10 +36,11 @@ export const initialise = (
     if (await store.load()) throw new StorageError("Failed", "The store is already initialised")
     const head = blankHead(epoch)
     if (members.length === 0) return store.write({ head, records: [] })
-    if (!snapshot) return commitMembers(store, head, { epoch, members })
+    const first = { index: 1, term: 1, members }
+    const founded = { ...head, term: 1, commit: 1, lastIndex: 1 }
+    if (!snapshot) return store.write({ head: founded, records: [{ ...first, kind: "members" }] })
     await store.saveSnapshot(1, snapshot)
-    const checkpoint = { index: 1, term: 1, members }
-    return store.write({ head: { ...head, term: 1, commit: 1, checkpoint, lastIndex: 1 }, records: [] })
+    return store.write({ head: { ...founded, checkpoint: first }, records: [] })
   })
 
 /** Reads the store of a member that is not running. */
@@ -66,13 +58,4 @@ export const inspect = (store: Store): Promise<Result.Result<Inspection, Storage
       snapshot: checkpoint.index > 0 ? store.readSnapshot(checkpoint.index) : undefined,
       records,
     }
-  })
-
-/** Recovers from one stopped survivor, in one write: its whole log commits, and a new epoch shuts the others out. */
-export const forceMembers = (store: Store, group: Group): Promise<Result.Result<void, StorageError>> =>
-  attempt(async () => {
-    const stored = await store.load()
-    if (!stored) throw new StorageError("Failed", "The store is empty, so there is nothing to recover")
-    if (stored.head.epoch === group.epoch) throw new StorageError("Failed", "Recovery needs a new epoch")
-    return commitMembers(store, stored.head, group)
   })

@@ -165,7 +165,8 @@ export class Cluster {
   async add(id, members = [], founding = {}) {
     const node = new Node(this, id)
     this.nodes[id] = node
-    Result.getOrThrow(await initialise(node.disk, { epoch: "one", members, ...founding }))
+    node.epoch = founding.epoch ?? "one"
+    Result.getOrThrow(await initialise(node.disk, { epoch: node.epoch, members, ...founding }))
     await node.start()
     return node
   }
@@ -252,11 +253,11 @@ export class Cluster {
       if ((seen.get(key) ?? value) !== value) throw new Error(`${what} ${key}: ${seen.get(key)} and ${value}`)
       seen.set(key, value)
     }
-    for (const { id, status, machine, full } of this.running) {
+    for (const { id, epoch, status, machine, full } of this.running) {
       if (machine.failure && !full && !machine.mayFail) throw machine.failure
-      if (status.role === "leader") agree(this.#leaders, status.term, id, "Two leaders in term")
+      if (status.role === "leader") agree(this.#leaders, `${status.term} of ${epoch}`, id, "Two leaders in term")
       for (const { index, term } of machine.records.slice(this.#checked.get(machine))) {
-        agree(this.#applied, index, term, "Two terms applied at index")
+        agree(this.#applied, `${index} of ${epoch}`, term, "Two terms applied at index")
       }
       this.#checked.set(machine, machine.records.length)
     }

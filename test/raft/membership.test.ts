@@ -1,8 +1,7 @@
 import * as Result from "effect/Result"
 import { describe, expect, it } from "vitest"
-import { forceMembers } from "../../raft/index.ts"
 import { Cluster } from "./cluster.ts"
-import { reasonOf, voters } from "./machine.ts"
+import { reasonOf, streamOf, voters } from "./machine.ts"
 
 const change = async (node, type, id) => reasonOf(await node.cluster.finish(node.raft.change({ type, id })))
 const check = (node, type, id) => reasonOf(node.raft.check({ type, id }))
@@ -153,19 +152,16 @@ describe("membership", () => {
     expect(D.machine.statuses.filter(({ role }) => role === "leader").map(({ leading }) => leading)).toEqual([false])
   })
 
-  it("recovers from one survivor, with the old members shut out", async () => {
+  it("shuts the members of another epoch out of a recovered group", async () => {
     const cluster = await Cluster.of("ABC")
     const { A, B, C } = cluster
     await A.write("kept")
-    for (const node of [A, B, C]) node.crash()
-    Result.getOrThrow(await forceMembers(B.disk, { epoch: "two", members: voters("B") }))
-    await B.start()
-    await cluster.until(() => B.status.leading)
-    await A.start()
-    await cluster.add("D", [], { epoch: "two" })
-    expect(await change(B, "add", "D")).toBe("ok")
+    for (const node of [B, C]) node.crash()
+    const recovered = await cluster.add("B", voters("B"), { epoch: "two", snapshot: streamOf(A.machine.items) })
+    await cluster.until(() => recovered.status.leading)
     await cluster.run(2000)
-    expect(await cluster.converge()).toEqual(["kept"])
+    expect(recovered.status).toMatchObject({ leading: true, members: voters("B") })
+    expect(recovered.texts).toEqual(["kept"])
     expect(A.status.leader).toBeUndefined()
   })
 })

@@ -7,7 +7,7 @@ import { crc32 } from "node:zlib"
 import * as Result from "effect/Result"
 import { Level } from "level"
 import { describe, expect, it, onTestFinished } from "vitest"
-import { forceMembers, initialise, inspect, memoryStore, openLevelStore } from "../../raft/index.ts"
+import { initialise, inspect, memoryStore, openLevelStore } from "../../raft/index.ts"
 import { describeWith } from "../support/needs.ts"
 import { bytes, collect, reasonOf, streamOf, text, voters } from "./machine.ts"
 
@@ -106,26 +106,15 @@ describe.each(Object.keys(KINDS))("the %s store", (kind) => {
     await expect(collect(store.readSnapshot(1))).rejects.toMatchObject({ reason: "Damaged" })
   })
 
-  it("is initialised once, inspected and recovered", async () => {
+  it("is initialised once, and inspected", async () => {
     const [store, reopen] = await KINDS[kind]()
     const group = { epoch: "one", members: voters("A", "B") }
     expect(Result.getOrThrow(await inspect(store)).empty).toBe(true)
-    expect(reasonOf(await forceMembers(store, group))).toBe("Failed")
     expect(reasonOf(await initialise(store, { ...group, snapshot: streamOf([bytes("state")]) }))).toBe("ok")
-    expect([await initialise(store, group), await forceMembers(store, group)].map(reasonOf)).toEqual([
-      "Failed",
-      "Failed",
-    ])
+    expect(reasonOf(await initialise(store, group))).toBe("Failed")
     await store.write({ head: { ...(await store.load()).head, lastIndex: 2 }, records: [record(2)] })
-    const recovered = { epoch: "two", members: voters("A") }
-    expect(reasonOf(await forceMembers(store, recovered))).toBe("ok")
     const seen = Result.getOrThrow(await inspect(await reopen()))
-    expect(seen).toMatchObject({
-      ...recovered,
-      empty: false,
-      commit: 3,
-      records: [record(2), { kind: "members", term: 2 }],
-    })
+    expect(seen).toMatchObject({ ...group, empty: false, commit: 1, records: [record(2)] })
     expect((await collect(seen.snapshot)).map(text)).toEqual(["state"])
   })
 })
