@@ -14,7 +14,11 @@ const FUTURE_FLAGS = new Set(
 
 function reportMisuse(text: string): void {
   const flag = /unknown option '([^'=]+)/.exec(text)?.[1] ?? ""
-  note(FUTURE_FLAGS.has(flag) ? `error: ${flag} is not supported here by this version of Runelog` : text.trimEnd())
+  note(
+    FUTURE_FLAGS.has(flag)
+      ? `error: ${flag} is not supported by this command in this version of Runelog`
+      : text.trimEnd(),
+  )
 }
 
 export function buildProgram(): Command {

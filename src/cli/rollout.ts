@@ -56,7 +56,7 @@ export async function awaitRollout(client: Client, refs: readonly Ref[], options
   if (failed.length > 0) throw await explainFailures(client, failed)
   if (pending.size === 0) return running
   const late = services.filter((service) => pending.has(fullName(service)))
-  throw timedOut(late.length > FEW ? counted(late.length, "service") : late.map(standingOf).join("; "))
+  throw timedOut(`the rollout of ${counted(late.length, "service")}`, late.slice(0, FEW).map(standingOf))
 }
 
 const namespacesOf = (refs: Iterable<Ref>): (string | undefined)[] => [

@@ -46,8 +46,11 @@ export async function eventually(client: Client, patience: Patience, holds: () =
   return false
 }
 
-export const timedOut = (what: string): Failure =>
-  new Failure(`Timed out waiting for ${what}. The cluster keeps working on it.`, EXIT.timeout)
+export const timedOut = (what: string, details: readonly string[] = []): Failure =>
+  new Failure(
+    [`Timed out waiting for ${what}. The cluster keeps working on it.`, ...details].join("\n  "),
+    EXIT.timeout,
+  )
 
 export const unlessMissing = <Value>(read: Promise<Value>): Promise<Value | undefined> =>
   read.catch((error: unknown) => {

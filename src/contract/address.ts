@@ -1,15 +1,18 @@
-import { BlockList, isIP, isIPv6 } from "node:net"
+import { BlockList, isIP } from "node:net"
 
 const loopback = new BlockList()
 loopback.addSubnet("127.0.0.0", 8)
 loopback.addAddress("::1", "ipv6")
 
+/** Node's own test compiles a pattern that costs the CLI milliseconds at every start. */
+const isV6 = (host: string): boolean => host.includes(":")
+
 export const isLoopback = (host: string): boolean =>
-  host === "localhost" || (isIP(host) !== 0 && loopback.check(host, isIPv6(host) ? "ipv6" : "ipv4"))
+  host === "localhost" || (isIP(host) !== 0 && loopback.check(host, isV6(host) ? "ipv6" : "ipv4"))
 
 export const hostOf = (url: URL): string => url.hostname.replace(/^\[|\]$/g, "")
 
-export const hostPort = (host: string, port: number): string => `${isIPv6(host) ? `[${host}]` : host}:${port}`
+export const hostPort = (host: string, port: number): string => `${isV6(host) ? `[${host}]` : host}:${port}`
 
 export const apiUrl = (address: string, port: number): string =>
   `${isLoopback(address) ? "http" : "https"}://${hostPort(address, port)}`

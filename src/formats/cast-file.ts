@@ -67,10 +67,11 @@ class CastFile {
   readonly #report: Report = (offset, message) => void this.#faults.push({ offset, message })
 
   constructor(source: Source, options: ReadOptions, defined: Map<string, Place>) {
-    this.#source = source
+    // YAML takes a lone carriage return for a line break, and the parser does not.
+    this.#source = { ...source, text: source.text.replace(/\r(?!\n)/g, "\n") }
     this.#options = options
     this.#defined = defined
-    for (const { index } of source.text.matchAll(/(?<=^|\n)/g)) this.#lines.addNewLine(index)
+    for (const { index } of this.#source.text.matchAll(/(?<=^|\n)/g)) this.#lines.addNewLine(index)
   }
 
   read(): Reading {
@@ -80,11 +81,19 @@ class CastFile {
     if (isHelm) this.#faults.unshift({ offset: helmOffset(text), message: LOOKS_LIKE_HELM })
     else for (const document of documents) this.#readDocument(document)
     if (documents.length === 0 && this.#faults.length === 0) this.#report(0, "the file is empty")
-    const faults = this.#faults.sort((a, b) => a.offset - b.offset)
-    return {
-      resources: this.#resources,
-      faults: faults.map(({ offset, message }) => ({ ...this.#placeAt(offset), message })),
-    }
+    return { resources: this.#resources, faults: this.#placedFaults() }
+  }
+
+  /** Text copied from a web page has spaces that look right and are not. */
+  #placedFaults(): Fault[] {
+    const noBreakSpaces = this.#source.text.matchAll(/\u00A0.*/g)
+    const suspect = new Set(Array.from(noBreakSpaces, ({ index }) => this.#placeAt(index).line))
+    return this.#faults
+      .sort((a, b) => a.offset - b.offset)
+      .map(({ offset, message }) => {
+        const place = this.#placeAt(offset)
+        return { ...place, message: suspect.has(place.line) ? `${message} (this line has a no-break space)` : message }
+      })
   }
 
   #readDocument(document: Tree): void {

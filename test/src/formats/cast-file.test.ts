@@ -119,6 +119,7 @@ namespaces: [{name: e}]`
     const [spec] = specsOf(clean)
     expect(spec.env.A).toBe("one\n\ntwo\n")
     expect(specsOf(clean.replaceAll("\n", "\r\n"))).toEqual([spec])
+    expect(specsOf(clean.replaceAll("\n", "\r"))).toEqual([spec])
     expect(specsOf(JSON.stringify({ service: spec }))).toEqual([spec])
     expect(specsOf(JSON.stringify({ services: [spec] }, null, "\t"))).toEqual([spec])
   })
@@ -215,6 +216,7 @@ servics: []`
     [web("command: !env HOME"), /^4:12 invalid YAML: Unresolved tag: !env/],
     [web("args: [*.txt]"), /^4:10 no anchor &.txt comes before this alias/],
     ["service: &a {name: a, env: *a}", /^1:28 no anchor &a/],
+    [web("scale:\u00A02", "command: a"), /^4:3 invalid YAML: .*this line has a no-break space/],
     [web("<<: 1"), /^4:7 "<<" takes a mapping/],
     [web("env: {__proto__: x}"), /^4:\d+ service "web": env.__proto__ is not a variable name/],
     [web("__proto__: {a: 1}"), /^4:3 service "web": __proto__ is not a known field/],
