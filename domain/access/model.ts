@@ -2,7 +2,19 @@ import type { Envelope } from "../core/envelope.ts"
 import { Table } from "../core/table.ts"
 import type { NodeRole } from "../node/model.ts"
 
-export type Verb = "get" | "list" | "watch" | "create" | "update" | "delete" | "scale" | "reveal"
+export type Verb =
+  | "get"
+  | "list"
+  | "watch"
+  | "create"
+  | "update"
+  | "delete"
+  | "scale"
+  | "reveal"
+  | "use"
+  | "exec"
+  | "port-forward"
+  | "privileged"
 
 /** Something that a user may or may not do. An empty namespace asks for the whole cluster. */
 export interface Right {

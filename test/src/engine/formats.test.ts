@@ -1,3 +1,4 @@
+import { deepStrictEqual } from "node:assert"
 import * as Result from "effect/Result"
 import fc from "fast-check"
 import { describe, expect, it } from "vitest"
@@ -28,6 +29,8 @@ describe("a batch", () => {
       "__proto__",
       "constructor",
       "toJSON",
+      "hasOwnProperty",
+      "length",
       "1",
       "\ud800",
       "a\udc00",
@@ -53,7 +56,7 @@ describe("a batch", () => {
         admitted += 1
         const world = new World()
         world.send("user:admin", command.success)
-        expect(entriesOf(encodeBatch(world.entries, GENESIS_HASH))).toStrictEqual(world.entries)
+        deepStrictEqual(entriesOf(encodeBatch(world.entries, GENESIS_HASH)), world.entries)
         expect(JSON.stringify(world.state.services.get("default/a").template.env)).toBe(JSON.stringify(spec.env))
       }),
       { numRuns: 2_000 },
