@@ -9,6 +9,8 @@ export const MAX_RECORD_BYTES = 32 * MiB
 /** A record larger than this travels in pieces, as a snapshot does. */
 export const MAX_APPEND_BYTES = 768 * KiB
 export const MAX_WRITE_BYTES = 8 * MiB
+/** A member whose write takes longer leaves the lead to others. */
+export const WRITE_PATIENCE_MS = 3_000
 
 /** Per follower, so that a frozen one cannot fill the transport's buffers. */
 export const MAX_UNACKNOWLEDGED_BYTES = 4 * MiB

@@ -53,9 +53,10 @@ export class Core {
 
   tick(): void {
     const { role, replica } = this
+    replica.tick()
     if (role.name === "candidate") role.tick()
     else if (role.tick()) {
-      if (role.name === "follower" && replica.mayStand) this.role = new Candidate(replica, "preVote")
+      if (role.name === "follower" && this.fitToStand) this.role = new Candidate(replica, "preVote")
       else this.follow()
     }
     this.trim()
@@ -133,9 +134,14 @@ export class Core {
         if (role.name === "candidate") role.votes?.add(from)
         break
       case "takeOver":
-        if (replica.mayStand) this.role = new Candidate(replica, "invitedVote")
+        if (this.fitToStand) this.role = new Candidate(replica, "invitedVote")
         break
     }
+  }
+
+  /** With a hung disk it could not win, and its raised term would depose whoever did. */
+  private get fitToStand(): boolean {
+    return this.replica.mayStand && !this.replica.diskHangs
   }
 
   private trim(): void {

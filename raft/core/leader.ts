@@ -77,7 +77,7 @@ export class Leader {
     if (this.handover) {
       this.handover.invited = false
       if (--this.handover.ticksLeft <= 0) this.resume()
-    }
+    } else if (this.replica.diskHangs) this.yieldToFasterDisk()
     const patience = 2 * ticks.electionMax
     return ++this.ageTicks > patience && !this.hearsMajority(members, patience)
   }
@@ -109,6 +109,12 @@ export class Leader {
     if (changing) this.reconcilePeers()
     this.confirmReads()
     this.inviteSuccessor()
+  }
+
+  /** If no voter has synced more, the others' disks are no better, and the lead would only go round. */
+  private yieldToFasterDisk(): void {
+    const { successor } = this
+    if (successor && successor.match > this.replica.log.synced) this.handOver(successor)
   }
 
   private raiseBarrier(): void {

@@ -1,5 +1,5 @@
 import type { Timing } from "../api.ts"
-import { MAX_WRITE_BYTES, SHIPMENT_PATIENCE_MS } from "../limits.ts"
+import { MAX_WRITE_BYTES, SHIPMENT_PATIENCE_MS, WRITE_PATIENCE_MS } from "../limits.ts"
 import type { Member } from "../record.ts"
 import type { Batch, Head } from "../store.ts"
 import { Log } from "./log.ts"
@@ -12,6 +12,7 @@ export interface Ticks {
   readonly electionMax: number
   readonly read: number
   readonly shipment: number
+  readonly write: number
 }
 
 export function inTicks({ heartbeatMs, electionMinMs, electionMaxMs, readTimeoutMs }: Timing): Ticks {
@@ -21,6 +22,7 @@ export function inTicks({ heartbeatMs, electionMinMs, electionMaxMs, readTimeout
     electionMax: ticks(electionMaxMs),
     read: ticks(readTimeoutMs),
     shipment: ticks(SHIPMENT_PATIENCE_MS),
+    write: ticks(WRITE_PATIENCE_MS),
   }
 }
 
@@ -37,6 +39,8 @@ export class Replica {
   commit: number
   applied = 0
   saved: Head
+  /** The age of the write in flight, if there is one. */
+  private writeTicks: number | undefined
 
   constructor(id: string, { head, records }: Batch, ticks: Ticks, random: () => number) {
     this.id = id
@@ -74,6 +78,18 @@ export class Replica {
     return !this.ballotSynced || log.synced < log.last.index || saved.checkpoint.index < log.checkpoint.index
   }
 
+  get writing(): boolean {
+    return this.writeTicks !== undefined
+  }
+
+  get diskHangs(): boolean {
+    return (this.writeTicks ?? 0) > this.ticks.write
+  }
+
+  tick(): void {
+    if (this.writeTicks !== undefined) this.writeTicks++
+  }
+
   send(to: string, message: Message, term = this.term): void {
     this.outbox.push({ to, term, message })
   }
@@ -90,10 +106,12 @@ export class Replica {
     const records = log.after(from, MAX_WRITE_BYTES)
     const lastIndex = from + records.length
     log.written = lastIndex
+    this.writeTicks = 0
     return { head: { epoch, term, vote, commit: Math.min(this.commit, lastIndex), checkpoint, lastIndex }, records }
   }
 
   finishWrite({ head }: Batch): void {
+    this.writeTicks = undefined
     this.saved = head
     this.log.synced = this.log.written
   }

@@ -27,7 +27,6 @@ export class Driver implements Host {
   private announced: Status | undefined
   private oldestSnapshot = 0
   private flushDue = false
-  private writing = false
   private failed = false
   private stopping: Promise<void> | undefined
   private cancelTick = (): void => {}
@@ -128,7 +127,7 @@ export class Driver implements Host {
     this.flushDue = false
     this.reads.ask()
     const outgoing = core.flush()
-    if (replica.unsaved && !this.writing) void this.background(() => this.write())
+    if (replica.unsaved && !replica.writing) void this.background(() => this.write())
     for (const { to, term, message } of outgoing) {
       if (to === replica.id) this.route(to, term, message)
       else this.send(to, message, term)
@@ -148,9 +147,7 @@ export class Driver implements Host {
   private async write(): Promise<void> {
     const { replica } = this.core
     const batch = replica.beginWrite()
-    this.writing = true
     await this.store.write(batch)
-    this.writing = false
     replica.finishWrite(batch)
   }
 

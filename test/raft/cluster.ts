@@ -3,20 +3,11 @@ import * as Result from "effect/Result"
 import { expect } from "vitest"
 import { decode } from "../../raft/codec.ts"
 import { initialise, memoryStore, StorageError, startRaft } from "../../raft/index.ts"
+import { seeded } from "../support/seeded.ts"
 import { bytes, ListMachine, streamOf, voters } from "./machine.ts"
 
 export const KiB = 1024
 export const MiB = 1024 * KiB
-
-function seeded(seed) {
-  let state = Math.imul(seed, 0x9e3779b1) | 1
-  return () => {
-    state ^= state << 13
-    state ^= state >>> 17
-    state ^= state << 5
-    return (state >>> 0) / 2 ** 32
-  }
-}
 
 /** A member's machine room. Its `disk` holds only what was synced, and so is what survives a crash. */
 class Node {

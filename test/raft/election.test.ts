@@ -174,6 +174,27 @@ describe("leadership transfer", () => {
     expect(cluster.A.status.leader).toBe("C")
   })
 
+  it("hands over when its own disk hangs, and does not stand while it does", async () => {
+    const cluster = await Cluster.of("ABC")
+    const { A } = cluster
+    A.stalled = true
+    await A.write("on the others' disks")
+    await cluster.run(2500)
+    expect(cluster.leader).toBe(A)
+    await cluster.until(() => cluster.leader && cluster.leader !== A, 1000)
+    cluster.isolate("A")
+    await cluster.run(2000)
+    expect(A.status.role).toBe("follower")
+  })
+
+  it("keeps the lead when every disk hangs", async () => {
+    const cluster = await Cluster.of("ABC")
+    for (const node of cluster.running) node.stalled = true
+    cluster.A.propose("pending")
+    await cluster.run(10_000)
+    expect(cluster.leader).toBe(cluster.A)
+  })
+
   it("gives up on a successor that dies, and leads again with nothing left unapplied", async () => {
     const cluster = await Cluster.of("ABC")
     const { A, B, C } = cluster

@@ -1,4 +1,3 @@
-import * as Result from "effect/Result"
 import { describe, expect, it } from "vitest"
 import { Cluster } from "./cluster.ts"
 import { reasonOf, streamOf, voters } from "./machine.ts"

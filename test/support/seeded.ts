@@ -1,0 +1,10 @@
+/** Uniform in [0, 1), and the same sequence for the same seed. */
+export function seeded(seed) {
+  let state = Math.imul(seed, 0x9e3779b1) | 1
+  return () => {
+    state ^= state << 13
+    state ^= state >>> 17
+    state ^= state << 5
+    return (state >>> 0) / 2 ** 32
+  }
+}
