@@ -3,7 +3,16 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { INDEX_HEADER, SERVERS_HEADER } from "../contract/api.ts"
 import { isTransient, mayHaveApplied, RuneError, runeError } from "./error.ts"
 import { Servers } from "./servers.ts"
-import { parseJson, type Request, readProblem, readText, Transport, type Trust, Unreachable } from "./transport.ts"
+import {
+  BrokenOff,
+  parseJson,
+  type Request,
+  readProblem,
+  readText,
+  Transport,
+  type Trust,
+  Unreachable,
+} from "./transport.ts"
 
 const DEFAULT_TIMEOUT_MS = 10_000
 const FIRST_PAUSE_MS = 25
@@ -156,7 +165,8 @@ const withFate = ({ problem }: RuneError, fate: keyof typeof FATES): RuneError =
 
 /** What a server said tells more than a connection that failed. */
 function summarise(failures: readonly RuneError[], advice?: string): RuneError {
-  const answer = failures.find((failure) => !(failure instanceof Unreachable))?.problem
+  const reached = failures.filter((failure) => !(failure instanceof Unreachable))
+  const answer = (reached.find((failure) => !(failure instanceof BrokenOff)) ?? reached[0])?.problem
   if (!answer) {
     const remedy = "Start one with `rune dev` or `rune server`, or check the address and the CA in your config."
     const tried = failures.map(({ message }) => message).join(", ")

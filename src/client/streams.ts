@@ -1,7 +1,7 @@
 import { PATHS, type WatchEvent, type WatchQuery } from "../contract/api.ts"
 import { type Connection, pause } from "./connection.ts"
 import { RuneError } from "./error.ts"
-import { brokenOff, parseJson, type Request } from "./transport.ts"
+import { BrokenOff, parseJson, type Request } from "./transport.ts"
 
 /** A server says where it is every few seconds, so one that is silent this long is hung. */
 const WATCH_SILENCE_MS = 10_000
@@ -66,7 +66,7 @@ export async function* bytesOf(connection: Connection, request: Request, silence
   try {
     yield* response
   } catch (error) {
-    throw brokenOff(server, error)
+    throw new BrokenOff(server, error)
   }
 }
 

@@ -29,8 +29,12 @@ export class Unreachable extends RuneError {
   }
 }
 
-export const brokenOff = (server: string, cause: unknown): RuneError =>
-  runeError("NoQuorum", `The call to ${server} broke off: ${messageOf(cause)}.`, { fate: "unknown" })
+/** The request may have arrived, but its answer did not. */
+export class BrokenOff extends RuneError {
+  constructor(server: string, cause: unknown) {
+    super(problem("NoQuorum", `The call to ${server} broke off: ${messageOf(cause)}.`, { fate: "unknown" }))
+  }
+}
 
 const queryString = (query: object = {}): string => {
   const pairs = Object.entries(query).filter(([, value]) => value !== undefined && value !== false && value !== "")
@@ -50,7 +54,7 @@ export const readText = (server: string, response: IncomingMessage): Promise<str
     const chunks: Buffer[] = []
     response.on("data", (chunk: Buffer) => chunks.push(chunk))
     response.on("end", () => resolve(Buffer.concat(chunks).toString()))
-    response.on("error", (error) => reject(brokenOff(server, error)))
+    response.on("error", (error) => reject(new BrokenOff(server, error)))
   })
 
 /** A proxy in front of a server answers in words of its own. */
@@ -97,7 +101,7 @@ export class Transport {
       })
       sent.on("error", (error) => {
         clearTimeout(connecting)
-        reject(isConnected ? brokenOff(server, error) : new Unreachable(server, messageOf(error).trim()))
+        reject(isConnected ? new BrokenOff(server, error) : new Unreachable(server, messageOf(error).trim()))
       })
       sent.end(body)
     })

@@ -93,6 +93,12 @@ describe("failover", () => {
     await expect(clientOf([server.url], { timeoutMs: 200 }).list("nodes")).rejects.toThrow("--stale")
   })
 
+  it("reports what a server said, rather than another's broken connection", async () => {
+    const servers = [await fakeServer(hangUp), await fakeServer(() => noQuorum())]
+    const urls = servers.map(({ url }) => url)
+    await expect(clientOf(urls, { timeoutMs: 2_000 }).list("nodes")).rejects.toThrow("There is no leader.")
+  })
+
   it("gives up early, with the remedy, if nothing has ever answered", async () => {
     const url = await deadUrl()
     const error = await rejectionOf(clientOf([url], { timeoutMs: 3_600_000, firstContactMs: 50 }).list("nodes"))
