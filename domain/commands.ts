@@ -1,5 +1,7 @@
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
+import type { ServiceAccountSpec, UserSpec } from "./access/model.ts"
+import type { PolicySpec } from "./access/policy-spec.ts"
 import { type Decoder, decoder, suggest } from "./core/decode.ts"
 import { accept, decider, type Rules, type Tagged } from "./decider.ts"
 import { ALL_KINDS, SUBJECT_DECIDERS } from "./kinds.ts"
@@ -8,6 +10,9 @@ import type { ServiceSpec } from "./service/model.ts"
 
 /** Specs by plural. */
 export interface Resources {
+  readonly policies?: readonly PolicySpec[]
+  readonly users?: readonly UserSpec[]
+  readonly serviceaccounts?: readonly ServiceAccountSpec[]
   readonly namespaces?: readonly NamespaceSpec[]
   readonly services?: readonly ServiceSpec[]
 }

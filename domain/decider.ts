@@ -10,6 +10,8 @@ import type { State } from "./state.ts"
 /** What the engine supplies, so that a decision stays pure. */
 export interface Circumstances {
   readonly actor: Actor
+  /** The token that the command came with, if it came through the API. */
+  readonly tokenId?: string
   readonly now: number
   readonly newId: () => string
   /** Why the cluster cannot now do without this server's vote, if it cannot. */

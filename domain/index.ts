@@ -1,4 +1,8 @@
+export { BUILT_IN_POLICIES } from "./access/built-in.ts"
+export type { PolicyView, ServiceAccountView, TokenView, UserView } from "./access/kind.ts"
 export * from "./access/model.ts"
+export { PolicyRule, PolicySpec, RESOURCES, VERBS } from "./access/policy-spec.ts"
+export { holds, right } from "./access/rights.ts"
 export * from "./cluster/model.ts"
 export * from "./commands.ts"
 export * from "./core/actor.ts"

@@ -1,5 +1,5 @@
 import { accessDeciders } from "./access/decide.ts"
-import { joinTokenKind } from "./access/kind.ts"
+import { joinTokenKind, policyKind, serviceAccountKind, tokenKind, userKind } from "./access/kind.ts"
 import { clusterDeciders } from "./cluster/decide.ts"
 import { instanceDeciders } from "./instance/decide.ts"
 import { instanceKind } from "./instance/kind.ts"
@@ -22,6 +22,10 @@ export const KINDS = {
   services: serviceKind,
   instances: instanceKind,
   nodes: nodeKind,
+  policies: policyKind,
+  users: userKind,
+  serviceaccounts: serviceAccountKind,
+  tokens: tokenKind,
   jointokens: joinTokenKind,
 }
 

@@ -1,4 +1,4 @@
-import { joinTokens, tokens, users } from "./access/model.ts"
+import { joinTokens, policies, serviceAccounts, tokens, users } from "./access/model.ts"
 import { cluster } from "./cluster/model.ts"
 import type { Moment } from "./core/envelope.ts"
 import { instances } from "./instance/model.ts"
@@ -10,7 +10,9 @@ import { services } from "./service/model.ts"
 
 const emptyTables = {
   cluster,
+  policies,
   users,
+  serviceAccounts,
   tokens,
   joinTokens,
   namespaces,

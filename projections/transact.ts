@@ -1,6 +1,7 @@
 import * as Result from "effect/Result"
 import type { Mutable } from "effect/Types"
 import { denial } from "../domain/access/rights.ts"
+import { lapse, lockout } from "../domain/access/validity.ts"
 import { DECIDERS, senderOf } from "../domain/commands.ts"
 import { type Actor, kindOfActor } from "../domain/core/actor.ts"
 import { isDeleting, type Target } from "../domain/core/envelope.ts"
@@ -18,6 +19,8 @@ import { recordReceipt } from "./receipts.ts"
 /** A command on its way to the leader. */
 export interface Submission {
   readonly actor: Actor
+  /** The token that the actor called with. It must still be good when the command is decided. */
+  readonly tokenId?: string
   readonly command: Tagged
   /** The sender's own id for the entry. */
   readonly id?: string
@@ -27,13 +30,15 @@ export interface Submission {
   readonly dryRun?: boolean
 }
 
-export type Surroundings = Omit<Circumstances, "actor">
+export type Surroundings = Omit<Circumstances, "actor" | "tokenId">
 
 export interface Transaction extends Folded {
   readonly outcome: Outcome
   /** Absent for a dry run or a repeat, which leave the state as it was. */
   readonly entry?: Entry
 }
+
+const DENIALS: readonly Refusal["reason"][] = ["Forbidden", "Unauthenticated"]
 
 interface Work {
   readonly draft: Draft
@@ -55,7 +60,8 @@ function impactOn(target: Target, work: Work, events: readonly Event[]): void {
 function run(command: Tagged, work: Work): Refusal | undefined {
   const { draft, circumstances } = work
   const decider = DECIDERS.get(command.type)
-  const sender = kindOfActor(circumstances.actor)
+  const kind = kindOfActor(circumstances.actor)
+  const sender = kind === "service" ? "user" : kind
   if (!decider || senderOf(decider) !== sender)
     return { reason: "Forbidden", message: `${circumstances.actor} may not send ${command.type}.` }
   const needed = typeof decider.from === "function" ? decider.from(draft.state, command) : []
@@ -86,7 +92,7 @@ function attempt(command: Tagged, work: Work): Refusal | undefined {
 
 /** Decides a command, with all that it expands to, as one entry: all of it or nothing. */
 export function transact(state: State, submission: Submission, surroundings: Surroundings): Transaction {
-  const { actor, command, cause, once } = submission
+  const { actor, tokenId, command, cause, once } = submission
   const moment = { index: state.index + 1, time: Math.max(state.time, surroundings.now) }
   const repeated = once && repeatOf(state, actor, once, moment.time)
   if (repeated) return { state, changes: [], outcome: repeated }
@@ -96,9 +102,9 @@ export function transact(state: State, submission: Submission, surroundings: Sur
     draft.advanceTo(moment)
     return draft
   }
-  const circumstances = { ...surroundings, actor, now: moment.time }
+  const circumstances = { ...surroundings, actor, tokenId, now: moment.time }
   const work: Work = { draft: begin(), circumstances, events: [], impacts: [] }
-  const refusal = attempt(command, work)
+  const refusal = lapse(state, tokenId, moment.time) ?? attempt(command, work) ?? lockout(state, work.draft.state)
   const impacts = refusal ? [] : work.impacts
   const outcomeAt = (index: number): Outcome => (refusal ? { index, refusal } : { index, impacts })
   if (submission.dryRun) return { state, changes: [], outcome: outcomeAt(state.index) }
@@ -109,12 +115,13 @@ export function transact(state: State, submission: Submission, surroundings: Sur
     id: submission.id ?? surroundings.newId(),
     actor,
     command: { type: command.type, ...DECIDERS.get(command.type)?.target?.(command, state) },
-    outcome: !refusal ? "success" : refusal.reason === "Forbidden" ? "denied" : "error",
+    outcome: !refusal ? "success" : DENIALS.includes(refusal.reason) ? "denied" : "error",
     events: refusal ? [] : work.events,
   }
   if (cause !== undefined) entry.cause = cause
   if (refusal) entry.refusal = refusal
-  if (once) entry.receipt = { once, impacts }
+  // A dead token stays dead, and the same command may come again with a good one.
+  if (once && refusal?.reason !== "Unauthenticated") entry.receipt = { once, impacts }
   const draft = refusal ? begin() : work.draft
   recordReceipt(draft, entry)
   return { state: draft.state, changes: draft.changes, outcome: outcomeAt(moment.index), entry }

@@ -3,7 +3,15 @@ import type { Target } from "./envelope.ts"
 
 /** Why a command changed nothing. The message never repeats a value from the command's spec. */
 export interface Refusal {
-  readonly reason: "Invalid" | "Forbidden" | "NotFound" | "Conflict" | "Exhausted" | "Overloaded" | "Internal"
+  readonly reason:
+    | "Invalid"
+    | "Unauthenticated"
+    | "Forbidden"
+    | "NotFound"
+    | "Conflict"
+    | "Exhausted"
+    | "Overloaded"
+    | "Internal"
   readonly message: string
   readonly field?: string
 }

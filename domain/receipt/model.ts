@@ -22,6 +22,8 @@ export type Once =
 
 export const RECEIPT_LIFETIME_MS = 10 * 60_000
 export const MAX_RECEIPTS = 200_000
+/** Each actor may keep this many even in a full table, so that nobody can fill it for the others. */
+export const RESERVED_RECEIPTS = 10_000
 
 export interface Receipt {
   readonly key: string
@@ -44,6 +46,7 @@ export const receiptKey = (actor: string, once: Once): string =>
 export const receipts = Table.empty({
   key: (receipt: Receipt) => receipt.key,
   indexes: { expiry: (receipt) => sortable(receipt.expiresAt) },
+  tallies: { actor: ({ key }) => key.slice(0, key.indexOf(" ")) },
 })
 
 export const sessions = Table.empty({

@@ -1,12 +1,16 @@
 import { createHmac } from "node:crypto"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
+import type { Right } from "../../domain/access/model.ts"
+import { DECIDERS } from "../../domain/commands.ts"
 import type { Tagged } from "../../domain/decider.ts"
 import type { Once } from "../../domain/receipt/model.ts"
+import type { State } from "../../domain/state.ts"
 import { type Applied, type CommandAnswer, MAX_IDEMPOTENCY_KEY_BYTES } from "../contract/api.ts"
 import { type Problem, problem } from "../contract/problem.ts"
 import type { Weighed } from "../ports/replica.ts"
 import type { Answer } from "../ports/submit.ts"
+import { Caller } from "./access.ts"
 import { invalidField } from "./input.ts"
 import type { Backend, Call } from "./route.ts"
 
@@ -18,9 +22,17 @@ export function answerOf(answer: Answer): CommandAnswer {
   return problem(refusal.reason, refusal.message, { field: refusal.field, index, fate: "not-applied" })
 }
 
+function rightsFor(state: State, command: Tagged): readonly Right[] {
+  const from = DECIDERS.get(command.type)?.from
+  return typeof from === "function" ? from(state, command) : []
+}
+
 export const submit = ({ engine }: Backend, submission: Weighed): Effect.Effect<Applied, Problem> =>
   Effect.flatMap(
-    Effect.promise(() => engine.submit(submission)),
+    Caller.use(({ tokenId, needs }) => {
+      needs.push((state) => rightsFor(state, submission.command))
+      return Effect.promise(() => engine.submit({ ...submission, tokenId }))
+    }),
     (given) => {
       const answer = answerOf(given)
       return "impacts" in answer ? Effect.succeed(answer) : Effect.fail(answer)

@@ -1,19 +1,21 @@
 import type { RequestListener } from "node:http"
+import { finished } from "node:stream"
 import { pipeline } from "node:stream/promises"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Result from "effect/Result"
 import Fastify, { type FastifyError, type FastifyReply, type FastifyRequest } from "fastify"
-import type { Actor } from "../../domain/core/actor.ts"
 import { MAX_REQUEST_BYTES } from "../../domain/core/limits.ts"
 import { INDEX_HEADER, SERVERS_HEADER } from "../contract/api.ts"
 import { type Problem, problem } from "../contract/problem.ts"
-import { authenticate } from "./access.ts"
+import { anonymous, authenticate, Caller } from "./access.ts"
 import { serverUrls } from "./cluster-status.ts"
+import { onLostAccess } from "./guard.ts"
 import { tooLarge } from "./input.ts"
 import { openApiRoute } from "./openapi.ts"
 import type { Backend, Call, Reply, Route } from "./route.ts"
+import { accessRoutes } from "./routes/access.ts"
 import { clusterRoutes } from "./routes/cluster.ts"
 import { commandRoutes } from "./routes/commands.ts"
 import { joiningRoutes } from "./routes/joining.ts"
@@ -26,7 +28,7 @@ const MAX_PUBLIC_BODY_BYTES = 16 * 1024
 
 export function allRoutes(backend: Backend): Route[] {
   const groups = [resourceRoutes, commandRoutes, watchRoutes, outputRoutes, logRoutes, clusterRoutes, joiningRoutes]
-  const routes = groups.flatMap((group) => group(backend))
+  const routes = [...groups, accessRoutes].flatMap((group) => group(backend))
   routes.push(openApiRoute(routes))
   return routes
 }
@@ -38,7 +40,7 @@ function sendProblem(reply: FastifyReply, document: Problem): void {
   reply.code(document.status).type("application/problem+json").send(JSON.stringify(document))
 }
 
-function send(reply: FastifyReply, answer: Reply): void {
+function send(backend: Backend, caller: Caller, reply: FastifyReply, answer: Reply): void {
   if ("json" in answer) {
     if (answer.index !== undefined) reply.header(INDEX_HEADER, answer.index)
     if (answer.generation !== undefined) reply.header("etag", `"${answer.generation}"`)
@@ -51,7 +53,12 @@ function send(reply: FastifyReply, answer: Reply): void {
   }
   const left = new AbortController()
   const { raw } = reply.hijack()
-  raw.on("close", () => left.abort())
+  const unguard = onLostAccess(backend, caller, () => raw.destroy())
+  // Unlike a "close" listener, this also tells of a caller that has left already.
+  finished(raw, () => {
+    unguard()
+    left.abort()
+  })
   raw
     .writeHead(200, {
       ...(reply.getHeaders() as object),
@@ -88,7 +95,7 @@ export async function makeApi(backend: Backend, onDefect: (defect: unknown) => v
   const app = Fastify({ bodyLimit: MAX_REQUEST_BYTES, exposeHeadRoutes: false, frameworkErrors: sendError })
   app.removeAllContentTypeParsers()
   app.addContentTypeParser("*", { parseAs: "buffer" }, (_, body, done) => done(null, body))
-  app.decorateRequest("actor", "user:anonymous")
+  app.decorateRequest("caller", null)
   app.setErrorHandler(sendError)
   app.setNotFoundHandler(({ method }, reply) =>
     sendProblem(reply, problem("NotFound", `There is no such ${method} route. /v1/openapi.json lists them.`)),
@@ -96,8 +103,8 @@ export async function makeApi(backend: Backend, onDefect: (defect: unknown) => v
 
   /** Before the body is read, so that a stranger cannot make the server hold one. */
   const identify = (request: FastifyRequest, reply: FastifyReply, done: () => void): void =>
-    run(authenticate(backend, request.headers.authorization), reply, (actor) => {
-      request.setDecorator("actor", actor)
+    run(authenticate(backend, request.headers.authorization), reply, (caller) => {
+      request.setDecorator("caller", caller)
       if (SERVERS_HEADER in request.headers) reply.header(SERVERS_HEADER, serverUrls(backend.engine.state()).join(" "))
       done()
     })
@@ -109,11 +116,16 @@ export async function makeApi(backend: Backend, onDefect: (defect: unknown) => v
       ...(isPublic ? { bodyLimit: MAX_PUBLIC_BODY_BYTES } : { onRequest: identify }),
       handler(request, reply): void {
         const { params, query, headers, body } = request
-        const call = { actor: request.getDecorator<Actor>("actor"), params, query, headers, body } as Call
+        const caller = request.getDecorator<Caller | null>("caller") ?? anonymous()
+        const call = { actor: caller.actor, params, query, headers, body } as Call
         run(
-          Effect.suspend(() => handle(call)),
+          Effect.provideService(
+            Effect.suspend(() => handle(call)),
+            Caller,
+            caller,
+          ),
           reply,
-          (answer) => send(reply, answer),
+          (answer) => send(backend, caller, reply, answer),
         )
       },
     })

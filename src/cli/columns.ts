@@ -58,6 +58,31 @@ export const COLUMNS: { readonly [Kind in Plural]: readonly Column<ViewOf<Kind>>
     ["AGE", age],
     ["REASON", reasonOf],
   ],
+  policies: [
+    ["NAME", ({ name }) => name],
+    ["BUILT-IN", ({ builtin }) => (builtin ? "yes" : "no")],
+    ["RULES", ({ rules }) => rules.length],
+    ["DESCRIPTION", ({ description }) => description],
+  ],
+  users: [
+    ["NAME", ({ name }) => name],
+    ["EMAIL", ({ email }) => email],
+    ["POLICIES", ({ policies }) => policies.join(",")],
+    ["AGE", age],
+  ],
+  serviceaccounts: [
+    ["NAME", ({ name }) => name],
+    ["POLICIES", ({ policies }) => policies.join(",")],
+    ["AGE", age],
+    ["DESCRIPTION", ({ description }) => description],
+  ],
+  tokens: [
+    ["NAME", ({ name }) => name],
+    ["KIND", ({ kind }) => kind],
+    ["SUBJECT", ({ subjectType, subjectId }) => `${subjectType}:${subjectId}`],
+    ["EXPIRES", ({ expiresAt }) => expiresAt ?? "never"],
+    ["AGE", ({ issuedAt }) => age({ createdAt: issuedAt })],
+  ],
   jointokens: [
     ["NAME", ({ name }) => name],
     ["ROLE", ({ role }) => role],

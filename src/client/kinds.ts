@@ -23,6 +23,16 @@ const FACTS = {
   services: { name: "service", aliases: ["svc"], namespaced: true, apply: "ApplyService", deletion: "DeleteService" },
   instances: { name: "instance", aliases: ["inst"], namespaced: true, deletion: "DeleteInstance" },
   nodes: { name: "node", aliases: [], namespaced: false, deletion: "RemoveNode", forcible: true },
+  policies: { name: "policy", aliases: [], namespaced: false, apply: "ApplyPolicy", deletion: "DeletePolicy" },
+  users: { name: "user", aliases: [], namespaced: false, apply: "ApplyUser", deletion: "DeleteUser" },
+  serviceaccounts: {
+    name: "serviceaccount",
+    aliases: ["sa"],
+    namespaced: false,
+    apply: "ApplyServiceAccount",
+    deletion: "DeleteServiceAccount",
+  },
+  tokens: { name: "token", aliases: [], namespaced: false, deletion: "RevokeToken" },
   jointokens: { name: "jointoken", aliases: [], namespaced: false, deletion: "RevokeJoinToken" },
 } as const
 

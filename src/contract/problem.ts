@@ -1,6 +1,6 @@
 import type { Refusal } from "../../domain/core/refusal.ts"
 
-export type ProblemReason = Refusal["reason"] | "Unauthenticated" | "TooLarge" | "Gone" | "NoQuorum"
+export type ProblemReason = Refusal["reason"] | "TooLarge" | "Gone" | "NoQuorum"
 
 export const STATUS_OF: Readonly<Record<ProblemReason, number>> = {
   Invalid: 400,

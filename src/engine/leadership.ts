@@ -12,6 +12,7 @@ import type { Answer } from "../ports/submit.ts"
 import type { Cancel, Time } from "../ports/time.ts"
 import { Backlog, type Waiting } from "./backlog.ts"
 import { encodeBatch } from "./batch.ts"
+import { DenialBudget } from "./denial-budget.ts"
 import { logClock } from "./log-clock.ts"
 import type { Presence } from "./presence.ts"
 import type { Fate, Proposals } from "./proposals.ts"
@@ -47,6 +48,7 @@ export class Leadership {
   private chainHash: string
   private agenda: Agenda
   private readonly backlog = new Backlog()
+  private readonly denials = new DenialBudget()
   private readonly observations: Observations
   private readonly logTime: () => number
   private isScheduled = false
@@ -105,7 +107,7 @@ export class Leadership {
     const entries: Entry[] = []
     const changes: Change[] = []
     const decide = (submission: Submission): Transaction => {
-      const transaction = transact(this.tip, submission, surroundings)
+      const transaction = this.denials.charge(transact(this.tip, submission, surroundings), this.tip)
       this.tip = transaction.state
       if (transaction.entry) entries.push(transaction.entry)
       for (const change of transaction.changes) changes.push(change)

@@ -24,7 +24,7 @@ export const FOREIGN_WORDS: ReadonlyMap<string, string> = new Map([
 export const FUTURE_KEYS: ReadonlySet<string> = new Set([
   ...["secret", "configmap", "volume", "job", "function", "gateway", "route", "stack"].flatMap(withPlural),
   ...["secretsEngine", "alertRule", "channel", "savedView"].flatMap(withPlural),
-  ...["storageclass", "storageclasses", "storageClass", "storageClasses", "policy", "policies"],
+  ...["storageclass", "storageclasses", "storageClass", "storageClasses"],
 ])
 
 function withPlural(word: string): string[] {

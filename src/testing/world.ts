@@ -1,5 +1,5 @@
 import * as Result from "effect/Result"
-import { IssueAdminToken } from "../../domain/access/decide.ts"
+import { IssueAdminToken } from "../../domain/access/tokens.ts"
 import { FoundCluster } from "../../domain/cluster/decide.ts"
 import { type CommandInput, commandDecoder } from "../../domain/commands.ts"
 import type { Actor } from "../../domain/core/actor.ts"

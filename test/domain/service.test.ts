@@ -72,9 +72,9 @@ describe("deciding", () => {
       ))
 
   it("a user without a policy is denied", () =>
-    given({ type: "UserCreated", name: "guest", policies: [] })
+    given({ type: "UserCreated", id: "guest", spec: { name: "guest", policies: [] } })
       .when(apply({}), { actor: "user:guest" })
-      .thenRefused("Forbidden", /may not create services in namespace "default"/))
+      .thenRefused("Forbidden", /may not create or update services in namespace "default"/))
 
   it("a node cannot send a user's command", () =>
     given(created, hasVip)

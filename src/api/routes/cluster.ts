@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import { administer, right } from "../../../domain/access/rights.ts"
+import { right } from "../../../domain/access/rights.ts"
 import { Disclose, RequestHandOver } from "../../../domain/cluster/decide.ts"
 import { Name } from "../../../domain/core/fields.ts"
 import { KINDS } from "../../../domain/kinds.ts"
@@ -82,12 +82,12 @@ export function clusterRoutes(backend: Backend): Route[] {
       body: Transfer,
       handle: Effect.fnUntraced(function* ({ actor, body }) {
         const { to } = yield* readTransfer(body)
-        const state = yield* stateFor(backend, actor, administer(), false)
+        yield* submit(backend, { actor, command: RequestHandOver.make(to === undefined ? {} : { to }) })
+        const state = yield* currentState(backend)
         const successor =
           to === undefined ? undefined : ((yield* found(KINDS.nodes, state, { namespace: "", name: to })) as Node)
         const leader = nodeIdOfMember(engine.raft.status().leader ?? "")
         if (successor?.id !== leader) {
-          yield* submit(backend, { actor, command: RequestHandOver.make(to === undefined ? {} : { to }) })
           const request = successor ? memberIdOf(successor) : null
           const reply = yield* Effect.promise(() =>
             link.call(leader, HandOver, request, { timeoutMs: HAND_OVER_TIMEOUT_MS }),

@@ -10,6 +10,7 @@ import type { Once } from "../../../domain/receipt/model.ts"
 import { type CommandAnswer, MAX_COMMANDS_PER_CALL, PATHS } from "../../contract/api.ts"
 import { type Problem, problem } from "../../contract/problem.ts"
 import type { Weighed } from "../../ports/replica.ts"
+import { Caller } from "../access.ts"
 import { answerOf, type KeyedOnce, onceByKey } from "../admit.ts"
 import { decodeWith, invalidField, isObject, parseJson, tooLarge } from "../input.ts"
 import type { Backend, Route } from "../route.ts"
@@ -36,6 +37,7 @@ const Delivery = Schema.Struct({
 /** What the commands of one call have in common. */
 interface Batch {
   readonly actor: Actor
+  readonly tokenId: string | undefined
   /** Each command's even share of a request too small to hold an oversized object. */
   readonly share: number | undefined
   readonly once: KeyedOnce | undefined
@@ -81,6 +83,7 @@ export function commandRoutes(backend: Backend): Route[] {
         return yield* Result.fail(tooLarge("An object", "1 MiB"))
       return {
         actor: call.actor,
+        tokenId: call.tokenId,
         command,
         id: delivery.id && ULID.test(delivery.id) ? delivery.id : undefined,
         once: yield* onceFor(delivery, command, call, position),
@@ -110,6 +113,7 @@ export function commandRoutes(backend: Backend): Route[] {
         const key = headers["idempotency-key"]
         const call: Batch = {
           actor,
+          tokenId: (yield* Caller).tokenId,
           share: bytes <= MAX_OBJECT_BYTES ? Math.ceil(bytes / inputs.length) : undefined,
           once:
             key === undefined

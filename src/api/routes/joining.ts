@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import { IssueJoinToken, JoinTokenLifetime } from "../../../domain/access/decide.ts"
+import { IssueJoinToken, JoinTokenLifetime } from "../../../domain/access/join-tokens.ts"
 import { CLUSTER } from "../../../domain/cluster/model.ts"
 import { isoTime } from "../../../domain/core/envelope.ts"
 import { withDefault } from "../../../domain/core/fields.ts"

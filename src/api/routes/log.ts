@@ -1,9 +1,12 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import { censored } from "../../../domain/access/censor.ts"
 import { right } from "../../../domain/access/rights.ts"
+import type { Actor } from "../../../domain/core/actor.ts"
 import { isoTime } from "../../../domain/core/envelope.ts"
 import { Natural, Whole } from "../../../domain/core/fields.ts"
 import type { Entry } from "../../../domain/entry.ts"
+import type { State } from "../../../domain/state.ts"
 import { type LogEntry, MAX_PAGE_ITEMS, PATHS } from "../../contract/api.ts"
 import { problem } from "../../contract/problem.ts"
 import { stateFor } from "../access.ts"
@@ -27,11 +30,11 @@ const present = ({ index, time, id, actor, cause, command, outcome, refusal, eve
   events,
 })
 
-async function itemsOf(entries: AsyncIterable<Entry>): Promise<string[]> {
+async function itemsOf(entries: AsyncIterable<Entry>, state: State, reader: Actor): Promise<string[]> {
   const items: string[] = []
   let bytes = 0
   for await (const entry of entries) {
-    const item = JSON.stringify(present(entry))
+    const item = JSON.stringify(present({ ...entry, events: censored(state, reader, entry.events) }))
     items.push(item)
     bytes += item.length
     if (bytes > PAGE_BYTES) break
@@ -49,10 +52,11 @@ export function logRoutes(backend: Backend): Route[] {
       query: LogQuery,
       handle: Effect.fnUntraced(function* ({ actor, query }) {
         const { stale, limit = DEFAULT_ENTRIES, ...given } = yield* readQuery(query)
-        const { index } = yield* stateFor(backend, actor, [right("list", "audit")], stale)
+        const state = yield* stateFor(backend, actor, [right("list", "audit")], stale)
+        const { index } = state
         const from = Math.max(1, given.from ?? index - limit + 1)
         const entries = backend.engine.history.entries(from, Math.min(index, from + limit - 1))
-        const items = yield* Effect.promise(() => itemsOf(entries))
+        const items = yield* Effect.promise(() => itemsOf(entries, state, actor))
         if (items.length === 0 && from <= index)
           return yield* Effect.fail(
             problem("Overloaded", `This server is still fetching entry ${from} from the others.`),

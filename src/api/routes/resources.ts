@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { right } from "../../../domain/access/rights.ts"
+import type { Right } from "../../../domain/access/model.ts"
+import { holds } from "../../../domain/access/rights.ts"
 import { commandDecoder } from "../../../domain/commands.ts"
 import { type Envelope, keyOf, type Ref } from "../../../domain/core/envelope.ts"
 import { Whole } from "../../../domain/core/fields.ts"
@@ -16,6 +17,7 @@ import { conditionOf, submitFor } from "../admit.ts"
 import { Count, decodeWith, Flag, invalidField, isObject, parseJson, reader, tooLarge } from "../input.ts"
 import type { Backend, Call, Route } from "../route.ts"
 import { stateAt } from "../state-at.ts"
+import { rightsToSee, rightToRead, visibleRows } from "../visible.ts"
 
 /** A page ends early at these, so that no list holds up the server. */
 const PAGE_BYTES = 4 * 1024 * 1024
@@ -51,14 +53,14 @@ export const found = (kind: Kind, state: State, ref: Ref): Effect.Effect<Envelop
     : Effect.fail(problem("NotFound", `There is no ${describe({ kind: kind.name, ...ref })}.`))
 }
 
-function page(kind: Kind, state: State, namespace: string, query: ListQuery): string {
+function page(kind: Kind, state: State, rights: readonly Right[], query: ListQuery): string {
   const { limit = MAX_PAGE_ITEMS, cursor, all, service } = query
   const labels = query.labels?.split(",").map((pair) => pair.split(/=(.*)/s)) ?? []
   const [fromNamespace = "", fromName = ""] = cursor?.split("/") ?? []
   const start = cursor ? { namespace: fromNamespace, name: fromName } : undefined
   const items: string[] = []
   let [bytes, scanned] = [0, 0]
-  for (const row of kind.list(state, namespace, start)) {
+  for (const row of visibleRows(kind, state, rights, start)) {
     if (items.length === limit || bytes > PAGE_BYTES || ++scanned > PAGE_SCAN_ROWS)
       return `{"items":[${items}],"next":${JSON.stringify(keyOf(row))}}`
     if ((!all && kind.hasEnded?.(row)) || (service !== undefined && row.owner?.name !== service)) continue
@@ -84,9 +86,10 @@ export function resourceRoutes(backend: Backend): Route[] {
     handle: Effect.fnUntraced(function* (call) {
       const query = yield* listQuery(call.query)
       const { namespace } = refOf(call)
-      const state = yield* stateFor(backend, call.actor, [right("list", kind.plural, namespace)], query.stale)
+      const rights = (state: State): Right[] => rightsToSee(state, call.actor, "list", [kind], namespace)
+      const state = yield* stateFor(backend, call.actor, rights, query.stale)
       if (namespace !== "") yield* found(KINDS.namespaces, state, { namespace: "", name: namespace })
-      return { index: state.index, json: page(kind, state, namespace, query) }
+      return { index: state.index, json: page(kind, state, rights(state), query) }
     }),
   })
 
@@ -98,7 +101,7 @@ export function resourceRoutes(backend: Backend): Route[] {
     handle: Effect.fnUntraced(function* (call) {
       const { stale } = yield* readQuery(call.query)
       const ref = refOf(call)
-      const state = yield* stateFor(backend, call.actor, [right("get", kind.plural, ref.namespace)], stale)
+      const state = yield* stateFor(backend, call.actor, [rightToRead("get", kind, ref)], stale)
       const row = yield* found(kind, state, ref)
       return { index: state.index, generation: row.generation, json: kind.view(state, row) as object }
     }),
@@ -126,7 +129,9 @@ export function resourceRoutes(backend: Backend): Route[] {
         const { index, impacts } = yield* submitFor(backend, call, command, dryRun)
         const impact = impacts.at(-1)
         const state = yield* stateAt(backend, index)
-        const row = dryRun || state.index < index ? undefined : kind.find(state, ref)
+        // A repeat is answered without a look at rights, and must not serve as a read.
+        const isShown = !dryRun && state.index >= index && holds(state, call.actor, rightToRead("get", kind, ref))
+        const row = isShown ? kind.find(state, ref) : undefined
         const json = row ? (kind.view(state, row) as object) : spec
         return { status: impact?.action === "created" ? 201 : 200, index, generation: impact?.generation, json }
       }),

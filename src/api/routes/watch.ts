@@ -2,7 +2,7 @@ import { groupBy } from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import { denial, right } from "../../../domain/access/rights.ts"
+import { holds } from "../../../domain/access/rights.ts"
 import { CLUSTER } from "../../../domain/cluster/model.ts"
 import type { Actor } from "../../../domain/core/actor.ts"
 import type { Envelope } from "../../../domain/core/envelope.ts"
@@ -14,9 +14,10 @@ import { PATHS, type WatchEvent } from "../../contract/api.ts"
 import { problem } from "../../contract/problem.ts"
 import { Bell } from "../../ports/bell.ts"
 import type { Commit } from "../../ports/replica.ts"
-import { currentState } from "../access.ts"
+import { stateFor } from "../access.ts"
 import { invalidField, reader } from "../input.ts"
 import type { Backend, Route } from "../route.ts"
+import { rightsToSee, rightToRead } from "../visible.ts"
 
 const CONFIRM_EVERY_MS = 2_000
 
@@ -52,9 +53,9 @@ export function watchRoutes(backend: Backend): Route[] {
     const visible = changes.flatMap((change) => {
       const kind = kinds.find(({ table }) => table === change.kind)
       if (!kind || change.index <= after) return []
-      const place = (rowOf<object>(change) as Envelope).namespace
-      const isAsked = namespace === undefined || place === namespace
-      return isAsked && !denial(engine.state(), actor, [right("watch", kind.plural, place)]) ? [{ kind, change }] : []
+      const row = rowOf<object>(change) as Envelope
+      const isAsked = namespace === undefined || row.namespace === namespace
+      return isAsked && holds(engine.state(), actor, rightToRead("watch", kind, row)) ? [{ kind, change }] : []
     })
     return Object.entries(groupBy(visible, ({ change }) => `${epoch}:${change.index}`))
       .map(([id, group]) => {
@@ -103,7 +104,12 @@ export function watchRoutes(backend: Backend): Route[] {
         const named = query.kinds?.split(",").map(kindNamed) ?? ALL_KINDS
         const kinds = named.filter((kind) => kind !== undefined)
         if (kinds.length < named.length) return yield* Effect.fail(invalidField("kinds", "names an unknown kind"))
-        const state = yield* currentState(backend)
+        const state = yield* stateFor(
+          backend,
+          actor,
+          (now) => rightsToSee(now, actor, "watch", kinds, query.namespace),
+          false,
+        )
         const epoch = state.cluster.get(CLUSTER)?.epoch ?? ""
         const cursor = /^(?:(\w+):)?(\d{1,15})$/.exec(String(headers["last-event-id"] ?? query.from ?? state.index))
         if (!cursor) return yield* Effect.fail(invalidField("from", "must be an index or an event id"))

@@ -114,7 +114,7 @@ describe("bad input", () => {
   })
 })
 
-it("every route but the health checks and joining needs a valid token", async () => {
+it("every route but the health checks, joining and refreshing needs a valid token", async () => {
   const { paths } = (await call("GET", "/v1/openapi.json")).body
   const before = await lastIndex()
   const open = []
@@ -127,7 +127,13 @@ it("every route but the health checks and joining needs a valid token", async ()
         if (status !== 401 && authorization === "") open.push(`${template} ${status}`)
         else if (!open.some((route) => route.startsWith(`${template} `))) expect(status).toBe(401)
       }
-  expect(open).toEqual(["/healthz 200", "/readyz 200", "/v1/cluster/join 400", "/v1/cluster/renew 400"])
+  expect(open).toEqual([
+    "/healthz 200",
+    "/readyz 200",
+    "/v1/cluster/join 400",
+    "/v1/cluster/renew 400",
+    "/v1/auth/refresh 400",
+  ])
   expect(await lastIndex()).toBe(before)
 })
 

@@ -63,7 +63,13 @@ describe("usage", () => {
 describe("files", () => {
   it("renders without a server, as JSON or as a cast file", async () => {
     const { stdout } = await rune("cast - --render -o json -n prod", { input: WEB })
-    const expected = { namespaces: [], services: [{ namespace: "prod", name: "web", image: "nginx", scale: 1 }] }
+    const expected = {
+      namespaces: [],
+      policies: [],
+      users: [],
+      serviceaccounts: [],
+      services: [{ namespace: "prod", name: "web", image: "nginx", scale: 1 }],
+    }
     expect(JSON.parse(stdout)).toEqual(expected)
     write("again.yaml", (await rune("cast - --render", { input: stdout })).stdout)
     expect(JSON.parse((await rune("apply again.yaml --render -o json")).stdout)).toEqual(expected)

@@ -1,0 +1,36 @@
+import type { Actor } from "../core/actor.ts"
+import type { Event } from "../entry.ts"
+import type { State } from "../state.ts"
+import type { AccessEvent } from "./model.ts"
+import { holds, right } from "./rights.ts"
+
+const RESOURCE_OF: Readonly<Record<AccessEvent["type"], string>> = {
+  PolicyCreated: "policies",
+  PolicyUpdated: "policies",
+  PolicyDeleted: "policies",
+  UserCreated: "users",
+  UserUpdated: "users",
+  UserDeleted: "users",
+  ServiceAccountCreated: "serviceaccounts",
+  ServiceAccountUpdated: "serviceaccounts",
+  ServiceAccountDeleted: "serviceaccounts",
+  TokenIssued: "tokens",
+  TokenRotated: "tokens",
+  TokenRevoked: "tokens",
+  JoinTokenIssued: "jointokens",
+  JoinTokenRevoked: "jointokens",
+}
+
+const isAboutAccess = (event: Event): event is AccessEvent => event.type in RESOURCE_OF
+
+/**
+ * The events that a reader of the log is shown. Those about access need the right to list their kind, and come without
+ * hashes, against which guesses at a weak secret could be tested.
+ */
+export const censored = (state: State, reader: Actor, events: readonly Event[]): Event[] =>
+  events.flatMap((event) => {
+    if (!isAboutAccess(event)) return [event]
+    if (!holds(state, reader, right("list", RESOURCE_OF[event.type]))) return []
+    const fields = Object.entries(event).map(([key, value]) => [key, key.endsWith("Hash") ? "redacted" : value])
+    return [Object.fromEntries(fields) as Event]
+  })
