@@ -2,6 +2,7 @@ import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import type { ServiceAccountSpec, UserSpec } from "./access/model.ts"
 import type { PolicySpec } from "./access/policy-spec.ts"
+import type { ConfigmapSpec, SecretSpec } from "./config/model.ts"
 import { type Decoder, decoder, suggest } from "./core/decode.ts"
 import { accept, decider, type Rules, type Tagged } from "./decider.ts"
 import { ALL_KINDS, SUBJECT_DECIDERS } from "./kinds.ts"
@@ -14,6 +15,8 @@ export interface Resources {
   readonly users?: readonly UserSpec[]
   readonly serviceaccounts?: readonly ServiceAccountSpec[]
   readonly namespaces?: readonly NamespaceSpec[]
+  readonly configmaps?: readonly ConfigmapSpec[]
+  readonly secrets?: readonly SecretSpec[]
   readonly services?: readonly ServiceSpec[]
 }
 

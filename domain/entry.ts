@@ -1,5 +1,6 @@
 import type { AccessEvent } from "./access/model.ts"
 import type { ClusterEvent } from "./cluster/model.ts"
+import type { ConfigEvent } from "./config/model.ts"
 import type { Actor } from "./core/actor.ts"
 import type { Moment, Target } from "./core/envelope.ts"
 import type { Refusal } from "./core/refusal.ts"
@@ -11,7 +12,7 @@ import type { Impact, Once } from "./receipt/model.ts"
 import type { ServiceEvent } from "./service/model.ts"
 
 export type Event = Readonly<
-  AccessEvent | ClusterEvent | InstanceEvent | NamespaceEvent | NetworkEvent | NodeEvent | ServiceEvent
+  AccessEvent | ClusterEvent | ConfigEvent | InstanceEvent | NamespaceEvent | NetworkEvent | NodeEvent | ServiceEvent
 >
 
 /** A command and what came of it. The payload is in the events, so the command keeps only its type and target. */

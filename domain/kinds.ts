@@ -1,8 +1,12 @@
 import { accessDeciders } from "./access/decide.ts"
 import { joinTokenKind, policyKind, serviceAccountKind, tokenKind, userKind } from "./access/kind.ts"
 import { clusterDeciders } from "./cluster/decide.ts"
+import { configDeciders } from "./config/decide.ts"
+import { configmapKind, secretKind } from "./config/kind.ts"
 import { instanceDeciders } from "./instance/decide.ts"
 import { instanceKind } from "./instance/kind.ts"
+import { rebalanceDeciders } from "./instance/rebalance.ts"
+import { retentionPlanner } from "./instance/retention.ts"
 import { scheduler } from "./instance/schedule.ts"
 import type { Kind } from "./kind.ts"
 import { namespaceDeciders } from "./namespace/decide.ts"
@@ -13,12 +17,15 @@ import { nodeKind } from "./node/kind.ts"
 import { nodePlanner } from "./node/plan.ts"
 import type { Planner } from "./planner.ts"
 import { serviceDeciders } from "./service/decide.ts"
+import { rolloutDeciders } from "./service/decide-rollout.ts"
 import { serviceKind } from "./service/kind.ts"
 import { servicePlanner } from "./service/plan.ts"
 
 /** By plural, in the order in which a cast applies them. */
 export const KINDS = {
   namespaces: namespaceKind,
+  configmaps: configmapKind,
+  secrets: secretKind,
   services: serviceKind,
   instances: instanceKind,
   nodes: nodeKind,
@@ -43,8 +50,11 @@ export const SUBJECT_DECIDERS = [
   ...accessDeciders,
   ...namespaceDeciders,
   ...nodeDeciders,
+  ...configDeciders,
   ...serviceDeciders,
+  ...rolloutDeciders,
+  ...rebalanceDeciders,
   ...instanceDeciders,
 ]
 
-export const PLANNERS: readonly Planner[] = [nodePlanner, servicePlanner, scheduler, namespacePlanner]
+export const PLANNERS: readonly Planner[] = [nodePlanner, servicePlanner, scheduler, retentionPlanner, namespacePlanner]

@@ -1,5 +1,6 @@
 import { joinTokens, policies, serviceAccounts, tokens, users } from "./access/model.ts"
 import { cluster } from "./cluster/model.ts"
+import { configmaps, configVersions, secrets } from "./config/model.ts"
 import type { Moment } from "./core/envelope.ts"
 import { instances } from "./instance/model.ts"
 import { namespaces } from "./namespace/model.ts"
@@ -17,6 +18,9 @@ const emptyTables = {
   joinTokens,
   namespaces,
   nodes,
+  secrets,
+  configmaps,
+  configVersions,
   services,
   instances,
   network,

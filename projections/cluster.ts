@@ -6,5 +6,6 @@ export const clusterReducers: Reducers<ClusterEvent> = {
     draft.put("cluster", { id, epoch, version, keyFingerprint, createdAt: draft.state.time, unconfirmed: false }),
   EpochStarted: (draft, { epoch }) =>
     draft.update("cluster", CLUSTER, (cluster) => ({ ...cluster, epoch, unconfirmed: true })),
+  ClusterConfigured: (draft, { settings }) => draft.update("cluster", CLUSTER, (cluster) => ({ ...cluster, settings })),
   EpochConfirmed: (draft) => draft.update("cluster", CLUSTER, (cluster) => ({ ...cluster, unconfirmed: false })),
 }

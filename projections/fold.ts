@@ -2,6 +2,7 @@ import type { Entry, Event } from "../domain/entry.ts"
 import type { Change, State } from "../domain/state.ts"
 import { accessReducers } from "./access.ts"
 import { clusterReducers } from "./cluster.ts"
+import { configReducers } from "./configs.ts"
 import { Draft, type Reducers } from "./draft.ts"
 import { instanceReducers } from "./instances.ts"
 import { namespaceReducers } from "./namespaces.ts"
@@ -15,6 +16,7 @@ const REDUCERS: Reducers<Event> = {
   ...accessReducers,
   ...namespaceReducers,
   ...nodeReducers,
+  ...configReducers,
   ...serviceReducers,
   ...instanceReducers,
   ...networkReducers,

@@ -8,17 +8,22 @@ const patch = (draft: Draft, id: string, fields: Partial<Instance>): void =>
 export const instanceReducers: Reducers<InstanceEvent> = {
   InstanceCreated: (draft, event) => {
     const { state } = draft
-    const { owner, ordinal, restart } = event
+    const { owner, ordinal, restart, boundTo, preferredNode, replaces } = event
     // The template is shared with the service, so the log holds it once.
     const service = state.services.get(keyOf({ namespace: event.namespace, name: owner.name }))
-    if (!service) return
+    const revision = event.fallback ? service?.fallback : service
+    if (!revision) return
     const predecessor = restart && state.instances.get(restart.of)
     draft.put("instances", {
       ...envelope(event.id, event, state),
-      generation: service.templateGeneration,
+      generation: revision.templateGeneration,
       owner,
       ordinal,
-      template: service.template,
+      template: revision.template,
+      imageDigest: revision.imageDigest,
+      boundTo,
+      preferredNode,
+      replaces,
       restartCount: predecessor ? predecessor.restartCount + 1 : 0,
       failures: restart?.failures ?? 0,
       lastEnding: predecessor?.ending,
@@ -27,11 +32,23 @@ export const instanceReducers: Reducers<InstanceEvent> = {
       stopRequested: false,
     })
   },
-  InstancePlaced: (draft, { id, nodeId }) => patch(draft, id, { nodeId, unplaceable: undefined }),
+  InstancePlaced: (draft, { id, nodeId }) =>
+    patch(draft, id, { nodeId, placedAt: draft.state.time, unplaceable: undefined }),
   InstanceUnplaceable: (draft, { id, message }) => patch(draft, id, { unplaceable: message }),
   InstanceStarted: (draft, { id, whereabouts }) => patch(draft, id, { whereabouts, startedAt: draft.state.time }),
-  InstanceReadinessChanged: (draft, { id, ready }) => patch(draft, id, { ready }),
-  InstanceStopRequested: (draft, { id }) => patch(draft, id, { stopRequested: true }),
+  InstanceProgressed: (draft, { id, steps }) => {
+    const stamped = steps.map((step) => ({ ...step, at: draft.state.time }))
+    const all = [...(draft.state.instances.get(id)?.steps ?? []), ...stamped]
+    patch(draft, id, { steps: [...new Map(all.map((step) => [step.stage, step])).values()] })
+  },
+  InstanceReadinessChanged: (draft, { id, ready, unreadiness }) => {
+    const readyAt = draft.state.instances.get(id)?.readyAt ?? (ready ? draft.state.time : undefined)
+    patch(draft, id, { ready, readyAt, unreadiness })
+  },
+  InstanceHurried: (draft, { id }) => patch(draft, id, { failures: 0, notBefore: draft.state.time }),
+  InstanceMoveRequested: (draft, { id, nodeId }) => patch(draft, id, { movingTo: nodeId }),
+  InstanceStopRequested: (draft, { id, withinSeconds }) =>
+    patch(draft, id, { stopRequested: true, stopWithinSeconds: withinSeconds }),
   InstanceEnded: (draft, { id, ending }) => patch(draft, id, { ending, endedAt: draft.state.time, ready: false }),
   InstanceRemoved: (draft, { id }) => draft.remove("instances", id),
 }

@@ -24,6 +24,9 @@ export const nodeReducers: Reducers<NodeEvent> = {
     const hasReturned = node !== undefined && isSilent(node) && condition === "Ready"
     patch(draft, id, { condition, conditionSince: time, ...(hasReturned ? { returnedAt: time } : {}) })
   },
+  NodeAvailabilityChanged: (draft, { id, availability }) => patch(draft, id, { availability }),
+  NodeLabelled: (draft, { id, labels }) =>
+    patch(draft, id, { labelOverrides: { ...draft.state.nodes.get(id)?.labelOverrides, ...labels } }),
   NodeVotingChanged: (draft, { id, demoted }) => patch(draft, id, { demoted }),
   NodeDiverged: (draft, { id, atIndex }) => patch(draft, id, { divergedAt: atIndex }),
   NodeRemovalRequested: (draft, { id }) =>

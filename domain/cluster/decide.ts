@@ -3,6 +3,7 @@ import * as Schema from "effect/Schema"
 import { administer, right } from "../access/rights.ts"
 import { Name, Natural, Text } from "../core/fields.ts"
 import { refuse } from "../core/refusal.ts"
+import { same } from "../core/same.ts"
 import { accept, decider } from "../decider.ts"
 import type { Event } from "../entry.ts"
 import { isLive } from "../instance/model.ts"
@@ -10,7 +11,7 @@ import { DEFAULT_NAMESPACE } from "../namespace/model.ts"
 import { ServiceCidr } from "../network/model.ts"
 import { giveUp } from "../node/decide.ts"
 import { NodeIdentity } from "../node/model.ts"
-import { CLUSTER, FORMAT_VERSION } from "./model.ts"
+import { CLUSTER, FORMAT_VERSION, Settings } from "./model.ts"
 
 export const FoundCluster = decider(
   "FoundCluster",
@@ -84,4 +85,16 @@ export const RequestHandOver = decider(
   { from: administer, target: ({ to = "" }) => ({ kind: "leader", namespace: "", name: to }), decide: () => accept() },
 )
 
-export const clusterDeciders = [FoundCluster, StartEpoch, ConfirmEpoch, Disclose, RequestHandOver]
+export const Configure = decider(
+  "Configure",
+  { settings: Settings },
+  {
+    from: "system",
+    decide: (state, { settings }) =>
+      same(state.cluster.get(CLUSTER)?.settings ?? {}, settings)
+        ? accept()
+        : accept({ type: "ClusterConfigured", settings }),
+  },
+)
+
+export const clusterDeciders = [Configure, FoundCluster, StartEpoch, ConfirmEpoch, Disclose, RequestHandOver]

@@ -1,9 +1,23 @@
+import * as Schema from "effect/Schema"
+import { Natural } from "../core/fields.ts"
 import { Table } from "../core/table.ts"
+import { Resources } from "../instance/resources-spec.ts"
 
 /** The newest format of entries and snapshots that this program reads and writes. */
 export const FORMAT_VERSION = 1
 
+/** Cluster-wide settings, which come from a runefile. */
+export const Settings = Schema.Struct({
+  /** Ended instances kept per service, and for how long. Zero sets no limit. */
+  endedKept: Schema.optionalKey(Natural),
+  endedTtlMs: Schema.optionalKey(Natural),
+  /** For containers that leave a request or a limit out. */
+  defaultResources: Schema.optionalKey(Resources),
+})
+export type Settings = typeof Settings.Type
+
 export interface Cluster {
+  readonly settings?: Settings
   readonly id: string
   /** Changes with each restore or recovery. Indexes of different epochs are not comparable. */
   readonly epoch: string
@@ -19,6 +33,7 @@ export type ClusterEvent =
   | { type: "ClusterFounded"; id: string; epoch: string; version: number; keyFingerprint: string }
   | { type: "EpochStarted"; epoch: string; reason: "restore" | "recover" }
   | { type: "EpochConfirmed" }
+  | { type: "ClusterConfigured"; settings: Settings }
 
 export const CLUSTER = "cluster"
 

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as SchemaGetter from "effect/SchemaGetter"
 import * as SchemaIssue from "effect/SchemaIssue"
+import { parseDuration } from "./duration.ts"
 
 export const rule = <Value>(
   holds: (value: Value) => boolean,
@@ -83,3 +84,34 @@ export const RefFields = { namespace: withDefault(Name, "default"), name: Name }
 
 /** Refuses a write unless the resource is at this generation. Zero means that it must not exist. */
 export const ConditionFields = { ifGeneration: Schema.optionalKey(Natural) }
+
+export const Seconds = (minimum = 0): Schema.Number => Whole(minimum, 30 * 24 * 3600)
+
+export const Duration = Schema.String.check(
+  rule((text: string) => parseDuration(text) !== undefined, "must be a duration, such as 90s, 5m or 1h30m"),
+)
+
+export const AbsolutePath = Text.check(rule((path: string) => path.startsWith("/"), "must be an absolute path"))
+
+/** Text that admission seals, so that the log holds only an opaque box. Equal text under one name seals equally. */
+export const Sensitive = Schema.String.annotate({ sensitive: true }).check(
+  rule((text: string) => text.isWellFormed(), "must be valid Unicode text"),
+)
+
+/** Collects the faults that lie between the fields of a struct. */
+export type Fault = (issue: string, ...path: readonly PropertyKey[]) => void
+
+export const between = <Value>(
+  inspect: (value: Value, fault: Fault) => void,
+): ReturnType<typeof Schema.makeFilter<Value>> =>
+  Schema.makeFilter<Value>((value) => {
+    const faults: Schema.FilterIssue[] = []
+    inspect(value, (issue, ...path) => void faults.push({ path, issue }))
+    return faults
+  })
+
+/** Says whether it has been given the same value before. */
+export function repeatFinder(): (value: string) => boolean {
+  const seen = new Set<string>()
+  return (value) => seen.size === seen.add(value).size
+}

@@ -3,10 +3,10 @@ import { EmptyBTree } from "sorted-btree"
 
 export interface TableShape<Row, Index extends string, Tally extends string> {
   readonly key: (row: Row) => string
-  /** Each names a row's group, or `undefined` to leave the row out. Groups, and rows in a group, sort by key. */
-  readonly indexes?: Readonly<Record<Index, (row: Row) => string | undefined>>
-  /** Like indexes, but only the size of each group is kept. */
-  readonly tallies?: Readonly<Record<Tally, (row: Row) => string | undefined>>
+  /** Each names a row's groups, or none to leave the row out. Groups, and rows in a group, sort by key. */
+  readonly indexes?: Readonly<Record<Index, (row: Row) => string | readonly string[] | undefined>>
+  /** Like indexes, but only a sum is kept for each group: of the amounts given, or else of ones. */
+  readonly tallies?: Readonly<Record<Tally, (row: Row) => string | readonly [string, number] | undefined>>
 }
 
 type Tree<Value> = sorted.default<string, Value>
@@ -95,17 +95,8 @@ export class Table<Row, Index extends string = never, Tally extends string = nev
     const before = this.rows.get(key)
     if (after === undefined) this.rows.delete(key)
     else this.rows.set(key, after)
-    for (const name in this.indexes) {
-      const [from, to] = groupsOf(this.shape.indexes?.[name], before, after)
-      if (from !== undefined && from !== to) this.indexes[name]?.delete(from + SEPARATOR + key)
-      if (to !== undefined && after !== undefined) this.indexes[name]?.set(to + SEPARATOR + key, after)
-    }
-    for (const name in this.tallies) {
-      const [from, to] = groupsOf(this.shape.tallies?.[name], before, after)
-      if (from === to) continue
-      if (from !== undefined) this.tally(name, from, -1)
-      if (to !== undefined) this.tally(name, to, +1)
-    }
+    for (const name in this.indexes) this.reindex(name, key, before, after)
+    for (const name in this.tallies) this.retally(name, before, after)
     return before
   }
 
@@ -113,22 +104,37 @@ export class Table<Row, Index extends string = never, Tally extends string = nev
     return this.indexes[name] as Tree<Row>
   }
 
-  private tally(name: string, group: string, step: number): void {
-    const tree = this.tallies[name] as Tree<number>
-    const count = (tree.get(group) ?? 0) + step
-    if (count === 0) tree.delete(group)
-    else tree.set(group, count)
+  private reindex(name: string, key: string, before: Row | undefined, after: Row | undefined): void {
+    const groupsOf = (row: Row | undefined): readonly string[] => {
+      const groups = row === undefined ? undefined : this.shape.indexes?.[name]?.(row)
+      return typeof groups === "string" ? [groups] : (groups ?? NONE)
+    }
+    const [tree, from, to] = [this.index(name as Index), groupsOf(before), groupsOf(after)]
+    for (const group of from) if (from.length > 1 || group !== to[0]) tree.delete(group + SEPARATOR + key)
+    for (const group of to) tree.set(group + SEPARATOR + key, after as Row)
+  }
+
+  private retally(name: string, before: Row | undefined, after: Row | undefined): void {
+    const shareOf = (row: Row | undefined): readonly [string, number] => {
+      const share = row === undefined ? undefined : this.shape.tallies?.[name]?.(row)
+      return typeof share === "string" ? [share, 1] : (share ?? NO_SHARE)
+    }
+    const [tree, from, to] = [this.tallies[name] as Tree<number>, shareOf(before), shareOf(after)]
+    if (from[0] === to[0] && from[1] === to[1]) return
+    addTo(tree, from[0], -from[1])
+    addTo(tree, to[0], to[1])
   }
 }
 
-const groupsOf = <Row>(
-  groupOf: ((row: Row) => string | undefined) | undefined,
-  before: Row | undefined,
-  after: Row | undefined,
-): [string | undefined, string | undefined] => [
-  before === undefined ? undefined : groupOf?.(before),
-  after === undefined ? undefined : groupOf?.(after),
-]
+const NONE: readonly string[] = []
+const NO_SHARE = ["", 0] as const
+
+function addTo(tree: Tree<number>, group: string, amount: number): void {
+  if (amount === 0) return
+  const sum = (tree.get(group) ?? 0) + amount
+  if (sum === 0) tree.delete(group)
+  else tree.set(group, sum)
+}
 
 function mapValues<From, To>(record: Readonly<Record<string, From>>, map: (value: From) => To): Record<string, To> {
   const mapped: Record<string, To> = {}

@@ -11,9 +11,24 @@ import { accept, decider } from "../decider.ts"
 import type { Event } from "../entry.ts"
 import { serviceTarget } from "../service/decide.ts"
 import type { State } from "../state.ts"
-import { Ending, type Instance, isLive, isWanted, RESTART_BACKOFF, STABLE_AFTER_MS, Whereabouts } from "./model.ts"
+import {
+  Ending,
+  ImageDigest,
+  type Instance,
+  isLive,
+  isWanted,
+  RESTART_BACKOFF,
+  STABLE_AFTER_MS,
+  Step,
+  Unreadiness,
+  Whereabouts,
+} from "./model.ts"
+import { MAX_INIT_STEPS } from "./template.ts"
 
-const instanceTarget = ({ namespace, name }: Ref): Target => ({ kind: "instance", namespace, name })
+/** The pull, the creation, the start, and every init step. */
+const MAX_STEPS = 3 + MAX_INIT_STEPS
+
+export const instanceTarget = ({ namespace, name }: Ref): Target => ({ kind: "instance", namespace, name })
 
 /** By its name, or by its id. */
 export function findInstance(state: State, ref: Ref): Instance | undefined {
@@ -25,20 +40,31 @@ const instancesOf = (state: State, ids: readonly string[]): Instance[] =>
   ids.flatMap((id) => state.instances.get(id) ?? [])
 
 /** Nothing runs for an instance that was never placed, so it ends at once. */
-const stop = ({ id, nodeId }: Instance): Event =>
+const stop = ({ id, nodeId }: Instance, withinSeconds?: number): Event =>
   nodeId === undefined
     ? { type: "InstanceEnded", id, ending: { status: "Stopped" } }
-    : { type: "InstanceStopRequested", id }
+    : { type: "InstanceStopRequested", id, ...(withinSeconds === undefined ? {} : { withinSeconds }) }
 
 function restartAfter(failed: Instance, now: number): { of: string; failures: number; notBefore: number } {
-  const ranMs = (failed.endedAt ?? now) - (failed.startedAt ?? Number.POSITIVE_INFINITY)
+  // One that a probe or the memory limit ended before it was ever ready did not run well, however long it ran.
+  const ranMs = failed.readyAt === undefined ? 0 : (failed.endedAt ?? now) - (failed.startedAt ?? now)
   const failures = ranMs >= STABLE_AFTER_MS || failed.ending?.reason === "NodeLost" ? 1 : failed.failures + 1
   return { of: failed.id, failures, notBefore: now + delayAfter(RESTART_BACKOFF, failures) }
 }
 
+export const Vacancy = Schema.Struct({
+  ordinal: Natural,
+  afterFailureOf: Schema.optionalKey(Text),
+  fallback: Schema.optionalKey(Schema.Literal(true)),
+  boundTo: Schema.optionalKey(Text),
+  preferredNode: Schema.optionalKey(Text),
+  replaces: Schema.optionalKey(Schema.Literal(true)),
+})
+export type Vacancy = typeof Vacancy.Type
+
 export const CreateInstances = decider(
   "CreateInstances",
-  { ...RefFields, ordinals: Schema.Array(Natural), afterFailureOf: Schema.optionalKey(Text) },
+  { ...RefFields, vacancies: Schema.Array(Vacancy) },
   {
     from: "system",
     target: serviceTarget,
@@ -46,13 +72,13 @@ export const CreateInstances = decider(
       const service = state.services.get(keyOf(command))
       if (!service || isDeleting(service)) return notFound(serviceTarget(command))
       const owner = { kind: "service", id: service.id, name: service.name } as const
-      const failed = command.afterFailureOf === undefined ? undefined : state.instances.get(command.afterFailureOf)
       return Result.succeed(
-        command.ordinals.map((ordinal): Event => {
+        command.vacancies.map(({ afterFailureOf = "", ...vacancy }): Event => {
           const id = newId()
-          const name = `${service.name}-${ordinal}-${id.slice(-5).toLowerCase()}`
+          const name = `${service.name}-${vacancy.ordinal}-${id.slice(-5).toLowerCase()}`
+          const failed = state.instances.get(afterFailureOf)
           const restart = failed ? { restart: restartAfter(failed, now) } : {}
-          return { type: "InstanceCreated", id, namespace: service.namespace, name, owner, ordinal, ...restart }
+          return { type: "InstanceCreated", id, namespace: service.namespace, name, owner, ...vacancy, ...restart }
         }),
       )
     },
@@ -81,7 +107,14 @@ export const StopInstances = decider(
   {
     from: "system",
     target: serviceTarget,
-    decide: (state, { ids }) => Result.succeed(instancesOf(state, ids).filter(isWanted).map(stop)),
+    decide: (state, command) => {
+      const withinSeconds = state.services.get(keyOf(command))?.deletion?.graceSeconds
+      return Result.succeed(
+        instancesOf(state, command.ids)
+          .filter(isWanted)
+          .map((instance) => stop(instance, withinSeconds)),
+      )
+    },
   },
 )
 
@@ -116,33 +149,48 @@ export const DeleteInstance = decider(
   },
 )
 
+const ReportFields = {
+  /** What the image's tag means on this node. The first such report fixes it for the whole rollout. */
+  imageDigest: Schema.optionalKey(ImageDigest),
+  steps: Schema.optionalKey(Schema.Array(Step).check(Schema.isMaxLength(MAX_STEPS, { message: "are too many" }))),
+  whereabouts: Schema.optionalKey(Whereabouts),
+  ready: Schema.optionalKey(Schema.Boolean),
+  /** With `ready: false`. */
+  unreadiness: Schema.optionalKey(Unreadiness),
+  ending: Schema.optionalKey(Ending),
+}
+
+function newsIn(instance: Instance, report: Schema.Struct<typeof ReportFields>["Type"]): Event[] {
+  const { id, namespace, owner, generation } = instance
+  const { imageDigest: digest, whereabouts, ready, unreadiness, ending } = report
+  const events: Event[] = []
+  if (digest && !instance.imageDigest)
+    events.push({ type: "ImagePinned", namespace, name: owner.name, templateGeneration: generation, digest })
+  const steps = report.steps?.filter((step) => !instance.steps?.some(({ at: _, ...known }) => same(known, step))) ?? []
+  if (steps.length > 0) events.push({ type: "InstanceProgressed", id, steps })
+  if (whereabouts && !same(whereabouts, instance.whereabouts)) events.push({ type: "InstanceStarted", id, whereabouts })
+  const hasStarted = whereabouts !== undefined || instance.whereabouts !== undefined
+  if (ready !== undefined && hasStarted && (ready !== instance.ready || !same(unreadiness, instance.unreadiness)))
+    events.push({ type: "InstanceReadinessChanged", id, ready, ...(unreadiness && !ready ? { unreadiness } : {}) })
+  if (ending) events.push({ type: "InstanceEnded", id, ending })
+  return events
+}
+
 /** A node's account of one of its instances. Repeating a report changes nothing. */
 export const ReportInstance = decider(
   "ReportInstance",
-  {
-    id: Text,
-    generation: Natural,
-    whereabouts: Schema.optionalKey(Whereabouts),
-    ready: Schema.optionalKey(Schema.Boolean),
-    ending: Schema.optionalKey(Ending),
-  },
+  { id: Text, generation: Natural, ...ReportFields },
   {
     from: "node",
     target: ({ id }, state) => instanceTarget(state.instances.get(id) ?? { namespace: "", name: id.slice(0, 64) }),
-    decide: (state, { id, generation, whereabouts, ready, ending }, { actor }) => {
-      const instance = state.instances.get(id)
+    decide: (state, report, { actor }) => {
+      const instance = state.instances.get(report.id)
       if (!instance) return refuse("NotFound", "The instance is gone.")
       if (instance.nodeId !== nameOfActor(actor)) return refuse("Forbidden", "The instance is on another node.")
-      if (instance.generation !== generation || !isLive(instance))
-        return same(instance.ending, ending) && ending ? accept() : refuse("Conflict", "The report is stale.")
-      const events: Event[] = []
-      if (whereabouts && !same(whereabouts, instance.whereabouts))
-        events.push({ type: "InstanceStarted", id, whereabouts })
-      const hasStarted = whereabouts !== undefined || instance.whereabouts !== undefined
-      if (ready !== undefined && ready !== instance.ready && hasStarted)
-        events.push({ type: "InstanceReadinessChanged", id, ready })
-      if (ending) events.push({ type: "InstanceEnded", id, ending })
-      return Result.succeed(events)
+      if (instance.generation === report.generation && isLive(instance)) return Result.succeed(newsIn(instance, report))
+      return report.ending && same(instance.ending, report.ending)
+        ? accept()
+        : refuse("Conflict", "The report is stale.")
     },
   },
 )

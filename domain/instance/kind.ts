@@ -4,10 +4,12 @@ import { type Kind, prefixOf } from "../kind.ts"
 import { isSilent } from "../node/model.ts"
 import type { State } from "../state.ts"
 import { DeleteInstance, findInstance } from "./decide.ts"
-import { type Ending, type Instance, isLive, type Whereabouts } from "./model.ts"
+import { type Ending, type Instance, isLive, isStalled, type Whereabouts } from "./model.ts"
 import { runtimeOf, type Template } from "./template.ts"
+import { type InitState, initStatesOf, type Stage, timelineOf } from "./timeline.ts"
 
-export type InstanceStatus = "Pending" | "Starting" | "Running" | "Terminating" | "Unknown" | Ending["status"]
+export type InstanceStatus =
+  "Pending" | "Stalled" | "Initializing" | "Starting" | "Running" | "Terminating" | "Unknown" | Ending["status"]
 
 export interface Standing<Status> {
   readonly status: Status
@@ -29,14 +31,17 @@ export function standingOf(state: State, instance: Instance): Standing<InstanceS
   const { ending, nodeId, unplaceable } = instance
   if (ending) return { status: ending.status, statusReason: ending.reason, statusMessage: ending.message }
   if (unplaceable) return { status: "Pending", statusReason: "Unplaceable", statusMessage: unplaceable }
-  if (nodeId === undefined) return { status: "Pending", ...afterFailure(instance) }
+  if (nodeId === undefined) return { status: isStalled(instance) ? "Stalled" : "Pending", ...afterFailure(instance) }
   const node = state.nodes.get(nodeId)
   if (!node || isSilent(node)) {
     const statusMessage = node ? `Node ${node.name} is silent.` : "Its node has left the cluster."
     return { status: "Unknown", statusReason: "Unknown", statusMessage }
   }
   if (instance.stopRequested) return { status: "Terminating" }
-  if (!instance.whereabouts) return { status: "Starting", ...afterFailure(instance) }
+  const isInitializing = instance.steps?.some(({ stage, status }) => stage.startsWith("init:") && status === "Running")
+  if (!instance.whereabouts) return { status: isInitializing ? "Initializing" : "Starting", ...afterFailure(instance) }
+  if (instance.unreadiness)
+    return { status: "Running", statusReason: "Unhealthy", statusMessage: instance.unreadiness.message }
   return instance.ready ? { status: "Running" } : { status: "Running", ...afterFailure(instance) }
 }
 
@@ -63,8 +68,22 @@ export interface InstanceView extends Standing<InstanceStatus>, Partial<Whereabo
   readonly failureReason?: string
   readonly nextCreateAttemptAt?: string
   readonly process?: Template["process"]
+  /** References to secrets and configmaps are shown as they were written. */
   readonly environment?: Template["env"]
+  readonly exec?: { readonly command: readonly string[] }
+  readonly resources?: Template["resources"]
+  readonly securityContext?: Template["securityContext"]
+  readonly initStates?: readonly InitState[]
+  readonly timeline: readonly Stage[]
+  /** Tries in a row, this one included, until it has been ready. */
+  readonly createAttempts?: number
+  readonly containerEverCreatedAt?: string
+  readonly lastTransitionAt: string
   readonly metadata: Pick<Template, "image" | "imagePull" | "command" | "args" | "ports"> & {
+    readonly imageDigest?: string
+    readonly secretMounts?: Template["secretMounts"]
+    readonly configMounts?: Template["configmapMounts"]
+    readonly containerIp?: string
     readonly serviceGeneration: number
     readonly restartCount: number
   }
@@ -73,6 +92,8 @@ export interface InstanceView extends Standing<InstanceStatus>, Partial<Whereabo
 function viewInstance(state: State, instance: Instance): InstanceView {
   const { template, owner, ending, nodeId = "" } = instance
   const { image, imagePull, command, args, ports } = template
+  const launch = template.process ?? template
+  const commandLine = [launch.command ?? [], launch.args ?? []].flat()
   const hasFailed = ending?.status === "Failed"
   const isBackingOff = nodeId === "" && isLive(instance) && instance.notBefore > instance.createdAt
   return {
@@ -100,12 +121,24 @@ function viewInstance(state: State, instance: Instance): InstanceView {
     nextCreateAttemptAt: isBackingOff ? isoTime(instance.notBefore) : undefined,
     process: template.process,
     environment: template.env,
+    exec: commandLine.length > 0 ? { command: commandLine } : undefined,
+    resources: template.resources,
+    securityContext: template.securityContext,
+    initStates: initStatesOf(instance),
+    timeline: timelineOf(instance),
+    createAttempts: instance.readyAt === undefined ? instance.failures + 1 : undefined,
+    containerEverCreatedAt: optionalTime(instance.startedAt),
+    lastTransitionAt: isoTime(instance.endedAt ?? instance.startedAt ?? instance.placedAt ?? instance.createdAt),
     metadata: {
       image,
       imagePull,
       command,
       args,
       ports,
+      imageDigest: instance.imageDigest,
+      secretMounts: template.secretMounts,
+      configMounts: template.configmapMounts,
+      containerIp: instance.whereabouts?.containerId && instance.whereabouts.ip,
       serviceGeneration: instance.generation,
       restartCount: instance.restartCount + (instance.whereabouts?.localRestarts ?? 0),
     },

@@ -3,6 +3,7 @@ import type { Backoff } from "../core/backoff.ts"
 import { type Envelope, keyOf, type Owner } from "../core/envelope.ts"
 import { Name, Natural, Port, Text, Whole } from "../core/fields.ts"
 import { sortable, Table } from "../core/table.ts"
+import { type Amounts, requestsOf } from "./resources-spec.ts"
 import { hostPortsOf, type Template } from "./template.ts"
 
 export const RESTART_BACKOFF: Backoff = { firstMs: 1_000, maxMs: 60_000 }
@@ -29,12 +30,44 @@ export type Whereabouts = typeof Whereabouts.Type
 export const Ending = Schema.Struct({
   status: Schema.Literals(["Stopped", "Exited", "Failed"]),
   reason: Schema.optionalKey(
-    Schema.Literals(["Exited", "OutOfMemory", "ImageUnreachable", "LaunchFailed", "NodeLost"]),
+    Schema.Literals([
+      "Exited",
+      "OutOfMemory",
+      "ImageUnreachable",
+      "LaunchFailed",
+      "NodeLost",
+      "Unhealthy",
+      "InitStepFailed",
+      "ConfigMissing",
+    ]),
   ),
   message: Schema.optionalKey(Message),
   exitCode: Schema.optionalKey(Whole(0, 255)),
 })
 export type Ending = typeof Ending.Type
+
+/** One stage on the way to running: `pull`, `init:NAME`, `create` or `start`. A later report of a stage replaces it. */
+export const Step = Schema.Struct({
+  stage: Schema.String.check(
+    Schema.isPattern(/^(pull|create|start|init:[a-z0-9-]{1,63})$/, { message: "is not a stage" }),
+  ),
+  status: Schema.Literals(["Running", "Succeeded", "Failed", "Skipped"]),
+  attempt: Natural,
+  /** As its node measured it. */
+  durationMs: Natural,
+  message: Schema.optionalKey(Message),
+  reason: Schema.optionalKey(Schema.Literals(["ImageUnreachable", "NonZeroExit", "Timeout", "RuntimeError"])),
+  exitCode: Schema.optionalKey(Whole(0, 255)),
+})
+export type Step = typeof Step.Type
+
+/** Why a running instance is not ready. It is `overdue` once it has had its `readyTimeoutSeconds` and never was. */
+export const Unreadiness = Schema.Struct({ message: Message, overdue: Schema.Boolean })
+export type Unreadiness = typeof Unreadiness.Type
+
+export const ImageDigest = Schema.String.check(
+  Schema.isPattern(/^sha256:[a-f0-9]{64}$/, { message: "is not a digest" }),
+)
 
 /**
  * One run of a template. It only moves forward: a restart is a new instance in the same ordinal.
@@ -44,6 +77,15 @@ export interface Instance extends Envelope {
   readonly owner: Owner
   readonly ordinal: number
   readonly template: Template
+  /** The image to run, once its rollout has one. */
+  readonly imageDigest?: string
+  /** A global service's instance can run on this node only. */
+  readonly boundTo?: string
+  /** A rebalance wants it, or its successor, on this node. */
+  readonly movingTo?: string
+  readonly preferredNode?: string
+  /** An older instance stops once this one is ready. */
+  readonly replaces?: true
   readonly restartCount: number
   /** Predecessors that failed in a row, and how the last one ended. */
   readonly failures: number
@@ -52,10 +94,19 @@ export interface Instance extends Envelope {
   readonly notBefore: number
   readonly unplaceable?: string
   readonly nodeId?: string
+  readonly placedAt?: number
+  /** `at` is when the log last heard of the step. */
+  readonly steps?: readonly (Step & { readonly at: number })[]
   readonly whereabouts?: Whereabouts
   readonly startedAt?: number
   readonly ready: boolean
+  /** When it first was. */
+  readonly readyAt?: number
+  readonly unreadiness?: Unreadiness
+  /** It is withdrawn from traffic. Its node drains it, and then stops it. */
   readonly stopRequested: boolean
+  /** In place of the template's drain and grace period. */
+  readonly stopWithinSeconds?: number
   readonly ending?: Ending
   readonly endedAt?: number
 }
@@ -68,14 +119,23 @@ export type InstanceEvent =
       name: string
       owner: Owner
       ordinal: number
+      /** It is made from its service's fallback revision. */
+      fallback?: true
+      boundTo?: string
+      preferredNode?: string
+      replaces?: true
       /** The instance whose failure this one follows. */
       restart?: { of: string; failures: number; notBefore: number }
     }
   | { type: "InstancePlaced"; id: string; nodeId: string }
   | { type: "InstanceUnplaceable"; id: string; message: string }
   | { type: "InstanceStarted"; id: string; whereabouts: Whereabouts }
-  | { type: "InstanceReadinessChanged"; id: string; ready: boolean }
-  | { type: "InstanceStopRequested"; id: string }
+  | { type: "InstanceProgressed"; id: string; steps: readonly Step[] }
+  | { type: "InstanceReadinessChanged"; id: string; ready: boolean; unreadiness?: Unreadiness }
+  /** Its predecessors' failures are forgiven, and it waits no longer. */
+  | { type: "InstanceHurried"; id: string }
+  | { type: "InstanceMoveRequested"; id: string; nodeId: string }
+  | { type: "InstanceStopRequested"; id: string; withinSeconds?: number }
   | { type: "InstanceEnded"; id: string; ending: Ending }
   | { type: "InstanceRemoved"; id: string }
 
@@ -83,6 +143,33 @@ export const isLive = (instance: Instance): boolean => instance.ending === undef
 
 /** Live, and meant to stay so. */
 export const isWanted = (instance: Instance): boolean => isLive(instance) && !instance.stopRequested
+
+/** One failure may be bad luck. Two in a row, or never becoming ready, is a fault. */
+export const isFailing = (instance: Instance): boolean =>
+  !instance.ready &&
+  ((instance.failures >= 2 && instance.readyAt === undefined) || instance.unreadiness?.overdue === true)
+
+/** It has failed so often that it is now tried only at the slowest pace. */
+export const isStalled = (instance: Instance): boolean => instance.failures >= 8 && instance.nodeId === undefined
+
+export const restartsAfter = ({ restartPolicy = "Always" }: Template, { status }: Ending): boolean =>
+  restartPolicy === "Always" || (restartPolicy === "OnFailure" && status !== "Exited")
+
+/** It ended by itself, rather than because it was told to. */
+export const hasFallen = ({ ending, stopRequested }: Instance): boolean =>
+  ending !== undefined && ending.status !== "Stopped" && !stopRequested
+
+/** It ended, and its restart policy leaves its ordinal at that. */
+export const isFinal = (instance: Instance): boolean =>
+  hasFallen(instance) && !restartsAfter(instance.template, instance.ending as Ending)
+
+/** How long an instance with no readiness probe must stay up to count as ready. Longer when more is at stake. */
+export const probationMsOf = ({ replaces, failures }: Instance): number => (replaces || failures >= 2 ? 3_000 : 500)
+
+const shareOf = (instance: Instance, resource: keyof Amounts): readonly [string, number] | undefined =>
+  isLive(instance) && instance.nodeId !== undefined
+    ? [instance.nodeId, requestsOf(instance.template.resources)[resource]]
+    : undefined
 
 const isUnplaced = (instance: Instance): boolean => instance.nodeId === undefined && isLive(instance)
 
@@ -95,8 +182,13 @@ export const instances = Table.empty({
     due: (instance) =>
       isUnplaced(instance) && instance.unplaceable === undefined ? sortable(instance.notBefore) : undefined,
     unplaceable: (instance) => (isUnplaced(instance) && instance.unplaceable !== undefined ? "" : undefined),
+    ended: (instance) => (instance.endedAt === undefined || isFinal(instance) ? undefined : sortable(instance.endedAt)),
     hostPorts: (instance) =>
       isLive(instance) && hostPortsOf(instance.template).length > 0 ? instance.nodeId : undefined,
   },
-  tallies: { liveOnNode: (instance) => (isLive(instance) ? instance.nodeId : undefined) },
+  tallies: {
+    liveOnNode: (instance) => (isLive(instance) ? instance.nodeId : undefined),
+    cpu: (instance) => shareOf(instance, "cpu"),
+    memory: (instance) => shareOf(instance, "memory"),
+  },
 })

@@ -1,5 +1,17 @@
 import * as Schema from "effect/Schema"
-import { Choice, MapOf, Name, NonEmptyText, Port, rule, Text, withDefault } from "../core/fields.ts"
+import type { Data } from "../config/model.ts"
+import { ConfigmapMount, Env, EnvSource, SecretMount } from "../config/reference-spec.ts"
+import { AbsolutePath, Choice, Name, NonEmptyText, Port, Seconds, Text, Whole, withDefault } from "../core/fields.ts"
+import { RegistryAuth } from "../registry/auth-spec.ts"
+import { Affinity } from "./affinity-spec.ts"
+import { ImageReference, InitStep } from "./init-spec.ts"
+import { Health } from "./probe-spec.ts"
+import { Resources, Size } from "./resources-spec.ts"
+import { ProcessSecurityContext, SecurityContext } from "./security-spec.ts"
+
+const optional = Schema.optionalKey
+
+export const MAX_INIT_STEPS = 64
 
 export const RuntimeName = Choice("container", "process")
 export type RuntimeName = typeof RuntimeName.Type
@@ -7,82 +19,117 @@ export type RuntimeName = typeof RuntimeName.Type
 export const ServicePort = Schema.Struct({
   name: Name,
   port: Port,
-  targetPort: Schema.optionalKey(Port),
+  targetPort: optional(Port),
   protocol: withDefault(Choice("tcp", "udp"), "tcp"),
-  hostPort: Schema.optionalKey(Port),
+  hostPort: optional(Port),
 }).annotate({ unsupported: ["hostIP"] })
 export type ServicePort = typeof ServicePort.Type
 
-const ImageReference = Schema.String.check(
-  Schema.isPattern(
-    /^(?=.{1,512}$)([a-zA-Z0-9.-]+(:\d+)?\/)?[a-z0-9][a-z0-9._/-]*(:\w[\w.-]{0,127})?(@sha256:[a-f0-9]{64})?$/,
-    {
-      message: "must be an image reference, such as nginx:1.27 or registry.example.com/team/app:v2",
-    },
-  ),
-)
-
-const AbsolutePath = Text.check(rule((path: string) => path.startsWith("/"), "must be an absolute path"))
-
 const ProcessSpec = Schema.Struct({
   command: NonEmptyText,
-  args: Schema.optionalKey(Schema.Array(Text)),
-  workingDir: Schema.optionalKey(AbsolutePath),
-}).annotate({ unsupported: ["securityContext"] })
+  args: optional(Schema.Array(Text)),
+  workingDir: optional(AbsolutePath),
+  securityContext: optional(ProcessSecurityContext),
+})
+
+/** -1 is unlimited. */
+const LimitValue = Whole(-1, Number.MAX_SAFE_INTEGER)
+const Ulimit = optional(Schema.Union([LimitValue, Schema.Struct({ soft: LimitValue, hard: LimitValue })]))
+
+const Ulimits = Schema.Struct({
+  core: Ulimit,
+  cpu: Ulimit,
+  data: Ulimit,
+  fsize: Ulimit,
+  locks: Ulimit,
+  memlock: Ulimit,
+  msgqueue: Ulimit,
+  nice: Ulimit,
+  nofile: Ulimit,
+  nproc: Ulimit,
+  rss: Ulimit,
+  rtprio: Ulimit,
+  rttime: Ulimit,
+  sigpending: Ulimit,
+  stack: Ulimit,
+})
+
+const Tmpfs = Schema.Union([AbsolutePath, Schema.Struct({ path: AbsolutePath, size: optional(Size) })])
+
+export const tmpfsOf = (tmpfs: typeof Tmpfs.Type): { readonly path: string; readonly size?: string } =>
+  typeof tmpfs === "string" ? { path: tmpfs } : tmpfs
 
 /** All that a node needs to run an instance. A change to any of it replaces the instances. */
 export const Template = Schema.Struct({
-  runtime: Schema.optionalKey(RuntimeName),
-  image: Schema.optionalKey(ImageReference),
-  imagePull: Schema.optionalKey(Choice("always", "missing", "never")),
-  command: Schema.optionalKey(NonEmptyText),
-  args: Schema.optionalKey(Schema.Array(Text)),
-  process: Schema.optionalKey(ProcessSpec),
-  env: Schema.optionalKey(
-    MapOf(/^[!-<>-~]+$/, "is not a variable name: use printable ASCII without spaces or '='", Text),
+  runtime: optional(RuntimeName),
+  mode: optional(Choice("replicated", "global")),
+  image: optional(ImageReference),
+  imagePull: optional(Choice("always", "missing", "never")),
+  imagePullAnonymous: optional(Schema.Boolean),
+  imageRegistry: optional(Name),
+  registry: optional(Schema.Struct({ name: optional(Name), auth: optional(RegistryAuth) })),
+  command: optional(NonEmptyText),
+  args: optional(Schema.Array(Text)),
+  process: optional(ProcessSpec),
+  user: optional(
+    Schema.String.check(
+      Schema.isPattern(/^\w[\w.-]*(:\w[\w.-]*)?$/, { message: "must be USER or USER:GROUP, by name or number" }),
+    ),
   ),
-  ports: Schema.optionalKey(Schema.Array(ServicePort)),
+  workingDir: optional(AbsolutePath),
+  env: optional(Env),
+  envFrom: optional(Schema.Array(EnvSource)),
+  secretMounts: optional(Schema.Array(SecretMount)),
+  configmapMounts: optional(Schema.Array(ConfigmapMount)),
+  tmpfs: optional(Schema.Array(Tmpfs)),
+  readOnlyRoot: optional(Schema.Boolean),
+  shmSize: optional(Size),
+  ulimits: optional(Ulimits),
+  securityContext: optional(SecurityContext),
+  ports: optional(Schema.Array(ServicePort)),
+  resources: optional(Resources),
+  affinity: optional(Affinity),
+  health: optional(Health),
+  initSteps: optional(
+    Schema.Array(InitStep).check(
+      Schema.isMaxLength(MAX_INIT_STEPS, { message: `must have at most ${MAX_INIT_STEPS} steps` }),
+    ),
+  ),
+  restartPolicy: optional(Choice("Always", "OnFailure", "Never")),
+  /** How long an instance may take from its start to being ready before its rollout counts as failed. */
+  readyTimeoutSeconds: optional(Seconds(1)),
+  /** How long a withdrawn instance keeps running before it is signalled. */
+  drainSeconds: optional(Seconds()),
+  stopSignal: optional(Choice("SIGTERM", "SIGINT", "SIGQUIT", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGWINCH", "SIGKILL")),
+  stopGracePeriodSeconds: optional(Seconds()),
   /** Never replace an instance until it is known to have stopped. */
-  atMostOne: Schema.optionalKey(Schema.Boolean),
+  atMostOne: optional(Schema.Boolean),
 })
-export type Template = typeof Template.Type
 
-export const runtimeOf = (template: Template): RuntimeName =>
+export type TemplateSpec = typeof Template.Type
+
+/** A template with what it takes from secrets and configmaps, as they were when its rollout began. */
+export interface Template extends TemplateSpec {
+  /** By `sourceKeyOf`, and only the keys that are used. A secret's values are sealed. */
+  readonly inputs?: Readonly<Record<string, Data>>
+}
+
+export const DEFAULT_READY_TIMEOUT_SECONDS = 120
+export const DEFAULT_STOP_GRACE_SECONDS = 10
+
+export const drainSecondsOf = ({ drainSeconds, ports = [] }: TemplateSpec): number =>
+  drainSeconds ?? (ports.length > 0 ? 2 : 0)
+
+export const runtimeOf = (template: TemplateSpec): RuntimeName =>
   template.runtime ?? (template.process ? "process" : "container")
 
 export const targetPortOf = (port: ServicePort): number => port.targetPort ?? port.port
 
 /** The node's own ports that an instance takes, as `8080/tcp`. A process listens on the node itself. */
-export const hostPortsOf = (template: Template): string[] =>
-  (template.ports ?? []).flatMap((port) => {
-    const taken = runtimeOf(template) === "process" ? targetPortOf(port) : port.hostPort
-    return taken === undefined ? [] : [`${taken}/${port.protocol}`]
+export function hostPortsOf(template: TemplateSpec): string[] {
+  const taken = (template.ports ?? []).flatMap((port) => {
+    const number = runtimeOf(template) === "process" ? targetPortOf(port) : port.hostPort
+    return number === undefined ? [] : [`${number}/${port.protocol}`]
   })
-
-const CONTAINER_ONLY = ["image", "imagePull", "command", "args"] as const
-
-/** Faults that lie between fields. */
-export function templateFaults(template: Template): Schema.FilterIssue[] {
-  const faults: Schema.FilterIssue[] = []
-  const fault = (issue: string, ...path: PropertyKey[]): void => void faults.push({ path, issue })
-  const isProcess = runtimeOf(template) === "process"
-  if (isProcess) {
-    if (!template.process) fault("is required when runtime is process", "process")
-    for (const key of CONTAINER_ONLY)
-      if (key in template) fault("is for containers; a process takes process.command and process.args", key)
-  } else {
-    if (template.image === undefined) fault("is required, unless the service has a process", "image")
-    if (template.process) fault("cannot be used when runtime is container", "process")
-  }
-  const seen = new Set<string>()
-  const repeats = (value: string): boolean => seen.size === seen.add(value).size
-  for (const [at, port] of template.ports?.entries() ?? []) {
-    if (repeats(`name ${port.name}`)) fault("is used by an earlier port", "ports", at, "name")
-    if (repeats(`port ${port.port}/${port.protocol}`)) fault("is used by an earlier port", "ports", at, "port")
-    if (port.hostPort === undefined) continue
-    if (repeats(`host ${port.hostPort}/${port.protocol}`)) fault("is used by an earlier port", "ports", at, "hostPort")
-    if (isProcess && port.hostPort !== targetPortOf(port))
-      fault("must be the port that the process listens on, or be left out", "ports", at, "hostPort")
-  }
-  return faults
+  return taken.length > 1 ? [...new Set(taken)] : taken
 }

@@ -1,6 +1,7 @@
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { right } from "../access/rights.ts"
+import { TABLE_OF } from "../config/model.ts"
 import { isDeleting, type Target } from "../core/envelope.ts"
 import { ConditionFields, Name } from "../core/fields.ts"
 import { existing, writable } from "../core/precondition.ts"
@@ -9,13 +10,14 @@ import { same } from "../core/same.ts"
 import { accept, decider, type Tagged } from "../decider.ts"
 import type { State } from "../state.ts"
 import { DEFAULT_NAMESPACE, NamespaceSpec } from "./model.ts"
+import { limitsInstances } from "./quota.ts"
 
 export const namespaceTarget = (name: string): Target => ({ kind: "namespace", namespace: "", name })
 
-export const isEmptyNamespace = (state: State, name: string): boolean => {
-  const [occupant] = state.services.values(`${name}/`)
-  return occupant === undefined
-}
+const CONTENTS = ["services", "secrets", "configmaps"] as const
+
+export const isEmptyNamespace = (state: State, name: string): boolean =>
+  CONTENTS.every((table) => state[table].values(`${name}/`)[Symbol.iterator]().next().done)
 
 export const ApplyNamespace = decider(
   "ApplyNamespace",
@@ -26,6 +28,13 @@ export const ApplyNamespace = decider(
     decide: (state, { spec, ifGeneration }, { newId }) =>
       Result.flatMap(writable(state.namespaces.get(spec.name), namespaceTarget(spec.name), ifGeneration), (current) => {
         if (!current) return accept({ type: "NamespaceCreated", id: newId(), spec })
+        const [global] = state.services.within("global", spec.name)
+        if (global && limitsInstances(spec.quota))
+          return refuse(
+            "Conflict",
+            `Service "${global.name}" is global, so a quota cannot bound its instances.`,
+            "quota",
+          )
         return same(current.spec, spec) ? accept() : accept({ type: "NamespaceUpdated", spec })
       }),
   },
@@ -43,7 +52,7 @@ export const DeleteNamespace = decider(
   {
     from: (_, { name, force }) => [
       right("delete", "namespaces"),
-      ...(force ? [right("delete", "services", name)] : []),
+      ...(force ? CONTENTS.map((table) => right("delete", table, name)) : []),
     ],
     target: ({ name }) => namespaceTarget(name),
     decide: (state, { name, force, ifGeneration }) => {
@@ -52,10 +61,19 @@ export const DeleteNamespace = decider(
       return Result.flatMap(existing(namespace, namespaceTarget(name), ifGeneration), () => {
         if (name === DEFAULT_NAMESPACE) return refuse("Conflict", `The "${name}" namespace cannot be deleted.`)
         if (!force && !isEmptyNamespace(state, name))
-          return refuse("Conflict", `Namespace "${name}" still has services. Use force to delete them with it.`)
+          return refuse(
+            "Conflict",
+            `Namespace "${name}" still has services, secrets or configmaps. Use force to delete them with it.`,
+          )
         const services = [...state.services.values(`${name}/`)].filter((service) => !isDeleting(service))
         return Result.succeed([
           { type: "NamespaceDeletionRequested", name } as const,
+          ...(["secret", "configmap"] as const).flatMap((kind) =>
+            Array.from(
+              state[TABLE_OF[kind]].values(`${name}/`),
+              (config) => ({ type: "ConfigDeleted", kind, namespace: name, name: config.name }) as const,
+            ),
+          ),
           ...services.map(
             (service) => ({ type: "ServiceDeletionRequested", namespace: name, name: service.name }) as const,
           ),

@@ -1,15 +1,25 @@
 import * as Schema from "effect/Schema"
 import type { Envelope } from "../core/envelope.ts"
-import { Labels, Name, Text } from "../core/fields.ts"
+import { Labels, Name, Natural, Text } from "../core/fields.ts"
 import { Table } from "../core/table.ts"
 
 export const DEFAULT_NAMESPACE = "default"
+
+/** `cpu` is in millicores and `memory` in bytes. Zero, like leaving one out, sets no limit. */
+const Quota = Schema.Struct({
+  cpu: Schema.optionalKey(Natural),
+  memory: Schema.optionalKey(Natural),
+  services: Schema.optionalKey(Natural),
+  instances: Schema.optionalKey(Natural),
+}).annotate({ unsupported: ["storage", "jobs"] })
+export type Quota = typeof Quota.Type
 
 export const NamespaceSpec = Schema.Struct({
   name: Name,
   description: Schema.optionalKey(Text),
   labels: Schema.optionalKey(Labels),
-}).annotate({ unsupported: ["quota"] })
+  quota: Schema.optionalKey(Quota),
+})
 export type NamespaceSpec = typeof NamespaceSpec.Type
 
 export interface Namespace extends Envelope {

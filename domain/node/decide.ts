@@ -1,9 +1,9 @@
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import { administer } from "../access/rights.ts"
+import { administer, right } from "../access/rights.ts"
 import { nameOfActor } from "../core/actor.ts"
 import { isDeleting, type Target } from "../core/envelope.ts"
-import { Name, Natural, Text } from "../core/fields.ts"
+import { Labels, Name, Natural, Text, withDefault } from "../core/fields.ts"
 import { existing } from "../core/precondition.ts"
 import { notFound, type Refusal, refuse } from "../core/refusal.ts"
 import { same } from "../core/same.ts"
@@ -12,6 +12,8 @@ import type { Event } from "../entry.ts"
 import { type Instance, isLive } from "../instance/model.ts"
 import type { State } from "../state.ts"
 import {
+  Availability,
+  labelsOf,
   type Node,
   type NodeCondition,
   NodeFacts,
@@ -189,6 +191,37 @@ export const RemoveNode = decider(
   },
 )
 
+export const SetNodeAvailability = decider(
+  "SetNodeAvailability",
+  { name: Name, availability: Availability },
+  {
+    from: () => [right("update", "nodes")],
+    target: nodeTarget,
+    decide: (state, { name, availability }) =>
+      Result.flatMap(existing(findNode(state, name), nodeTarget({ name })), ({ id, availability: present = "Open" }) =>
+        present === availability ? accept() : accept({ type: "NodeAvailabilityChanged", id, availability }),
+      ),
+  },
+)
+
+export const LabelNode = decider(
+  "LabelNode",
+  { name: Name, set: withDefault(Labels, {}), unset: withDefault(Schema.Array(Text), []) },
+  {
+    from: () => [right("update", "nodes")],
+    target: nodeTarget,
+    decide: (state, { name, set, unset }) =>
+      Result.flatMap(existing(findNode(state, name), nodeTarget({ name })), (node) => {
+        const present = labelsOf(node)
+        const labels = Object.fromEntries([
+          ...unset.filter((key) => Object.hasOwn(present, key)).map((key) => [key, null]),
+          ...Object.entries(set).filter(([key, value]) => node.labelOverrides?.[key] !== value),
+        ])
+        return same(labels, {}) ? accept() : accept({ type: "NodeLabelled", id: node.id, labels })
+      }),
+  },
+)
+
 export const isVacated = (state: State, node: Node): boolean =>
   isDeleting(node) && state.instances.count("liveOnNode", node.id) === 0
 
@@ -215,6 +248,8 @@ export const nodeDeciders = [
   JudgeNode,
   RaiseDivergenceAlarm,
   SetNodeVoting,
+  SetNodeAvailability,
+  LabelNode,
   RemoveNode,
   FinalizeNode,
 ]

@@ -1,8 +1,17 @@
 import { isDeleting, isoTime } from "../core/envelope.ts"
 import type { Standing } from "../instance/kind.ts"
+import type { Amounts } from "../instance/resources-spec.ts"
 import type { Kind } from "../kind.ts"
 import { findNode, RemoveNode } from "./decide.ts"
-import type { Node, NodeCondition, NodeFacts, NodeLocation, NodeRole } from "./model.ts"
+import {
+  type Availability,
+  labelsOf,
+  type Node,
+  type NodeCondition,
+  type NodeFacts,
+  type NodeLocation,
+  type NodeRole,
+} from "./model.ts"
 
 export type NodeStatus = "Ready" | "NotReady" | "Draining"
 
@@ -10,6 +19,8 @@ export interface NodeView extends Standing<NodeStatus>, NodeLocation, Partial<No
   readonly id: string
   readonly name: string
   readonly role: NodeRole
+  readonly availability: Availability
+  readonly requested: Amounts
   readonly instances: number
   readonly createdAt: string
   readonly lastTransitionAt: string
@@ -35,6 +46,17 @@ const LEAVING: Standing<NodeStatus> = {
   statusMessage: "It leaves the cluster once its instances have moved.",
 }
 
+function standingOf(node: Node): Standing<NodeStatus> {
+  if (isDeleting(node)) return LEAVING
+  if (node.condition !== "Ready") return STANDINGS[node.condition]
+  if (node.availability === "Draining")
+    return { ...LEAVING, statusMessage: "Its instances move away, and it takes no new ones." }
+  if (node.availability === "Cordoned")
+    return { status: "Ready", statusReason: "Cordoned", statusMessage: "It takes no new instances." }
+  const statusMessage = node.facts?.diskPressure
+  return statusMessage ? { status: "Ready", statusReason: "DiskPressure", statusMessage } : STANDINGS.Ready
+}
+
 export const nodeKind: Kind<Node, NodeView> = {
   name: "node",
   plural: "nodes",
@@ -50,7 +72,10 @@ export const nodeKind: Kind<Node, NodeView> = {
     address: node.address,
     ports: node.ports,
     ...node.facts,
-    ...(isDeleting(node) ? LEAVING : STANDINGS[node.condition]),
+    labels: labelsOf(node),
+    ...standingOf(node),
+    availability: node.availability ?? "Open",
+    requested: { cpu: state.instances.count("cpu", node.id), memory: state.instances.count("memory", node.id) },
     instances: state.instances.count("liveOnNode", node.id),
     createdAt: isoTime(node.createdAt),
     lastTransitionAt: isoTime(node.conditionSince),

@@ -2,6 +2,7 @@ import * as Schema from "effect/Schema"
 import { type Envelope, isDeleting } from "../core/envelope.ts"
 import { Labels, Name, Natural, Port, Text } from "../core/fields.ts"
 import { Table } from "../core/table.ts"
+import { FEATURES } from "../instance/needs-spec.ts"
 
 export const NodeRole = Schema.Literals(["server", "agent"])
 export type NodeRole = typeof NodeRole.Type
@@ -29,8 +30,10 @@ export const NodeFacts = Schema.Struct({
   labels: Labels,
   /** Millicores and bytes. */
   resources: Schema.Struct({ cpu: Natural, memory: Natural }),
-  /** Why a runtime cannot be used, with the remedy. The others can. */
-  unavailable: Schema.Struct({ container: Schema.optionalKey(Text), process: Schema.optionalKey(Text) }),
+  /** Why a feature cannot be used, with the remedy. The others can. */
+  unavailable: Schema.Record(Schema.Literals(FEATURES), Schema.optionalKey(Text)),
+  /** Which disk is nearly full. Nothing new is placed on the node meanwhile. */
+  diskPressure: Schema.optionalKey(Text),
   /** Where clients reach this server. */
   apiUrls: Schema.Array(Text),
 })
@@ -45,6 +48,11 @@ export type NodeCondition =
   /** Silent, and its instances were given up. */
   | "Lost"
 
+export const Availability = Schema.Literals(["Open", "Cordoned", "Draining"])
+export type Availability = typeof Availability.Type
+
+export type LabelChanges = Readonly<Record<string, string | null>>
+
 export interface Node extends Envelope, Omit<NodeIdentity, "id" | "name"> {
   readonly facts?: NodeFacts
   readonly condition: NodeCondition
@@ -53,6 +61,10 @@ export interface Node extends Envelope, Omit<NodeIdentity, "id" | "name"> {
   readonly returnedAt?: number
   /** Rises when a server gives up its log. Raft then knows it as a new member, which has promised nothing. */
   readonly incarnation: number
+  /** `Cordoned` takes no new instances. `Draining` also moves its present ones away. */
+  readonly availability?: Availability
+  /** An operator's labels, over the node's own. `null` takes one away. */
+  readonly labelOverrides?: LabelChanges
   /** An operator keeps this server a learner. */
   readonly demoted: boolean
   /** The index at which this server's state was seen to differ from the leader's. */
@@ -65,6 +77,8 @@ export type NodeEvent =
   | { type: "NodeRejoined"; id: string; incarnation: number }
   | { type: "NodeDescribed"; id: string; facts: NodeFacts }
   | { type: "NodeConditionChanged"; id: string; condition: NodeCondition }
+  | { type: "NodeAvailabilityChanged"; id: string; availability: Availability }
+  | { type: "NodeLabelled"; id: string; labels: LabelChanges }
   | { type: "NodeVotingChanged"; id: string; demoted: boolean }
   | { type: "NodeDiverged"; id: string; atIndex: number }
   | { type: "NodeRemovalRequested"; id: string }
@@ -79,6 +93,17 @@ export const nodeIdOfMember = (memberId: string): string => memberId.slice(0, me
 export const isSilent = (node: Node): boolean => node.condition === "Silent" || node.condition === "Lost"
 
 export const shouldVote = (node: Node): boolean => node.role === "server" && !node.demoted && !isDeleting(node)
+
+export const isDraining = (node: Node): boolean => node.availability === "Draining" || isDeleting(node)
+
+export const labelsOf = ({ facts, labelOverrides }: Node): Labels =>
+  labelOverrides
+    ? Object.fromEntries(
+        Object.entries({ ...facts?.labels, ...labelOverrides }).filter(
+          (pair): pair is [string, string] => pair[1] !== null,
+        ),
+      )
+    : (facts?.labels ?? {})
 
 export const nodes = Table.empty({
   key: (node: Node) => node.id,

@@ -1,23 +1,59 @@
 import * as Result from "effect/Result"
+import * as Schema from "effect/Schema"
 import type { Right, Verb } from "../access/model.ts"
 import { right } from "../access/rights.ts"
+import { CLUSTER } from "../cluster/model.ts"
+import { specOf } from "../config/inputs.ts"
+import { TABLE_OF } from "../config/model.ts"
 import { isDeleting, keyOf, type Ref, type Target } from "../core/envelope.ts"
-import { ConditionFields, RefFields } from "../core/fields.ts"
+import { ConditionFields, RefFields, Seconds, Whole, withDefault } from "../core/fields.ts"
+import { MAX_SCALE } from "../core/limits.ts"
 import { existing, writable } from "../core/precondition.ts"
 import { refuse } from "../core/refusal.ts"
 import { same } from "../core/same.ts"
 import { accept, type Decision, decider } from "../decider.ts"
-import { isLive } from "../instance/model.ts"
+import type { Event } from "../entry.ts"
+import { isLive, isWanted } from "../instance/model.ts"
+import { pullSecretOf, reachesHost, referencesOf } from "../instance/needs-spec.ts"
+import { withDefaults } from "../instance/resources-spec.ts"
+import { runtimeOf, type TemplateSpec } from "../instance/template.ts"
 import { ensureNamespace } from "../namespace/decide.ts"
+import { overQuota } from "../namespace/quota.ts"
 import { allocateVip, releaseVip } from "../network/decide.ts"
 import type { State } from "../state.ts"
-import { Scale, type Service, ServiceSpec } from "./model.ts"
+import { cycleThrough } from "./dependencies.ts"
+import {
+  activeScalingOf,
+  dependenciesOf,
+  isGlobal,
+  type RolloutPolicy,
+  Scale,
+  type ScalingPlan,
+  type Service,
+  ServiceSpec,
+} from "./model.ts"
 
 export const serviceTarget = ({ namespace, name }: Ref): Target => ({ kind: "service", namespace, name })
 
 const needs =
   (verb: Verb) =>
   (_: State, { namespace }: Ref): readonly Right[] => [right(verb, "services", namespace)]
+
+/** To run a spec is to reach what it reaches, and to see what it is given. */
+function rightsToRun(spec: ServiceSpec): Right[] {
+  const { namespace } = spec
+  const isForeign = (ref: Ref): boolean => ref.namespace !== namespace
+  const pullSecret = pullSecretOf(spec, namespace)
+  return [
+    ...(reachesHost(spec) ? [right("privileged", "services", namespace)] : []),
+    ...[...referencesOf(spec, namespace), ...(pullSecret ? [pullSecret] : [])]
+      .filter(isForeign)
+      .map((source) => right(source.kind === "secret" ? "reveal" : "get", TABLE_OF[source.kind], source.namespace)),
+    ...dependenciesOf({ namespace, policy: spec })
+      .filter(isForeign)
+      .map((other) => right("get", `${other.kind}s`, other.namespace)),
+  ]
+}
 
 const withService = (
   state: State,
@@ -26,42 +62,114 @@ const withService = (
 ): Decision =>
   Result.flatMap(existing(state.services.get(keyOf(command)), serviceTarget(command), command.ifGeneration), decide)
 
+const cancelScaling = (service: Service): Event[] =>
+  activeScalingOf(service)
+    ? [{ type: "ScalingEnded", namespace: service.namespace, name: service.name, status: "cancelled" }]
+    : []
+
+/** A cast that changes no instance is the user saying "try again now". */
+const retry = (state: State, service: Service): Event[] => [
+  ...(service.setback ? [{ type: "RolloutResumed", namespace: service.namespace, name: service.name } as const] : []),
+  ...(service.scale === 0 ? [] : state.instances.within("owner", service.id))
+    .filter((one) => isWanted(one) && !one.ready && one.failures > 1)
+    .map(({ id }) => ({ type: "InstanceHurried", id }) as const),
+]
+
+function filledIn(state: State, template: TemplateSpec): TemplateSpec {
+  const defaults = state.cluster.get(CLUSTER)?.settings?.defaultResources
+  return defaults && runtimeOf(template) === "container"
+    ? { ...template, resources: withDefaults(template.resources, defaults) }
+    : template
+}
+
 export const ApplyService = decider(
   "ApplyService",
   { spec: ServiceSpec, ...ConditionFields },
   {
-    from: (state, { spec }) => needs(state.services.get(keyOf(spec)) ? "update" : "create")(state, spec),
+    from: (state, { spec }) => [
+      ...needs(state.services.get(keyOf(spec)) ? "update" : "create")(state, spec),
+      ...rightsToRun(spec),
+    ],
     target: ({ spec }) => serviceTarget(spec),
     before: (state, { spec }) => ensureNamespace(state, spec.namespace),
     decide: (state, { spec, ifGeneration }, { now, newId }) =>
       Result.flatMap(writable(state.services.get(keyOf(spec)), serviceTarget(spec), ifGeneration), (current) => {
-        const { namespace, name, labels = {}, scale, ...template } = spec
+        const { namespace, name, labels = {}, scale, updateStrategy, dependencies, ...written } = spec
+        const template = filledIn(state, written)
+        const policy: RolloutPolicy = {
+          ...(updateStrategy && { updateStrategy }),
+          ...(dependencies && { dependencies }),
+        }
+        const cycle = dependencies && cycleThrough(state, spec, policy)
+        if (cycle)
+          return refuse("Invalid", `The dependencies form a cycle: ${cycle.slice(0, 20).join(" -> ")}.`, "dependencies")
+        const excess = overQuota(state, namespace, current, scale, template)
+        if (excess) return Result.fail(excess)
         if (!current) {
           const id = newId()
+          const created = { type: "ServiceCreated", namespace, name, id, labels, scale, template } as const
           return Result.map(allocateVip(state, id, now), (allocation) => [
-            { type: "ServiceCreated", namespace, name, id, labels, scale, template } as const,
+            updateStrategy || dependencies ? { ...created, policy } : created,
             allocation,
           ])
         }
         const update = {
           ...(same(current.labels, labels) ? {} : { labels }),
           ...(current.scale === scale ? {} : { scale }),
-          ...(same(current.template, template) ? {} : { template }),
+          ...(same(specOf(current.template), template) ? {} : { template }),
+          ...(same(current.policy ?? {}, policy) ? {} : { policy }),
         }
-        return same(update, {}) ? accept() : accept({ type: "ServiceUpdated", namespace, name, ...update })
+        return Result.succeed([
+          ...cancelScaling(current),
+          ...(same(update, {}) ? [] : [{ type: "ServiceUpdated", namespace, name, ...update } as const]),
+          ...(update.template ? [] : retry(state, current)),
+        ])
       }),
   },
 )
 
+export const stepToward = (scale: number, { target, step }: Pick<ScalingPlan, "target" | "step">): number =>
+  scale + Math.max(-step, Math.min(step, target - scale))
+
+/** Each step waits until the last one's instances are ready, and for the interval. */
+const Gradual = Schema.Struct({
+  step: withDefault(Whole(1, MAX_SCALE), 1),
+  intervalSeconds: withDefault(Seconds(), 30),
+  rollbackOnFail: withDefault(Schema.Boolean, true),
+})
+
+function scaleTo(state: State, service: Service, scale: number): Decision {
+  const { namespace, template } = service
+  if (isGlobal(service) && scale > 1)
+    return refuse(
+      "Invalid",
+      "A global service has one instance on each node. Its scale is 1, or 0 to stop it.",
+      "scale",
+    )
+  const excess = overQuota(state, namespace, service, scale, template)
+  return excess ? Result.fail(excess) : Result.succeed(cancelScaling(service))
+}
+
 export const ScaleService = decider(
   "ScaleService",
-  { ...RefFields, scale: Scale, ...ConditionFields },
+  { ...RefFields, scale: Scale, gradual: Schema.optionalKey(Gradual), ...ConditionFields },
   {
     from: needs("scale"),
     target: serviceTarget,
-    decide: (state, command) =>
-      withService(state, command, ({ namespace, name, scale }) =>
-        scale === command.scale ? accept() : accept({ type: "ServiceScaled", namespace, name, scale: command.scale }),
+    decide: (state, command, { newId }) =>
+      withService(state, command, (service) =>
+        Result.map(scaleTo(state, service, command.scale), (cancellation): readonly Event[] => {
+          const { namespace, name, scale: target, gradual } = command
+          if (service.scale === target) return cancellation
+          if (!gradual) return [...cancellation, { type: "ServiceScaled", namespace, name, scale: target }]
+          const plan = { id: newId(), target, ...gradual }
+          const scale = stepToward(service.scale, plan)
+          return [
+            ...cancellation,
+            { type: "ScalingStarted", namespace, name, plan },
+            { type: "ServiceScaled", namespace, name, scale },
+          ]
+        }),
       ),
   },
 )
@@ -74,23 +182,34 @@ export const RestartService = decider(
     from: needs("update"),
     target: serviceTarget,
     decide: (state, command) =>
-      withService(state, command, ({ namespace, name, lastNonZeroScale }) =>
-        accept({ type: "ServiceRestarted", namespace, name, scale: lastNonZeroScale }),
-      ),
+      withService(state, command, (service) => {
+        const { namespace, name } = service
+        const scale = isGlobal(service) ? 1 : service.lastNonZeroScale
+        return Result.map(scaleTo(state, service, scale), (cancellation) => [
+          ...cancellation,
+          { type: "ServiceRestarted", namespace, name, scale } as const,
+        ])
+      }),
   },
 )
 
+/** `graceSeconds` takes the place of each instance's drain and grace period. */
 export const DeleteService = decider(
   "DeleteService",
-  { ...RefFields, ...ConditionFields },
+  { ...RefFields, graceSeconds: Schema.optionalKey(Seconds()), ...ConditionFields },
   {
     from: needs("delete"),
     target: serviceTarget,
-    decide: (state, command) => {
+    decide: (state, { graceSeconds, ...command }) => {
       const service = state.services.get(keyOf(command))
       if (service && isDeleting(service)) return accept()
       return withService(state, command, ({ namespace, name }) =>
-        accept({ type: "ServiceDeletionRequested", namespace, name }),
+        accept({
+          type: "ServiceDeletionRequested",
+          namespace,
+          name,
+          ...(graceSeconds === undefined ? {} : { graceSeconds }),
+        }),
       )
     },
   },

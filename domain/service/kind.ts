@@ -1,19 +1,60 @@
-import { type Finalizer, isDeleting, isoTime, keyOf, optionalTime } from "../core/envelope.ts"
+import { specOf } from "../config/inputs.ts"
+import { type Finalizer, isoTime, keyOf, optionalTime } from "../core/envelope.ts"
 import { type Standing, standingOf } from "../instance/kind.ts"
-import { type Instance, isLive } from "../instance/model.ts"
+import { isLive } from "../instance/model.ts"
+import type { TemplateSpec } from "../instance/template.ts"
 import { type Kind, prefixOf } from "../kind.ts"
+import { withoutSecrets } from "../registry/auth-spec.ts"
 import type { State } from "../state.ts"
 import { ApplyService, DeleteService } from "./decide.ts"
-import { type Service, ServiceSpec } from "./model.ts"
-import { isCurrent } from "./plan.ts"
+import { type DependencyStanding, dependencyStandings } from "./dependencies.ts"
+import { type Scaling, type Service, ServiceSpec } from "./model.ts"
+import { progressOf, type ServiceStatus, standingOfService } from "./progress.ts"
+import { layoutOf } from "./slots.ts"
 
-export type ServiceStatus = "Pending" | "Deploying" | "Running" | "Stopping" | "Failed"
+export interface ScalingOperation {
+  readonly id: string
+  readonly namespace: string
+  readonly service_name: string
+  readonly current_scale: number
+  readonly target_scale: number
+  readonly step_size: number
+  readonly interval: number
+  readonly start_time: string
+  readonly end_time?: string
+  readonly status: Scaling["status"]
+  readonly mode: "gradual"
+  readonly failure_reason?: string
+}
+
+export interface DeletionOperation {
+  readonly id: string
+  readonly namespace: string
+  readonly service_name: string
+  readonly total_instances: number
+  readonly deleted_instances: number
+  /** Those whose node is silent, so that they are not known to have stopped. */
+  readonly failed_instances: number
+  readonly start_time: string
+  readonly status: "deleting-instances" | "running-finalizers"
+  readonly pending_operations: readonly Finalizer[]
+}
 
 export interface ServiceView extends ServiceSpec, Standing<ServiceStatus> {
   readonly id: string
   readonly discovery: { readonly vip?: string }
-  /** Live instances; those that are ready; and those that are ready and made from the present template. */
-  readonly instanceCounts: { readonly live: number; readonly ready: number; readonly upToDate: number }
+  /** `upToDate` counts the replicas whose instance of the present template is ready, or has finished as it should. */
+  readonly instanceCounts: {
+    readonly desired: number
+    readonly live: number
+    readonly ready: number
+    readonly upToDate: number
+  }
+  readonly imageDigest?: string
+  readonly dependencyStatus?: readonly DependencyStanding[]
+  /** The last gradual scaling. */
+  readonly scaling?: ScalingOperation
+  readonly deletion?: DeletionOperation
   readonly metadata: {
     readonly createdAt: string
     readonly updatedAt: string
@@ -25,37 +66,61 @@ export interface ServiceView extends ServiceSpec, Standing<ServiceStatus> {
   }
 }
 
-/** One failure may be bad luck; two in a row are a failing service. */
-const isFailing = (instance: Instance): boolean => !instance.ready && instance.failures >= 2
-
-/** Rolls up the worst instance. */
-function rollUp(state: State, service: Service, live: readonly Instance[], upToDate: number): Standing<ServiceStatus> {
-  const standings = live.map((instance) => ({ instance, ...standingOf(state, instance) }))
-  const explained = standings.filter(({ statusReason }) => statusReason !== undefined)
-  const failing = explained.find(({ instance }) => isFailing(instance) && isCurrent(state, service, instance))
-  const worst = failing ?? explained.find(({ status }) => status === "Pending") ?? explained[0]
-  const why = { statusReason: worst?.statusReason, statusMessage: worst?.statusMessage }
-  if (isDeleting(service)) return { status: "Stopping", ...why }
-  if (failing) return { status: "Failed", ...why }
-  if (upToDate < service.scale) return { status: why.statusReason === "Unplaceable" ? "Pending" : "Deploying", ...why }
-  if (live.length === service.scale) return { status: "Running" }
-  return { status: live.some(({ ordinal }) => ordinal >= service.scale) ? "Stopping" : "Deploying", ...why }
+function shown(template: TemplateSpec): TemplateSpec {
+  const { registry } = template
+  return registry?.auth ? { ...template, registry: { ...registry, auth: withoutSecrets(registry.auth) } } : template
 }
 
+const scalingOf = ({ namespace, name, scaling }: Service): ScalingOperation | undefined =>
+  scaling && {
+    id: scaling.id,
+    namespace,
+    service_name: name,
+    current_scale: scaling.from,
+    target_scale: scaling.target,
+    step_size: scaling.step,
+    interval: scaling.intervalSeconds,
+    start_time: isoTime(scaling.startedAt),
+    end_time: optionalTime(scaling.endedAt),
+    status: scaling.status,
+    mode: "gradual",
+    failure_reason: scaling.failureReason,
+  }
+
+const deletionOf = (service: Service, statuses: readonly string[]): DeletionOperation | undefined =>
+  service.deletion && {
+    id: service.id,
+    namespace: service.namespace,
+    service_name: service.name,
+    total_instances: service.deletion.instances,
+    deleted_instances: service.deletion.instances - statuses.length,
+    failed_instances: statuses.filter((status) => status === "Unknown").length,
+    start_time: isoTime(service.deletedAt ?? 0),
+    status: statuses.length > 0 ? "deleting-instances" : "running-finalizers",
+    pending_operations: service.finalizers ?? [],
+  }
+
 function viewService(state: State, service: Service): ServiceView {
-  const live = state.instances.within("owner", service.id).filter(isLive)
-  const ready = live.filter((instance) => instance.ready && standingOf(state, instance).status === "Running")
-  const upToDate = ready.filter((one) => one.ordinal < service.scale && isCurrent(state, service, one)).length
+  const layout = layoutOf(state, service)
+  const progress = progressOf(state, service, layout)
+  const live = layout.instances.filter(isLive)
+  const statuses = live.map((instance) => standingOf(state, instance).status)
+  const ready = live.filter((instance, at) => instance.ready && statuses[at] === "Running").length
   return {
     id: service.id,
     name: service.name,
     namespace: service.namespace,
     labels: service.labels,
     scale: service.scale,
-    ...service.template,
+    ...shown(specOf(service.template)),
+    ...service.policy,
     discovery: { vip: state.vips.get(service.id)?.address },
-    ...rollUp(state, service, live, upToDate),
-    instanceCounts: { live: live.length, ready: ready.length, upToDate },
+    ...standingOfService(state, service, layout, progress),
+    instanceCounts: { desired: layout.slots.length, live: live.length, ready, upToDate: progress.settled },
+    imageDigest: service.imageDigest,
+    dependencyStatus: service.policy?.dependencies && dependencyStandings(state, service),
+    scaling: scalingOf(service),
+    deletion: deletionOf(service, statuses),
     metadata: {
       createdAt: isoTime(service.createdAt),
       updatedAt: isoTime(service.updatedAt),

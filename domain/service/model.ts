@@ -1,64 +1,168 @@
 import * as Schema from "effect/Schema"
-import { type Envelope, keyOf, type Ref } from "../core/envelope.ts"
-import { Labels, RefFields, Whole, withDefault } from "../core/fields.ts"
+import { sourceKeyOf } from "../config/reference-spec.ts"
+import { type Envelope, isDeleting, keyOf, type Ref } from "../core/envelope.ts"
+import { between, Choice, Labels, RefFields, Whole, withDefault } from "../core/fields.ts"
 import { MAX_SCALE } from "../core/limits.ts"
-import { Table } from "../core/table.ts"
-import { Template, templateFaults } from "../instance/template.ts"
+import { sortable, Table } from "../core/table.ts"
+import { referencesOf } from "../instance/needs-spec.ts"
+import { chargeOf } from "../instance/resources-spec.ts"
+import { checkTemplate } from "../instance/rules-spec.ts"
+import { Template, type TemplateSpec } from "../instance/template.ts"
+import { type Dependency, DependencySpec, dependencyOf } from "./dependency-spec.ts"
 
 export const Scale = Whole(0, MAX_SCALE)
+
+const Strategy = Choice("rolling", "recreate")
+
+/** When and how instances are replaced. A change to it replaces none. */
+const RolloutPolicy = Schema.Struct({
+  updateStrategy: Schema.optionalKey(Schema.Union([Strategy, Schema.Struct({ type: Strategy })])),
+  dependencies: Schema.optionalKey(Schema.Array(DependencySpec)),
+})
+export type RolloutPolicy = typeof RolloutPolicy.Type
 
 export const ServiceSpec = Schema.Struct({
   ...RefFields,
   labels: Schema.optionalKey(Labels),
   scale: withDefault(Scale, 1),
   ...Template.fields,
+  ...RolloutPolicy.fields,
 })
-  .annotate({
-    unsupported: [
-      "affinity",
-      "autoscale",
-      "configmapMounts",
-      "dependencies",
-      "discovery",
-      "drainSeconds",
-      "envFrom",
-      "expose",
-      "health",
-      "imagePullAnonymous",
-      "imageRegistry",
-      "initSteps",
-      "networkPolicy",
-      "registry",
-      "resources",
-      "restartPolicy",
-      "secretMounts",
-      "securityContext",
-      "updateStrategy",
-      "volumes",
-      "workingDir",
-    ],
-  })
-  .check(Schema.makeFilter(templateFaults))
+  .annotate({ unsupported: ["autoscale", "discovery", "expose", "networkPolicy", "volumes"] })
+  .check(
+    between((spec, fault) => {
+      checkTemplate(spec, fault)
+      if (spec.mode === "global" && spec.scale > 1) fault("must be 1, or 0 to stop it, when mode is global", "scale")
+    }),
+  )
 export type ServiceSpec = typeof ServiceSpec.Type
 
-export interface Service extends Envelope {
+/** A template as one rollout has it. */
+export interface Revision {
+  /** The service's generation when the rollout began. Scaling leaves it alone. */
+  readonly templateGeneration: number
+  readonly template: Template
+  /** What the image's tag meant to the first node that asked. */
+  readonly imageDigest?: string
+}
+
+export interface Setback {
+  readonly reason: string
+  readonly message: string
+}
+
+export interface ScalingPlan {
+  readonly id: string
+  readonly target: number
+  readonly step: number
+  readonly intervalSeconds: number
+  readonly rollbackOnFail: boolean
+}
+
+export interface Scaling extends ScalingPlan {
+  readonly from: number
+  readonly status: "in_progress" | "completed" | "failed" | "cancelled"
+  readonly startedAt: number
+  readonly steppedAt: number
+  readonly endedAt?: number
+  readonly failureReason?: string
+}
+
+export interface Service extends Envelope, Revision {
   readonly labels: Labels
   readonly scale: number
   readonly lastNonZeroScale: number
-  readonly template: Template
-  /** The generation that last replaced the instances. Scaling leaves it alone. */
-  readonly templateGeneration: number
+  readonly policy?: RolloutPolicy
+  readonly rolledAt: number
+  /** A secret or configmap that the template needs is not there. */
+  readonly missing?: string
+  /** Every replica of this revision has been ready. */
+  readonly proven?: true
+  /** The last proven revision, until this one is proven. */
+  readonly fallback?: Revision
+  /** Why the rollout is failing. Meanwhile the fallback serves. */
+  readonly setback?: Setback
+  /** The longest timeout of a dependency that has run out. */
+  readonly waitedSeconds?: number
+  readonly scaling?: Scaling
+  readonly deletion?: { readonly instances: number; readonly graceSeconds?: number }
 }
 
 export type ServiceEvent = Ref &
   (
-    | { type: "ServiceCreated"; id: string; labels: Labels; scale: number; template: Template }
+    | {
+        type: "ServiceCreated"
+        id: string
+        labels: Labels
+        scale: number
+        template: TemplateSpec
+        policy?: RolloutPolicy
+      }
     /** Only what changed is present. */
-    | { type: "ServiceUpdated"; labels?: Labels; scale?: number; template?: Template }
+    | { type: "ServiceUpdated"; labels?: Labels; scale?: number; template?: TemplateSpec; policy?: RolloutPolicy }
     | { type: "ServiceScaled"; scale: number }
     | { type: "ServiceRestarted"; scale: number }
-    | { type: "ServiceDeletionRequested" }
+    /** A secret or configmap that it uses has changed or appeared. */
+    | { type: "ServiceInputsChanged" }
+    | { type: "ImagePinned"; templateGeneration: number; digest: string }
+    | { type: "RolloutCompleted" }
+    | { type: "RolloutFailed"; setback: Setback }
+    | { type: "RolloutResumed" }
+    | { type: "DependenciesTimedOut"; seconds: number }
+    | { type: "ScalingStarted"; plan: ScalingPlan }
+    | { type: "ScalingEnded"; status: Exclude<Scaling["status"], "in_progress">; failureReason?: string }
+    | { type: "ServiceDeletionRequested"; graceSeconds?: number }
     | { type: "ServiceDeleted" }
   )
 
-export const services = Table.empty<Service>({ key: keyOf })
+export const isGlobal = ({ template }: Revision): boolean => template.mode === "global"
+
+export const recreates = ({ policy }: Service): boolean =>
+  (typeof policy?.updateStrategy === "object" ? policy.updateStrategy.type : policy?.updateStrategy) === "recreate"
+
+export const dependenciesOf = ({ policy, namespace }: Pick<Service, "policy" | "namespace">): Dependency[] =>
+  policy?.dependencies?.map((spec) => dependencyOf(spec, namespace)) ?? []
+
+export const dependencyKeyOf = (dependency: Dependency): string => `${dependency.kind} ${keyOf(dependency)}`
+
+export const activeScalingOf = ({ scaling }: Service): Scaling | undefined =>
+  scaling?.status === "in_progress" ? scaling : undefined
+
+export const nextStepAt = (scaling: Scaling): number => scaling.steppedAt + scaling.intervalSeconds * 1000
+
+/** The next timeout of a dependency, in seconds since the rollout began. */
+export function nextTimeoutOf(service: Service): number | undefined {
+  if (!service.policy || service.proven || service.scale === 0) return undefined
+  const timeouts = dependenciesOf(service).map(({ timeoutSeconds = 0 }) => timeoutSeconds)
+  return timeouts.filter((seconds) => seconds > (service.waitedSeconds ?? 0)).sort((a, b) => a - b)[0]
+}
+
+export function dueAt(service: Service): number | undefined {
+  const [scaling, timeout] = [activeScalingOf(service), nextTimeoutOf(service)]
+  if (isDeleting(service) || (!scaling && !timeout)) return undefined
+  return Math.min(scaling ? nextStepAt(scaling) : Infinity, timeout ? service.rolledAt + timeout * 1000 : Infinity)
+}
+
+/** The scale that counts against a quota: where a gradual scaling is going counts already. */
+export const reservedScaleOf = (service: Service): number =>
+  Math.max(service.scale, activeScalingOf(service)?.target ?? 0)
+
+export const services = Table.empty({
+  key: (service: Service) => keyOf(service),
+  indexes: {
+    uses: ({ template, namespace, missing }) =>
+      template.inputs || missing ? referencesOf(template, namespace).map(sourceKeyOf) : undefined,
+    dependsOn: (service) => service.policy && dependenciesOf(service).map(dependencyKeyOf),
+    global: (service) => (isGlobal(service) ? service.namespace : undefined),
+    due: (service) => {
+      const time = dueAt(service)
+      return time === undefined ? undefined : sortable(time)
+    },
+  },
+  tallies: {
+    services: (service) => service.namespace,
+    instances: (service) => [service.namespace, reservedScaleOf(service)],
+    cpu: (service) => [service.namespace, reservedScaleOf(service) * chargeOf(service.template.resources).cpu],
+    memory: (service) => [service.namespace, reservedScaleOf(service) * chargeOf(service.template.resources).memory],
+  },
+})

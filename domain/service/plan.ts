@@ -1,125 +1,172 @@
-import { groupBy } from "effect/Array"
-import { isDeleting, keyOf } from "../core/envelope.ts"
+import { CLUSTER } from "../cluster/model.ts"
+import { resolveInputs, sourceKeysOf } from "../config/inputs.ts"
+import { isDeleting, keyOf, type Ref } from "../core/envelope.ts"
+import { same } from "../core/same.ts"
 import type { Tagged } from "../decider.ts"
 import { CreateInstances, ForgetInstances, StopInstances } from "../instance/decide.ts"
-import { type Instance, isLive, isWanted } from "../instance/model.ts"
-import { hostPortsOf } from "../instance/template.ts"
+import { type Instance, isFinal, isLive } from "../instance/model.ts"
+import { isDraining } from "../node/model.ts"
 import { type Intent, type Planner, SLICE_ROWS } from "../planner.ts"
 import { type Change, rowOf, type State } from "../state.ts"
-import { FinalizeService } from "./decide.ts"
-import type { Service } from "./model.ts"
+import { FinalizeService, stepToward } from "./decide.ts"
+import {
+  AdvanceScaling,
+  CompleteRollout,
+  FailRollout,
+  RefreshService,
+  ResumeRollout,
+  TimeOutDependencies,
+} from "./decide-rollout.ts"
+import { activeScalingOf, dueAt, nextStepAt, nextTimeoutOf, type Service } from "./model.ts"
+import { type Progress, progressOf } from "./progress.ts"
+import { hasFallenBack, stepsFor } from "./rollout.ts"
+import { holderOf, type Layout, layoutOf, newestFirst } from "./slots.ts"
 
 /** Ended instances kept per service, for `--all` and their output. */
-export const ENDED_KEPT = 5
+export const DEFAULT_ENDED_KEPT = 5
 
-/** The share of a service's ordinals that a rollout replaces at a time. */
-const ROLLOUT_SHARE = 0.25
+const refOf = ({ namespace, name }: Ref): Ref => ({ namespace, name })
+const idsOf = (instances: readonly Instance[]): string[] => instances.slice(0, SLICE_ROWS).map(({ id }) => id)
 
-/** Made from the present template, on a node that is staying. */
-export function isCurrent(state: State, service: Service, instance: Instance): boolean {
-  const node = instance.nodeId === undefined ? undefined : state.nodes.get(instance.nodeId)
-  return instance.generation === service.templateGeneration && !(node && isDeleting(node))
+function hasStaleInputs(state: State, { namespace, template, missing }: Service): boolean {
+  if (!template.inputs && !missing) return false
+  const present = resolveInputs(state, namespace, template)
+  return present.missing !== missing || !same(present.template.inputs, template.inputs)
 }
 
-/** Whether an old instance must have ended before its successor starts. */
-const excludes = (old: Instance, { template }: Service): boolean =>
-  old.template.atMostOne === true ||
-  template.atMostOne === true ||
-  hostPortsOf(old.template).some((port) => hostPortsOf(template).includes(port))
-
-const newestFirst = (a: Instance, b: Instance): number => b.revision - a.revision || (a.id < b.id ? 1 : -1)
-
-interface Steps {
-  readonly stop: Instance[]
-  readonly create: number[]
-  readonly restart: Instance[]
+function scalingTurn(
+  service: Service,
+  { settled, failure }: Progress,
+  { slots }: Layout,
+  now: number,
+): Tagged | undefined {
+  const scaling = activeScalingOf(service)
+  if (!scaling) return undefined
+  const ref = refOf(service)
+  if (failure && scaling.target > scaling.from) {
+    const rollback = scaling.rollbackOnFail ? { scale: scaling.from } : {}
+    return AdvanceScaling.make({
+      ...ref,
+      ...rollback,
+      status: "failed",
+      failureReason: `${failure.reason}: ${failure.message}`,
+    })
+  }
+  if (settled < slots.length && scaling.target > scaling.from) return undefined
+  if (service.scale === scaling.target) return AdvanceScaling.make({ ...ref, status: "completed" })
+  return nextStepAt(scaling) <= now
+    ? AdvanceScaling.make({ ...ref, scale: stepToward(service.scale, scaling) })
+    : undefined
 }
 
-/** Moves each ordinal toward one ready, current instance, and stops the rest. */
-function stepsFor(state: State, service: Service, instances: readonly Instance[]): Steps {
-  const steps: Steps = {
-    stop: instances.filter((one) => isWanted(one) && one.ordinal >= service.scale),
-    create: [],
-    restart: [],
-  }
-  const byOrdinal = groupBy(instances, (instance) => String(instance.ordinal))
-  const awaitingTurn: { ordinal: number; serving: Instance[] }[] = []
-  let unsettled = 0
-  for (let ordinal = 0; ordinal < service.scale; ordinal++) {
-    const slot: readonly Instance[] = byOrdinal[ordinal] ?? []
-    const current = slot.find((one) => isWanted(one) && isCurrent(state, service, one))
-    const outdated = slot.filter((one) => isWanted(one) && one !== current)
-    const serving = current?.ready ? [] : outdated.filter((one) => one.ready)
-    steps.stop.push(...outdated.filter((one) => !serving.includes(one)))
-    if (current?.ready) continue
-    const [last] = slot.filter((one) => !isLive(one) && one.generation === service.templateGeneration).sort(newestFirst)
-    const failed = last && !last.stopRequested && last.ending?.status !== "Stopped" ? last : undefined
-    if (!current && !failed && serving.length > 0) {
-      awaitingTurn.push({ ordinal, serving })
-      continue
-    }
-    unsettled += 1
-    if (current) continue
-    const inTheWay = slot.filter((one) => isLive(one) && excludes(one, service))
-    if (inTheWay.length > 0) steps.stop.push(...inTheWay.filter((one) => serving.includes(one)))
-    else if (failed) steps.restart.push(failed)
-    else steps.create.push(ordinal)
-  }
-  const turns = Math.max(0, Math.ceil(service.scale * ROLLOUT_SHARE) - unsettled)
-  for (const { ordinal, serving } of awaitingTurn.slice(0, turns)) {
-    if (serving.some((one) => excludes(one, service))) steps.stop.push(...serving)
-    else steps.create.push(ordinal)
-  }
-  return steps
+/** A turn in the service's own story, if one has come. `isAtRest` means that no instance is about to be made. */
+function turnOf(
+  service: Service,
+  progress: Progress,
+  layout: Layout,
+  isAtRest: boolean,
+  now: number,
+): Tagged | undefined {
+  const { settled, failure } = progress
+  const ref = refOf(service)
+  const seconds = nextTimeoutOf(service)
+  if (seconds && service.rolledAt + seconds * 1000 <= now) return TimeOutDependencies.make({ ...ref, seconds })
+  if (!service.proven && settled > 0 && settled === layout.slots.length) return CompleteRollout.make(ref)
+  if (failure && service.fallback && !service.setback) return FailRollout.make({ ...ref, setback: failure })
+  if (service.setback && !failure && isAtRest && !hasFallenBack(service)) return ResumeRollout.make(ref)
+  return scalingTurn(service, progress, layout, now)
 }
 
-function planService(state: State, service: Service, cause: number): Intent[] {
-  const ref = { namespace: service.namespace, name: service.name }
-  const instances = state.instances.within("owner", service.id)
-  if (isDeleting(service) && !instances.some(isLive)) return [{ command: FinalizeService.make(ref), cause }]
-  if (instances.length === 0 && service.scale === 0) return []
+/** Ended instances beyond the cap. One that ended for good holds its slot, and goes only with that slot. */
+function forgettable(state: State, service: Service, { slots, surplus, instances }: Layout): Instance[] {
+  const kept = state.cluster.get(CLUSTER)?.settings?.endedKept ?? DEFAULT_ENDED_KEPT
+  const ended = instances.filter((one) => !isLive(one))
+  if (!ended.some(isFinal)) return kept === 0 ? [] : ended.sort(newestFirst).slice(kept)
+  const holders = new Set(
+    [service, service.fallback].flatMap((revision) =>
+      revision ? slots.map((slot) => holderOf(state, slot, revision)) : [],
+    ),
+  )
+  const slotless = new Set(surplus.filter(isFinal))
+  const others = ended.filter((one) => !holders.has(one) && !slotless.has(one)).sort(newestFirst)
+  return [...slotless, ...(kept === 0 ? [] : others.slice(kept))]
+}
 
-  const { stop, create, restart } = stepsFor(state, isDeleting(service) ? { ...service, scale: 0 } : service, instances)
-  const idsOf = (list: readonly Instance[]): string[] => list.slice(0, SLICE_ROWS).map(({ id }) => id)
-  const intents: Intent[] = []
-  const intend = (command: Tagged, because = cause): void => void intents.push({ command, cause: because })
-  if (stop.length > 0) intend(StopInstances.make({ ...ref, ids: idsOf(stop) }))
-  for (const failed of restart.slice(0, SLICE_ROWS))
-    intend(CreateInstances.make({ ...ref, ordinals: [failed.ordinal], afterFailureOf: failed.id }), failed.revision)
-  if (create.length > 0) intend(CreateInstances.make({ ...ref, ordinals: create.slice(0, SLICE_ROWS) }))
+function planService(state: State, service: Service, cause: number, now: number): Intent[] {
+  const ref = refOf(service)
+  const intent = (command: Tagged, because = cause): Intent => ({ command, cause: because })
+  if (!isDeleting(service) && hasStaleInputs(state, service)) return [intent(RefreshService.make(ref))]
+  const layout = layoutOf(state, service)
+  if (isDeleting(service) && !layout.instances.some(isLive)) return [intent(FinalizeService.make(ref))]
+  if (layout.instances.length + layout.slots.length === 0 && !activeScalingOf(service)) return []
+
+  const progress = progressOf(state, service, layout)
+  const { stop, create } = stepsFor(state, service, layout, progress.hindrance !== undefined)
+  // A turn changes what the steps should be, and brings the planner back.
+  const turn = isDeleting(service) ? undefined : turnOf(service, progress, layout, create.length === 0, now)
+  if (turn) return [intent(turn)]
+
+  const fresh = create.filter(({ afterFailureOf }) => afterFailureOf === undefined).slice(0, SLICE_ROWS)
+  const restarts = create.filter(({ afterFailureOf }) => afterFailureOf !== undefined).slice(0, SLICE_ROWS)
   // Only once every failure has its successor, which carries the count on.
-  const surplus =
-    restart.length > 0
-      ? []
-      : instances
-          .filter((one) => !isLive(one))
-          .sort(newestFirst)
-          .slice(ENDED_KEPT)
-  if (surplus.length > 0) intend(ForgetInstances.make({ ...ref, ids: idsOf(surplus) }))
-  return intents
+  const forget = restarts.length > 0 ? [] : forgettable(state, service, layout)
+  return [
+    ...(stop.length > 0 ? [intent(StopInstances.make({ ...ref, ids: idsOf(stop) }))] : []),
+    ...restarts.map((vacancy) =>
+      intent(
+        CreateInstances.make({ ...ref, vacancies: [vacancy] }),
+        state.instances.get(vacancy.afterFailureOf ?? "")?.revision,
+      ),
+    ),
+    ...(fresh.length > 0 ? [intent(CreateInstances.make({ ...ref, vacancies: fresh }))] : []),
+    ...(forget.length > 0 ? [intent(ForgetInstances.make({ ...ref, ids: idsOf(forget) }))] : []),
+  ]
 }
 
 const ownerKeyOf = ({ namespace, owner }: Instance): string => keyOf({ namespace, name: owner.name })
 
-function servicesTouchedBy(state: State, change: Change): string[] {
-  if (change.kind === "services") return [change.id]
-  if (change.kind === "instances") return [ownerKeyOf(rowOf(change))]
-  const isLeaving = change.kind === "nodes" && change.after !== undefined && isDeleting(change.after)
-  return isLeaving ? state.instances.within("node", change.id).map(ownerKeyOf) : []
+function servicesTouchedBy({ services, instances }: State, change: Change): string[] {
+  const withDependants = (key: string): string[] => [key, ...services.within("dependsOn", `service ${key}`).map(keyOf)]
+  switch (change.kind) {
+    case "services":
+      return withDependants(change.id)
+    case "instances":
+      return withDependants(ownerKeyOf(rowOf(change)))
+    case "secrets":
+    case "configmaps":
+      return sourceKeysOf(change.kind === "secrets" ? "secret" : "configmap", rowOf(change))
+        .flatMap((key) => [...services.within("uses", key), ...services.within("dependsOn", key)])
+        .map(keyOf)
+    case "nodes": {
+      const movesWork = [change.before, change.after].some((node) => node && isDraining(node))
+      return [
+        ...Array.from(services.sorted("global"), keyOf),
+        ...(movesWork ? instances.within("node", change.id).map(ownerKeyOf) : []),
+      ]
+    }
+    default:
+      return []
+  }
 }
 
 /** Scale, rollout, restart and deletion: how many instances there are, never where. */
 export const servicePlanner: Planner = {
   name: "services",
-  watches: ["services", "instances", "nodes"],
-  plan(state, changes) {
+  watches: ["services", "instances", "nodes", "secrets", "configmaps"],
+  plan(state, changes, _, now) {
     const causes = new Map<string, number>()
-    for (const change of changes) for (const key of servicesTouchedBy(state, change)) causes.set(key, change.index)
-    return {
-      intents: [...causes].flatMap(([key, cause]) => {
-        const service = state.services.get(key)
-        return service ? planService(state, service, cause) : []
-      }),
+    let wakeAt: number | undefined
+    for (const service of state.services.sorted("due")) {
+      wakeAt = dueAt(service)
+      if ((wakeAt ?? 0) > now) break
+      causes.set(keyOf(service), service.revision)
+      wakeAt = undefined
     }
+    for (const change of changes) for (const key of servicesTouchedBy(state, change)) causes.set(key, change.index)
+    const intents = [...causes].flatMap(([key, cause]) => {
+      const service = state.services.get(key)
+      return service ? planService(state, service, cause, now) : []
+    })
+    return { intents, wakeAt }
   },
 }

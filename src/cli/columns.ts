@@ -22,6 +22,13 @@ export const NAMESPACE_COLUMN: Column<object> = [
   (view) => ("namespace" in view ? `${view.namespace}` : ""),
 ]
 
+const CONFIG_COLUMNS: readonly Column<ViewOf<"secrets" | "configmaps">>[] = [
+  ["NAME", ({ name }) => name],
+  ["VERSION", ({ version }) => version],
+  ["KEYS", ({ dataKeys }) => dataKeys.join(",")],
+  ["AGE", age],
+]
+
 export const COLUMNS: { readonly [Kind in Plural]: readonly Column<ViewOf<Kind>>[] } = {
   namespaces: [
     ["NAME", ({ name }) => name],
@@ -29,10 +36,12 @@ export const COLUMNS: { readonly [Kind in Plural]: readonly Column<ViewOf<Kind>>
     ["AGE", age],
     ["DESCRIPTION", ({ description }) => description],
   ],
+  configmaps: CONFIG_COLUMNS,
+  secrets: CONFIG_COLUMNS,
   services: [
     ["NAME", ({ name }) => name],
     ["STATUS", ({ status }) => status],
-    ["READY", ({ instanceCounts, scale }) => `${instanceCounts.ready}/${scale}`],
+    ["READY", ({ instanceCounts: { ready, desired } }) => `${ready}/${desired}`],
     ["RUNS", ({ image, process }) => image ?? process?.command],
     ["VIP", ({ discovery }) => discovery.vip],
     ["AGE", ({ metadata }) => age(metadata)],

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander"
-import { parseDuration } from "../formats/duration.ts"
+import { parseDuration } from "../../domain/core/duration.ts"
 import type { Format } from "./output.ts"
 
 export function wholeNumber(text: string): number {

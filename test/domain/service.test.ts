@@ -162,7 +162,7 @@ describe("planning", () => {
     expect(view(world)).toMatchObject({
       status: "Failed",
       statusReason: "ImageUnreachable",
-      statusMessage: "No such image.",
+      statusMessage: "No such image. The previous version is kept running.",
     })
   })
 

@@ -5,7 +5,7 @@ import fc from "fast-check"
 import { describe, expect, it, onTestFinished } from "vitest"
 import { toYaml } from "../../../src/cli/output.ts"
 import { parseCastFile, readCastFiles } from "../../../src/formats/cast-file.ts"
-import { parseDuration } from "../../../src/formats/duration.ts"
+import { parseDuration } from "../../../domain/core/duration.ts"
 import { describeFault } from "../../../src/formats/fault.ts"
 
 const read = (text, options?) => parseCastFile({ file: "f.yaml", text }, options)

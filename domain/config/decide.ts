@@ -1,0 +1,160 @@
+import * as Result from "effect/Result"
+import * as Schema from "effect/Schema"
+import type { Right, Verb } from "../access/model.ts"
+import { right } from "../access/rights.ts"
+import { keyOf, type Ref, type Target } from "../core/envelope.ts"
+import { ConditionFields, type Labels, Natural, RefFields, Text } from "../core/fields.ts"
+import { MAX_OBJECT_BYTES } from "../core/limits.ts"
+import { existing, writable } from "../core/precondition.ts"
+import { describe, refuse } from "../core/refusal.ts"
+import { same } from "../core/same.ts"
+import { accept, type Decision, decider, type Rules } from "../decider.ts"
+import type { Event } from "../entry.ts"
+import { ensureNamespace } from "../namespace/decide.ts"
+import type { State } from "../state.ts"
+import { sourceKeysOf } from "./inputs.ts"
+import { type Config, ConfigmapData, ConfigmapSpec, type Data, SecretSpec, TABLE_OF, versionKey } from "./model.ts"
+import type { ConfigKind } from "./reference-spec.ts"
+
+/** Sealing makes a value half as large again, and adds a little to each. */
+const MAX_STORED_CHARS = { configmap: MAX_OBJECT_BYTES, secret: 2 * MAX_OBJECT_BYTES }
+
+type Conditional = Ref & { readonly ifGeneration?: number }
+
+const targetOf = (kind: ConfigKind, { namespace, name }: Ref): Target & { readonly kind: ConfigKind } => ({
+  kind,
+  namespace,
+  name,
+})
+const rowOf = (state: State, kind: ConfigKind, ref: Ref): Config | undefined => state[TABLE_OF[kind]].get(keyOf(ref))
+const needs = (verb: Verb, kind: ConfigKind, { namespace }: Ref): readonly Right[] => [
+  right(verb, TABLE_OF[kind], namespace),
+]
+
+/** A new version with this data, unless it has that already. */
+function changeTo(kind: ConfigKind, config: Config, data: Data): Decision {
+  const target = targetOf(kind, config)
+  const entries = Object.entries(data)
+  if (entries.length === 0) return refuse("Invalid", `The ${describe(target)} would have no keys left.`)
+  if (entries.reduce((sum, [key, value]) => sum + key.length + value.length, 0) > MAX_STORED_CHARS[kind])
+    return refuse("Invalid", `The ${describe(target)} would be over the limit of 1 MiB.`)
+  if (same(config.data, data)) return accept()
+  const set = Object.fromEntries(entries.filter(([key, value]) => config.data[key] !== value))
+  return accept({
+    type: "ConfigChanged",
+    ...target,
+    set,
+    unset: Object.keys(config.data).filter((key) => !Object.hasOwn(data, key)),
+  })
+}
+
+const applying = (
+  kind: ConfigKind,
+): Rules<{
+  readonly spec: Ref & { readonly labels?: Labels; readonly data?: Data }
+  readonly ifGeneration?: number
+}> => ({
+  from: (state, { spec }) => needs(rowOf(state, kind, spec) ? "update" : "create", kind, spec),
+  target: ({ spec }) => targetOf(kind, spec),
+  before: (state, { spec }) => ensureNamespace(state, spec.namespace),
+  decide: (state, { spec, ifGeneration }, { newId }) => {
+    const { labels = {}, data = {} } = spec
+    const target = targetOf(kind, spec)
+    return Result.flatMap(writable(rowOf(state, kind, spec), target, ifGeneration), (config) => {
+      if (!config) return accept({ type: "ConfigCreated", ...target, id: newId(), labels, data })
+      const relabelling: Event[] = same(config.labels, labels) ? [] : [{ type: "ConfigRelabelled", ...target, labels }]
+      return Result.map(changeTo(kind, config, data), (events) => [...relabelling, ...events])
+    })
+  },
+})
+
+const onExisting = <Command extends Conditional>(
+  verb: Verb,
+  kind: ConfigKind,
+  decide: (state: State, config: Config, command: Command) => Decision,
+): Rules<Command> => ({
+  from: (_, command) => needs(verb, kind, command),
+  target: (command) => targetOf(kind, command),
+  decide: (state, command) =>
+    Result.flatMap(existing(rowOf(state, kind, command), targetOf(kind, command), command.ifGeneration), (config) =>
+      decide(state, config, command),
+    ),
+})
+
+const patching = (
+  kind: ConfigKind,
+): Rules<Conditional & { readonly data?: Data; readonly unset?: readonly string[] }> =>
+  onExisting("update", kind, (_, config, { data, unset = [] }) => {
+    const absent = unset.find((key) => !Object.hasOwn(config.data, key))
+    if (absent !== undefined)
+      return refuse("NotFound", `The ${describe(targetOf(kind, config))} has no key "${absent.slice(0, 256)}".`)
+    const dropped = new Set(unset)
+    return changeTo(kind, config, {
+      ...Object.fromEntries(Object.entries(config.data).filter(([key]) => !dropped.has(key))),
+      ...data,
+    })
+  })
+
+/** Makes a new version with an old one's data. Left out, that is the one before the present. */
+const rollingBack = (kind: ConfigKind): Rules<Conditional & { readonly version?: number }> =>
+  onExisting("update", kind, (state, config, { version = config.generation - 1 }) => {
+    const target = targetOf(kind, config)
+    const earlier = state.configVersions.get(versionKey(config.id, version))
+    if (!earlier) return refuse("NotFound", `The ${describe(target)} has no version ${version}.`)
+    return same(earlier.data, config.data) ? accept() : accept({ type: "ConfigRolledBack", ...target, version })
+  })
+
+const deleting = (kind: ConfigKind): Rules<Conditional> =>
+  onExisting("delete", kind, (state, config) => {
+    const target = targetOf(kind, config)
+    const users = sourceKeysOf(kind, config).flatMap((key) => state.services.within("uses", key))
+    const user = users.find(({ deletedAt }) => deletedAt === undefined)
+    if (!user) return accept({ type: "ConfigDeleted", ...target })
+    const who = user.namespace === config.namespace ? `service "${user.name}"` : "a service of another namespace"
+    return refuse("Conflict", `The ${describe(target)} is used by ${who}.`)
+  })
+
+const Named = { ...RefFields, ...ConditionFields }
+const Unset = { unset: Schema.optionalKey(Schema.Array(Text)) }
+const Version = { version: Schema.optionalKey(Natural) }
+const { data, dataBase64 } = SecretSpec.fields
+
+export const ApplySecret = decider("ApplySecret", { spec: SecretSpec, ...ConditionFields }, applying("secret"))
+export const ApplyConfigmap = decider(
+  "ApplyConfigmap",
+  { spec: ConfigmapSpec, ...ConditionFields },
+  applying("configmap"),
+)
+export const PatchSecret = decider("PatchSecret", { ...Named, data, dataBase64, ...Unset }, patching("secret"))
+export const PatchConfigmap = decider(
+  "PatchConfigmap",
+  { ...Named, data: Schema.optionalKey(ConfigmapData), ...Unset },
+  patching("configmap"),
+)
+export const RollbackSecret = decider("RollbackSecret", { ...Named, ...Version }, rollingBack("secret"))
+export const RollbackConfigmap = decider("RollbackConfigmap", { ...Named, ...Version }, rollingBack("configmap"))
+export const DeleteSecret = decider("DeleteSecret", Named, deleting("secret"))
+export const DeleteConfigmap = decider("DeleteConfigmap", Named, deleting("configmap"))
+
+/** Puts on record who saw which version. The caller opens it once this has committed. */
+export const RevealSecret = decider(
+  "RevealSecret",
+  { ...Named, ...Version },
+  onExisting("reveal", "secret", (state, config, { version = config.generation }) =>
+    state.configVersions.get(versionKey(config.id, version))
+      ? accept({ type: "SecretRevealed", namespace: config.namespace, name: config.name, version })
+      : refuse("NotFound", `The ${describe(targetOf("secret", config))} has no version ${version}.`),
+  ),
+)
+
+export const configDeciders = [
+  ApplySecret,
+  ApplyConfigmap,
+  PatchSecret,
+  PatchConfigmap,
+  RollbackSecret,
+  RollbackConfigmap,
+  DeleteSecret,
+  DeleteConfigmap,
+  RevealSecret,
+]

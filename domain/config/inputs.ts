@@ -1,0 +1,49 @@
+import { keyOf } from "../core/envelope.ts"
+import { describe } from "../core/refusal.ts"
+import { referencesOf } from "../instance/needs-spec.ts"
+import type { Template } from "../instance/template.ts"
+import type { State } from "../state.ts"
+import { type Config, TABLE_OF } from "./model.ts"
+import { type Reference, sourceKeyOf } from "./reference-spec.ts"
+
+export function findConfig(state: State, reference: Reference): Config | undefined {
+  const table = state[TABLE_OF[reference.kind]]
+  if (!reference.name.startsWith("id/")) return table.get(keyOf(reference))
+  return table
+    .within("id", reference.name.slice("id/".length))
+    .find(({ namespace }) => namespace === reference.namespace)
+}
+
+/** The keys under which services that use it are indexed. */
+export const sourceKeysOf = (kind: Reference["kind"], { namespace, name, id }: Config): string[] =>
+  [name, `id/${id}`].map((either) => sourceKeyOf({ kind, namespace, name: either }))
+
+export function specOf(template: Template): Template {
+  if (!template.inputs) return template
+  const { inputs: _, ...spec } = template
+  return spec
+}
+
+export interface Resolution {
+  readonly template: Template
+  /** Why it cannot run yet. */
+  readonly missing?: string
+}
+
+/** Fills in a template's inputs from the secrets and configmaps as they are now. */
+export function resolveInputs(state: State, namespace: string, template: Template): Resolution {
+  const references = referencesOf(template, namespace)
+  if (references.length === 0) return { template }
+  const spec = specOf(template)
+  const inputs: Record<string, Record<string, string>> = {}
+  for (const reference of references) {
+    const { key } = reference
+    const data = findConfig(state, reference)?.data
+    if (!data) return { template: spec, missing: `There is no ${describe(reference)}.` }
+    if (key !== undefined && !Object.hasOwn(data, key))
+      return { template: spec, missing: `The ${describe(reference)} has no key "${key}".` }
+    const taken = inputs[sourceKeyOf(reference)] ?? {}
+    inputs[sourceKeyOf(reference)] = Object.assign(taken, key === undefined ? data : { [key]: data[key] })
+  }
+  return { template: { ...spec, inputs } }
+}

@@ -1,0 +1,77 @@
+import { isoTime, keyOf } from "../core/envelope.ts"
+import type { Labels } from "../core/fields.ts"
+import { type Kind, prefixOf } from "../kind.ts"
+import type { State } from "../state.ts"
+import { ApplyConfigmap, ApplySecret, DeleteConfigmap, DeleteSecret } from "./decide.ts"
+import { type Config, ConfigmapSpec, type Data, SecretSpec, TABLE_OF } from "./model.ts"
+import type { ConfigKind } from "./reference-spec.ts"
+
+interface ConfigView {
+  readonly id: string
+  readonly name: string
+  readonly namespace: string
+  readonly labels: Labels
+  readonly version: number
+  readonly dataKeys: readonly string[]
+  readonly createdAt: string
+  readonly updatedAt: string
+  /** Those that a rollback can return to, oldest first. `index` is the entry that made it. */
+  readonly versions: readonly {
+    readonly version: number
+    readonly index: number
+    readonly createdAt: string
+    readonly dataKeys: readonly string[]
+  }[]
+}
+
+export interface SecretView extends ConfigView {
+  readonly type: "static"
+}
+
+export interface ConfigmapView extends ConfigView {
+  readonly data: Data
+}
+
+const viewConfig = (state: State, config: Config): ConfigView => ({
+  id: config.id,
+  name: config.name,
+  namespace: config.namespace,
+  labels: config.labels,
+  version: config.generation,
+  dataKeys: Object.keys(config.data).sort(),
+  createdAt: isoTime(config.createdAt),
+  updatedAt: isoTime(config.updatedAt),
+  versions: Array.from(state.configVersions.values(config.id), ({ version, index, createdAt, data }) => ({
+    version,
+    index,
+    createdAt: isoTime(createdAt),
+    dataKeys: Object.keys(data).sort(),
+  })),
+})
+
+const common = (
+  name: ConfigKind,
+): Pick<Kind<Config>, "name" | "plural" | "namespaced" | "table" | "find" | "list"> => ({
+  name,
+  plural: TABLE_OF[name],
+  namespaced: true,
+  table: TABLE_OF[name],
+  find: (state, ref) => state[TABLE_OF[name]].get(keyOf(ref)),
+  list: (state, namespace, from) => state[TABLE_OF[name]].values(prefixOf(namespace), from && keyOf(from)),
+})
+
+export const secretKind: Kind<Config, SecretView> = {
+  ...common("secret"),
+  aliases: [],
+  view: (state, secret) => ({ ...viewConfig(state, secret), type: "static" }),
+  cast: { spec: SecretSpec, command: ApplySecret.type },
+  deletion: DeleteSecret.type,
+}
+
+export const configmapKind: Kind<Config, ConfigmapView> = {
+  ...common("configmap"),
+  aliases: ["config", "configs", "cm"],
+  view: (state, configmap) => ({ ...viewConfig(state, configmap), data: configmap.data }),
+  cast: { spec: ConfigmapSpec, command: ApplyConfigmap.type },
+  deletion: DeleteConfigmap.type,
+}

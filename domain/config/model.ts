@@ -1,0 +1,84 @@
+import * as Schema from "effect/Schema"
+import { type Envelope, keyOf, type Ref } from "../core/envelope.ts"
+import { between, Choice, Labels, MapOf, RefFields, Sensitive, Text, withDefault } from "../core/fields.ts"
+import { Table } from "../core/table.ts"
+import { type ConfigKind, hasSoundReferences, KEY_PATTERN, KEY_RULE } from "./reference-spec.ts"
+
+/** Versions kept for `versions` and `rollback`. */
+export const VERSIONS_KEPT = 10
+
+export const SecretData = MapOf(KEY_PATTERN, KEY_RULE, Sensitive.check(hasSoundReferences))
+export const ConfigmapData = MapOf(KEY_PATTERN, KEY_RULE, Text)
+
+const Base64 = Sensitive.check(Schema.isPattern(/^[\sA-Za-z0-9+/]*=?=?\s*$/, { message: "must be base64" }))
+
+const isEmpty = (data: object | undefined): boolean => Object.keys(data ?? {}).length === 0
+
+/** Admission folds `value`, `valueBase64` and `dataBase64` into `data`, and seals that. */
+export const SecretSpec = Schema.Struct({
+  ...RefFields,
+  labels: Schema.optionalKey(Labels),
+  type: withDefault(Choice("static"), "static"),
+  data: Schema.optionalKey(SecretData),
+  dataBase64: Schema.optionalKey(MapOf(KEY_PATTERN, KEY_RULE, Base64)),
+  value: Schema.optionalKey(Sensitive.check(hasSoundReferences)),
+  valueBase64: Schema.optionalKey(Base64),
+})
+  .annotate({ unsupported: ["engine", "rotation"] })
+  .check(
+    between(({ data, dataBase64, value, valueBase64 }, fault) => {
+      const keys = [...Object.keys(data ?? {}), ...Object.keys(dataBase64 ?? {})]
+      for (const single of [value, valueBase64]) if (single !== undefined) keys.push("value")
+      if (keys.length === 0) fault("must have at least one key, unless value or valueBase64 is given", "data")
+      if (new Set(keys).size < keys.length) fault("sets a key that value, valueBase64 or dataBase64 sets too", "data")
+    }),
+  )
+export type SecretSpec = typeof SecretSpec.Type
+
+export const ConfigmapSpec = Schema.Struct({
+  ...RefFields,
+  labels: Schema.optionalKey(Labels),
+  data: ConfigmapData,
+}).check(between(({ data }, fault) => isEmpty(data) && fault("must have at least one key", "data")))
+export type ConfigmapSpec = typeof ConfigmapSpec.Type
+
+export type Data = Readonly<Record<string, string>>
+
+/** A secret or a configmap: they differ only in that a secret's values are sealed. Its generation is its version. */
+export interface Config extends Envelope {
+  readonly labels: Labels
+  readonly data: Data
+}
+
+export interface ConfigVersion {
+  readonly configId: string
+  readonly version: number
+  readonly index: number
+  readonly createdAt: number
+  readonly data: Data
+}
+
+export type ConfigEvent = ConfigChange | (Ref & { type: "SecretRevealed"; version: number })
+
+type ConfigChange = Ref & { kind: ConfigKind } & (
+    | { type: "ConfigCreated"; id: string; labels: Labels; data: Data }
+    | { type: "ConfigRelabelled"; labels: Labels }
+    /** A new version, with these keys put and those taken out. */
+    | { type: "ConfigChanged"; set: Data; unset: readonly string[] }
+    | { type: "ConfigRolledBack"; version: number }
+    | { type: "ConfigDeleted" }
+  )
+
+export const TABLE_OF = { secret: "secrets", configmap: "configmaps" } as const
+
+const shape = { key: (config: Config) => keyOf(config), indexes: { id: (config: Config) => config.id } }
+
+export const secrets = Table.empty(shape)
+export const configmaps = Table.empty(shape)
+
+export const versionKey = (configId: string, version: number): string =>
+  `${configId} ${String(version).padStart(10, "0")}`
+
+export const configVersions = Table.empty<ConfigVersion>({
+  key: ({ configId, version }) => versionKey(configId, version),
+})

@@ -1,0 +1,118 @@
+import { clashesAmong } from "../config/reference-spec.ts"
+import { type Fault, repeatFinder } from "../core/fields.ts"
+import { runtimeOf, type TemplateSpec, targetPortOf, tmpfsOf } from "./template.ts"
+
+const CONTAINER_ONLY = {
+  image: "",
+  imagePull: "",
+  imagePullAnonymous: "",
+  imageRegistry: "",
+  registry: "",
+  command: "; a process takes process.command",
+  args: "; a process takes process.args",
+  user: "; a process takes process.securityContext.user",
+  workingDir: "; a process takes process.workingDir",
+  readOnlyRoot: "; a process takes process.securityContext.readOnlyFS",
+  securityContext: "; a process takes process.securityContext",
+  tmpfs: "",
+  shmSize: "",
+} as const
+
+const SYSTEM_PATHS = [
+  "/proc",
+  "/sys",
+  "/dev",
+  "/run/docker.sock",
+  "/var/run/docker.sock",
+  "/run/containerd",
+  "/var/run/containerd",
+]
+
+function checkRuntime(template: TemplateSpec, fault: Fault): void {
+  if (runtimeOf(template) === "container") {
+    if (template.image === undefined) fault("is required, unless the service has a process", "image")
+    if (template.process) fault("cannot be used when runtime is container", "process")
+    return
+  }
+  if (!template.process) fault("is required when runtime is process", "process")
+  for (const [key, instead] of Object.entries(CONTAINER_ONLY))
+    if (key in template) fault(`is for containers${instead}`, key)
+}
+
+function checkPorts(template: TemplateSpec, fault: Fault): void {
+  const repeats = repeatFinder()
+  for (const [at, port] of template.ports?.entries() ?? []) {
+    if (repeats(`name ${port.name}`)) fault("is used by an earlier port", "ports", at, "name")
+    // Two names for one port are fine. Two targets for it are not.
+    const isAlias = repeats(`route ${port.port}/${port.protocol} ${targetPortOf(port)}`)
+    if (repeats(`port ${port.port}/${port.protocol}`) && !isAlias)
+      fault("is used by an earlier port", "ports", at, "port")
+    if (port.hostPort === undefined) continue
+    if (repeats(`host ${port.hostPort}/${port.protocol}`)) fault("is used by an earlier port", "ports", at, "hostPort")
+    if (runtimeOf(template) === "process" && port.hostPort !== targetPortOf(port))
+      fault("must be the port that the process listens on, or be left out", "ports", at, "hostPort")
+  }
+}
+
+function checkMounts(template: TemplateSpec, fault: Fault): void {
+  const repeats = repeatFinder()
+  const places = (template.tmpfs ?? []).map((tmpfs, at) => ({ path: tmpfsOf(tmpfs).path, field: ["tmpfs", at] }))
+  const tmpfsCount = places.length
+  for (const list of ["secretMounts", "configmapMounts"] as const)
+    for (const [at, { name, mountPath }] of template[list]?.entries() ?? []) {
+      if (repeats(`${list} ${name}`)) fault("is used by an earlier mount", list, at, "name")
+      places.push({ path: mountPath, field: [list, at, "mountPath"] })
+    }
+  const paths = places.map(
+    ({ path }) =>
+      `/${path
+        .split("/")
+        .filter((segment) => segment !== "" && segment !== ".")
+        .join("/")}`,
+  )
+  // Folders of files are read-only, so nothing can be mounted inside them. A tmpfs can hold mounts.
+  const nested = new Set(clashesAmong(paths.slice(tmpfsCount)).map((at) => at + tmpfsCount))
+  for (const [at, path] of paths.entries()) {
+    const field = places[at]?.field ?? []
+    const isSystem = SYSTEM_PATHS.some((system) => `${path}/`.startsWith(`${system}/`))
+    if (path === "/" || path.split("/").includes("..")) fault("must be below / and have no .. in it", ...field)
+    else if (isSystem) fault("is a system path, which cannot be mounted over", ...field)
+    else if (repeats(path) || nested.has(at)) fault("clashes with another mount's path", ...field)
+  }
+}
+
+function checkInitSteps(template: TemplateSpec, fault: Fault): void {
+  const repeats = repeatFinder()
+  const isProcess = runtimeOf(template) === "process"
+  for (const [at, step] of template.initSteps?.entries() ?? []) {
+    const faultIn: Fault = (issue, ...path) => fault(issue, "initSteps", at, ...path)
+    if (repeats(step.name)) faultIn("is used by an earlier step", "name")
+    if (!isProcess && step.image === undefined) faultIn("is required", "image")
+    for (const key of ["image", "securityContext"]) if (isProcess && key in step) faultIn("is for containers", key)
+    for (const list of ["secretMounts", "configmapMounts"] as const)
+      for (const [position, name] of step[list]?.entries() ?? [])
+        if (!template[list]?.some((mount) => mount.name === name))
+          faultIn(`is not one of the service's ${list}`, list, position)
+    if (step.volumes?.length) faultIn("is not one of the service's volumes", "volumes", 0)
+    if (step.runIf?.volume) faultIn("is not one of the service's volumes", "runIf", "volume")
+  }
+}
+
+function checkChoices(
+  { imageRegistry, registry, imagePullAnonymous, mode, atMostOne, ulimits = {} }: TemplateSpec,
+  fault: Fault,
+): void {
+  if ([imageRegistry, registry?.name, registry?.auth, imagePullAnonymous].filter(Boolean).length > 1)
+    fault(
+      "must be the only one of imageRegistry, registry.name, registry.auth and imagePullAnonymous",
+      registry ? "registry" : "imageRegistry",
+    )
+  if (mode === "global" && atMostOne) fault("cannot be used when mode is global", "atMostOne")
+  for (const [name, limit] of Object.entries(ulimits))
+    if (typeof limit === "object" && limit.hard !== -1 && (limit.soft > limit.hard || limit.soft === -1))
+      fault("must not be above the hard limit", "ulimits", name, "soft")
+}
+
+export function checkTemplate(template: TemplateSpec, fault: Fault): void {
+  for (const check of [checkRuntime, checkPorts, checkMounts, checkInitSteps, checkChoices]) check(template, fault)
+}

@@ -1,0 +1,66 @@
+import type { Refusal } from "../core/refusal.ts"
+import { chargeOf } from "../instance/resources-spec.ts"
+import type { TemplateSpec } from "../instance/template.ts"
+import { reservedScaleOf, type Service } from "../service/model.ts"
+import type { State } from "../state.ts"
+import type { Quota } from "./model.ts"
+
+export type Usage = Required<Quota>
+
+const UNITS: Readonly<Record<keyof Usage, string>> = {
+  services: "services",
+  instances: "instances",
+  cpu: "millicores",
+  memory: "bytes of memory",
+}
+const MEASURES = Object.keys(UNITS) as readonly (keyof Usage)[]
+
+export const usageOf = ({ services }: State, namespace: string): Usage => ({
+  services: services.count("services", namespace),
+  instances: services.count("instances", namespace),
+  cpu: services.count("cpu", namespace),
+  memory: services.count("memory", namespace),
+})
+
+export const limitsInstances = (quota: Quota = {}): boolean => Boolean(quota.instances || quota.cpu || quota.memory)
+
+function demandOf(scale: number, { resources }: TemplateSpec): Usage {
+  const { cpu, memory } = chargeOf(resources)
+  return { services: 1, instances: scale, cpu: cpu * scale, memory: memory * scale }
+}
+
+/** Why the namespace has no room for a service to become this. Shrinking is always allowed. */
+export function overQuota(
+  state: State,
+  namespace: string,
+  present: Service | undefined,
+  scale: number,
+  template: TemplateSpec,
+): Refusal | undefined {
+  const quota = state.namespaces.get(namespace)?.spec.quota
+  if (!quota) return undefined
+  if (template.mode === "global" && limitsInstances(quota))
+    return {
+      reason: "Conflict",
+      field: "mode",
+      message: `Namespace "${namespace}" has a quota, which cannot bound a global service.`,
+    }
+  const [usage, after] = [usageOf(state, namespace), demandOf(scale, template)]
+  const before = present && demandOf(reservedScaleOf(present), present.template)
+  for (const measure of MEASURES) {
+    const [limit, growth] = [quota[measure], after[measure] - (before?.[measure] ?? 0)]
+    if (!limit) continue
+    if (scale > 0 && after[measure] === 0 && !(before?.[measure] === 0 && scale <= before.instances))
+      return {
+        reason: "Invalid",
+        field: `resources.${measure}`,
+        message: `Namespace "${namespace}" has a ${measure} quota, so a service needs a ${measure} request or limit.`,
+      }
+    if (growth > 0 && usage[measure] + growth > limit)
+      return {
+        reason: "Exhausted",
+        message: `Namespace "${namespace}" has a quota of ${limit} ${UNITS[measure]}, and this would make ${usage[measure] + growth}.`,
+      }
+  }
+  return undefined
+}

@@ -1,0 +1,28 @@
+import * as Context from "effect/Context"
+import type * as Result from "effect/Result"
+
+/** How a node proves itself to a registry. */
+export type PullAuth =
+  | { readonly type: "basic"; readonly username: string; readonly password: string }
+  | { readonly type: "token"; readonly token: string }
+  /** The node runs `docker-credential-HELPER`. */
+  | { readonly type: "helper"; readonly helper: string; readonly region?: string }
+
+export interface VaultFailure {
+  /** No server answered, so it is worth asking again. */
+  readonly isPassing: boolean
+  readonly message: string
+}
+
+type Opened<Value> = Promise<Result.Result<Value, VaultFailure>>
+
+/** The plain text that one of this node's own live instances needs. Any server answers, with or without quorum. */
+export class Vault extends Context.Service<
+  Vault,
+  {
+    /** The secrets among `template.inputs`, under the same keys. */
+    secretsOf(instanceId: string): Opened<Readonly<Record<string, Readonly<Record<string, Uint8Array>>>>>
+    /** For the instance's image or one of its init steps'. Nothing means an anonymous pull. */
+    pullAuthFor(instanceId: string, image: string): Opened<PullAuth | undefined>
+  }
+>()("runelog/Vault") {}
