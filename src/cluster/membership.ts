@@ -71,9 +71,8 @@ export function reconcileMembers(replica: Replica["Service"], link: Link["Servic
   const stopChecking = every(time, CHECK_EVERY_MS, () => {
     const status = replica.raft.status()
     const state = replica.state()
-    // Until the log names this server, the cluster is still being founded or recovered.
-    const isNamed = state.nodes.within("role", "server").some((node) => memberIdOf(node) === status.id)
-    if (isBusy || !status.leading || !isNamed) return
+    // Until the log names this server, the cluster is still being founded.
+    if (isBusy || !status.leading || !state.nodes.get(link.self)) return
     isBusy = true
     void takeFirstPossible(membershipSteps(state, status)).finally(() => {
       isBusy = false
