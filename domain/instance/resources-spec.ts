@@ -16,7 +16,7 @@ export const Size = Schema.String.check(
   rule((text: string) => parseBytes(text) !== undefined, "must be a size, such as 512Mi, 2Gi or 500M"),
 )
 
-interface Range {
+export interface Range {
   readonly request?: string
   readonly limit?: string
 }
