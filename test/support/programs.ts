@@ -1,0 +1,24 @@
+import { existsSync } from "node:fs"
+import { delimiter, join } from "node:path"
+
+const PACKAGES = {
+  "nats-server": "nats-server",
+  dockerd: "docker.io",
+  busybox: "busybox-static",
+  ip: "iproute2",
+  nft: "nftables",
+  "docker-registry": "docker-registry",
+}
+
+const installed = (program) =>
+  [...(process.env.PATH ?? "").split(delimiter), "/usr/sbin"].some((folder) => existsSync(join(folder, program)))
+
+/** What to do about the needs that are not met: `root`, or programs. */
+export function missing(needs) {
+  const packages = needs.filter((need) => need !== "root" && !installed(need)).map((need) => PACKAGES[need])
+  const remedies = [
+    ...(packages.length > 0 ? [`sudo apt-get install ${packages.join(" ")}`] : []),
+    ...(needs.includes("root") && process.getuid?.() !== 0 ? ["run it as root"] : []),
+  ]
+  return remedies.length > 0 ? `needs ${needs.join(", ")}: ${remedies.join(", then ")}` : undefined
+}
