@@ -15,8 +15,6 @@ export const instanceReducers: Reducers<InstanceEvent> = {
     if (!revision) return
     const predecessor = restart && state.instances.get(restart.of)
     draft.put("instances", {
-      ...envelope(event.id, event, state),
-      generation: revision.templateGeneration,
       owner,
       ordinal,
       template: revision.template,
@@ -30,6 +28,8 @@ export const instanceReducers: Reducers<InstanceEvent> = {
       notBefore: restart?.notBefore ?? state.time,
       ready: false,
       stopRequested: false,
+      ...envelope(event.id, event, state),
+      generation: revision.templateGeneration,
     })
   },
   InstancePlaced: (draft, { id, nodeId }) =>

@@ -47,7 +47,6 @@ export const serviceReducers: Reducers<ServiceEvent> = {
     const { template, missing } = resolveInputs(draft.state, event.namespace, event.template)
     const { id, labels, scale, policy } = event
     draft.put("services", {
-      ...envelope(id, event, draft.state),
       labels,
       scale,
       lastNonZeroScale: scale || 1,
@@ -56,6 +55,7 @@ export const serviceReducers: Reducers<ServiceEvent> = {
       rolledAt: draft.state.time,
       policy,
       missing,
+      ...envelope(id, event, draft.state),
     })
   },
   ServiceUpdated: (draft, event) =>

@@ -53,7 +53,7 @@ function impactOn(target: Target, work: Work, events: readonly Event[]): void {
   reduce(work.draft, events)
   const row = kind?.find(work.draft.state, target)
   const change = !row || isDeleting(row) ? "deleted" : existed ? "updated" : "created"
-  work.impacts.push({ ...target, action: events.length === 0 ? "unchanged" : change, generation: row?.generation ?? 0 })
+  work.impacts.push({ action: events.length === 0 ? "unchanged" : change, generation: row?.generation ?? 0, ...target })
 }
 
 /** Checks rights, decides and folds one command, after the commands that it needs first. */
@@ -102,7 +102,7 @@ export function transact(state: State, submission: Submission, surroundings: Sur
     draft.advanceTo(moment)
     return draft
   }
-  const circumstances = { ...surroundings, actor, tokenId, now: moment.time }
+  const circumstances = { actor, tokenId, ...surroundings, now: moment.time }
   const work: Work = { draft: begin(), circumstances, events: [], impacts: [] }
   const refusal = lapse(state, tokenId, moment.time) ?? attempt(command, work) ?? lockout(state, work.draft.state)
   const impacts = refusal ? [] : work.impacts

@@ -19,8 +19,21 @@ export type Decoder<Value> = (input: unknown) => Result.Result<Value, readonly P
 
 /** Decodes strictly and reports every fault. A struct's `unsupported` annotation lists keys to refuse by name. */
 export const decoder = <Value>(schema: Schema.ConstraintDecoder<Value>): Decoder<Value> => {
-  const parse = SchemaParser.decodeUnknownResult(schema, { errors: "all", onExcessProperty: "error" })
-  return (input) => Result.mapError(parse(input), (issue) => problemsOf(issue, []))
+  const strictly = SchemaParser.decodeUnknownResult(schema, { errors: "all", onExcessProperty: "error" })
+  // Schema compiles only the lenient decoder, which drops unknown keys. If it dropped none, its answer stands.
+  const leniently = SchemaParser.decodeUnknownResult(schema)
+  return (input) => {
+    const quick = leniently(input)
+    if (Result.isSuccess(quick) && keepsKeys(input, quick.success)) return Result.succeed(quick.success)
+    return Result.mapError(strictly(input), (issue) => problemsOf(issue, []))
+  }
+}
+
+function keepsKeys(input: unknown, output: unknown): boolean {
+  if (input === output || typeof input !== "object" || input === null) return true
+  if (typeof output !== "object" || output === null) return false
+  const [given, kept] = [input, output] as [Record<string, unknown>, Record<string, unknown>]
+  return Object.keys(given).every((key) => Object.hasOwn(kept, key) && keepsKeys(given[key], kept[key]))
 }
 
 export const fieldName = (path: Path): string =>

@@ -31,7 +31,7 @@ export const submit = ({ engine }: Backend, submission: Weighed): Effect.Effect<
   Effect.flatMap(
     Caller.use(({ tokenId, needs }) => {
       needs.push((state) => rightsFor(state, submission.command))
-      return Effect.promise(() => engine.submit({ ...submission, tokenId }))
+      return Effect.promise(() => engine.submit({ tokenId, ...submission }))
     }),
     (given) => {
       const answer = answerOf(given)

@@ -15,7 +15,8 @@ const toStderr = Logger.make(({ date, logLevel, message }) => {
 export async function runOnHost<Value, Failure>(
   effect: Effect.Effect<Value, Failure, Scope.Scope | Time | Entropy>,
 ): Promise<Value> {
-  const nextId = monotonicFactory()
+  // Ids are no secrets, and the default source makes a system call for each character.
+  const nextId = monotonicFactory(Math.random)
   const exit = await effect.pipe(
     Effect.scoped,
     Effect.provideService(Time, systemTime),
