@@ -87,6 +87,8 @@ export interface Raft {
   change(change: MemberChange): Promise<Outcome>
   /** Hands leadership to a voter, by default the active one with the longest log. */
   transfer(to?: string): Promise<Outcome>
+  /** Has the followers of this leader hold no election for a while. Block the event loop only once it resolves. */
+  excuse(ms: number): Promise<void>
   /** Saves the machine's state as of an applied record, then trims the log. A failure goes to `machine.failed`. */
   snapshot(index: number, chunks: AsyncIterable<Uint8Array>): Promise<void>
   /** Leaves the store open. */

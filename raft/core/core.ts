@@ -13,6 +13,8 @@ import type { Replica } from "./replica.ts"
 export class Core {
   readonly replica: Replica
   role: Follower | Candidate | Leader
+  /** While these last, nobody's silence is held against them. */
+  private excusedTicks = 0
 
   constructor(replica: Replica) {
     this.replica = replica
@@ -54,12 +56,20 @@ export class Core {
   tick(): void {
     const { role, replica } = this
     replica.tick()
+    const isExcused = this.excusedTicks > 0
+    if (isExcused) this.excusedTicks--
     if (role.name === "candidate") role.tick()
-    else if (role.tick()) {
+    else if (role.name === "follower" ? !isExcused && role.tick() : role.tick() && !isExcused) {
       if (role.name === "follower" && this.fitToStand) this.role = new Candidate(replica, "preVote")
       else this.follow()
     }
     this.trim()
+  }
+
+  /** Only delays elections, so it cannot cost safety. */
+  excuse(ticks: number): void {
+    this.excusedTicks = Math.max(this.excusedTicks, ticks)
+    for (const peer of this.peers) this.replica.send(peer.id, { type: "excuse", ticks })
   }
 
   /** Takes note of this member's own snapshot, unless the leader's has overtaken it. */
@@ -132,6 +142,9 @@ export class Core {
         break
       case "voteGranted":
         if (role.name === "candidate") role.votes?.add(from)
+        break
+      case "excuse":
+        if (role.leader === from) this.excuse(message.ticks)
         break
       case "takeOver":
         if (this.fitToStand) this.role = new Candidate(replica, "invitedVote")

@@ -36,6 +36,8 @@ export type Message =
   | { readonly type: "vote"; readonly last: Position; readonly invited: boolean }
   | { readonly type: "voteGranted" }
   | { readonly type: "takeOver" }
+  /** The leader is about to be too busy to send heartbeats. */
+  | { readonly type: "excuse"; readonly ticks: number }
   /** Only tells its receiver of a later term. */
   | { readonly type: "outdated" }
   | { readonly type: "read"; readonly id: number }

@@ -69,6 +69,15 @@ export class Driver implements Host {
     return promise
   }
 
+  /** Resolves a turn after the flush, by when the transport has written the messages. */
+  excuse(ms: number): Promise<void> {
+    const { clock } = this.options
+    if (this.core.role.name !== "leader") return Promise.resolve()
+    this.core.excuse(Math.ceil(ms / this.tickMs))
+    this.wake()
+    return new Promise((resolve) => clock.soon(() => clock.soon(resolve)))
+  }
+
   send(to: string, message: Traffic, term: number): void {
     const { epoch, id } = this.core.replica
     if (!this.stopped) this.options.transport.send(to, encode({ epoch, from: id, term, message } satisfies Envelope))

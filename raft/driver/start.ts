@@ -46,6 +46,7 @@ function handleOf(driver: Driver): Raft {
     check: (change) => (driver.stopped ? STOPPED : Result.map(membersAfter(core, change), () => undefined)),
     change: async (change) => (driver.stopped ? STOPPED : commitChange(driver, change)),
     transfer: async (to) => (driver.stopped ? STOPPED : transfer(driver, to)),
+    excuse: (ms) => driver.excuse(ms),
     snapshot: (index, chunks) => snapshot(driver, index, chunks),
     stop: () => driver.stop(),
   }

@@ -16,7 +16,7 @@ import type { Replica } from "../ports/replica.ts"
 import { type Cancel, Time } from "../ports/time.ts"
 import { startBackfill } from "./backfill.ts"
 import { History } from "./history.ts"
-import { Leadership } from "./leadership.ts"
+import { braceFor, Leadership } from "./leadership.ts"
 import { Ledger } from "./ledger.ts"
 import { DEFAULT_SNAPSHOT_AFTER_BYTES, Machine } from "./machine.ts"
 import { Presence } from "./presence.ts"
@@ -28,7 +28,13 @@ type ReplicaService = Replica["Service"]
 
 export class Engine extends Context.Service<
   Engine,
-  ReplicaService & { readonly ledger: Ledger; readonly history: History; readonly presence: Presence }
+  ReplicaService & {
+    readonly ledger: Ledger
+    readonly history: History
+    readonly presence: Presence
+    /** To be awaited before one piece of work on this many bytes of commands. */
+    braceFor(bytes: number): Promise<void>
+  }
 >()("runelog/Engine") {}
 
 export interface EngineOptions {
@@ -136,6 +142,7 @@ export const startEngine = Effect.fnUntraced(function* (
     ledger,
     history,
     presence,
+    braceFor: (bytes) => braceFor(raft, bytes),
     state,
     current: async () => (Result.isSuccess(await raft.read()) ? Result.succeed(state()) : NO_LEADER),
     submit: (submission) => router.submit(submission),

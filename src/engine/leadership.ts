@@ -28,6 +28,14 @@ const PLANNED_CHANGES_PER_BATCH = 2_000
 
 const RETRY_MS = 20
 
+/** One command cannot be sliced, and a large cast can take longer than an election. */
+export const LARGE_BYTES = 256 * 1024
+const EXCUSE_MS_PER_KIB = 1
+const MAX_EXCUSE_MS = 15_000
+
+export const braceFor = (raft: Raft, bytes: number): Promise<void> =>
+  raft.excuse(Math.min(MAX_EXCUSE_MS, (bytes / 1024) * EXCUSE_MS_PER_KIB))
+
 export interface Office {
   readonly raft: Raft
   readonly proposals: Proposals
@@ -71,8 +79,14 @@ export class Leadership {
   }
 
   take(waiting: Waiting): void {
-    this.backlog.add(waiting)
-    this.schedule()
+    const enqueue = (): void => {
+      if (this.hasEnded) waiting.answer(NO_LEADER)
+      else this.backlog.add(waiting)
+      this.schedule()
+    }
+    const { bytes = 0 } = waiting.submission
+    if (bytes < LARGE_BYTES) enqueue()
+    else void braceFor(this.office.raft, bytes).then(enqueue)
   }
 
   /** Gives back the commands that it never decided. */

@@ -38,6 +38,17 @@ describe("elections", () => {
     expect(outages.at(-1)).toBeLessThan(650)
   })
 
+  it("a leader that has excused itself is waited for, but only for as long as it asked", async () => {
+    const cluster = await Cluster.of("ABC")
+    const { term } = cluster.A.status
+    void cluster.A.raft.excuse(3000)
+    await cluster.run(100)
+    cluster.isolate("A")
+    await cluster.run(2800)
+    expect(cluster.running.map(({ status }) => [status.term, status.leader])).toEqual(Array(3).fill([term, "A"]))
+    await cluster.until(() => cluster.B.status.term > term, 1500)
+  })
+
   it("an idle group holds no election and writes nothing", async () => {
     const cluster = await Cluster.of("ABC")
     const observe = () => cluster.running.map(({ writes, status }) => [writes, status.term])

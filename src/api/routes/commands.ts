@@ -9,6 +9,7 @@ import { MAX_OBJECT_BYTES } from "../../../domain/core/limits.ts"
 import type { Once } from "../../../domain/receipt/model.ts"
 import { type CommandAnswer, MAX_COMMANDS_PER_CALL, PATHS } from "../../contract/api.ts"
 import { type Problem, problem } from "../../contract/problem.ts"
+import { LARGE_BYTES } from "../../engine/leadership.ts"
 import type { Weighed } from "../../ports/replica.ts"
 import { Caller } from "../access.ts"
 import { answerOf, type KeyedOnce, onceByKey } from "../admit.ts"
@@ -102,6 +103,8 @@ export function commandRoutes(backend: Backend): Route[] {
         Schema.Union(userSchemas.map(({ fields }) => Schema.Struct({ ...fields, ...Delivery.fields }))),
       ),
       handle: Effect.fnUntraced(function* ({ actor, body, headers }) {
+        const bytes = body?.length ?? 0
+        if (bytes >= LARGE_BYTES) yield* Effect.promise(() => backend.engine.braceFor(bytes))
         const inputs = yield* parseJson(body)
         if (!Array.isArray(inputs))
           return yield* Effect.fail(problem("Invalid", "The body must be an array of commands."))
@@ -109,7 +112,6 @@ export function commandRoutes(backend: Backend): Route[] {
           return yield* Effect.fail(tooLarge("The call", `${MAX_COMMANDS_PER_CALL} commands`))
         if (headers["if-match"])
           return yield* Effect.fail(invalidField("If-Match", "does not apply here: use ifGeneration"))
-        const bytes = body?.length ?? 0
         const key = headers["idempotency-key"]
         const call: Batch = {
           actor,
