@@ -1,8 +1,9 @@
 import * as Result from "effect/Result"
 import { LineCounter } from "yaml"
-import { suggest } from "../../domain/core/decode.ts"
+import { type Path, suggest } from "../../domain/core/decode.ts"
 import { MAX_OBJECT_BYTES } from "../../domain/core/limits.ts"
 import { DEFAULT_NAMESPACE } from "../../domain/namespace/model.ts"
+import { cyclesAmong } from "./cycles.ts"
 import { describePlace, type Fault, mebibytes, type Place, type Report, UNSUPPORTED } from "./fault.ts"
 import { foreignFormatOf, helmOffset, LOOKS_LIKE_HELM } from "./foreign.ts"
 import { type Source, sourcesAt } from "./sources.ts"
@@ -23,7 +24,7 @@ export interface Resource {
   readonly kind: string
   readonly plural: string
   readonly spec: Spec
-  readonly place: Place
+  readonly placeOf: (path: Path) => Place
   /** The namespace in the file, if the options overrode it. */
   readonly overriddenNamespace?: string
 }
@@ -42,10 +43,9 @@ export async function readCastFiles(paths: readonly string[], options: ReadOptio
   const readings: Reading[] = []
   for await (const source of sourcesAt(paths, options.recursive ?? false))
     readings.push("text" in source ? parseCastFile(source, options, defined) : { resources: [], faults: [source] })
-  return {
-    resources: readings.flatMap(({ resources }) => resources),
-    faults: readings.flatMap(({ faults }) => faults),
-  }
+  const resources = readings.flatMap((reading) => reading.resources)
+  const services = resources.filter(({ kind }) => kind === "service")
+  return { resources, faults: [...readings.flatMap(({ faults }) => faults), ...cyclesAmong(services)] }
 }
 
 /** `defined` holds where each resource of the same cast was first seen. */
@@ -154,7 +154,14 @@ class CastFile {
     if (Result.isFailure(decoded)) for (const problem of decoded.failure) transcript.blame(problem)
     else {
       const overriddenNamespace = written === namespace ? undefined : written
-      this.#resources.push({ kind: kind.name, plural: kind.plural, spec: decoded.success, place, overriddenNamespace })
+      const placeOf = (path: Path): Place => this.#placeAt(transcript.offsetOf(path))
+      this.#resources.push({
+        kind: kind.name,
+        plural: kind.plural,
+        spec: decoded.success,
+        placeOf,
+        overriddenNamespace,
+      })
     }
   }
 

@@ -1,15 +1,22 @@
-/** Spellings from Rune's own documentation. Each stands for its field wherever that field exists. */
-export const SPELLINGS: ReadonlyMap<string, string> = new Map([
-  ["configMounts", "configmapMounts"],
-  ["configName", "configmapName"],
-  ["configRef", "configmap"],
-  ["secretRef", "secret"],
-  ["storageClass", "storageClassName"],
-  ["workdir", "workingDir"],
-  ["initialDelay", "initialDelaySeconds"],
-  ["interval", "intervalSeconds"],
-  ["timeout", "timeoutSeconds"],
+/** Spellings from Rune's own documentation. Each stands for the first of its fields that exists in that place. */
+export const SPELLINGS: ReadonlyMap<string, readonly string[]> = new Map([
+  ["configMounts", ["configmapMounts"]],
+  ["configName", ["configmapName", "configmap"]],
+  ["configmapName", ["configmap"]],
+  ["configRef", ["configmap"]],
+  ["configmapRef", ["configmap"]],
+  ["secretName", ["secret"]],
+  ["secretRef", ["secret"]],
+  ["storageClass", ["storageClassName"]],
+  ["workdir", ["workingDir"]],
+  ["restart_policy", ["restartPolicy"]],
+  ["initialDelay", ["initialDelaySeconds"]],
+  ["interval", ["intervalSeconds"]],
+  ["timeout", ["timeoutSeconds"]],
 ])
+
+/** The fields under which a key may be in any letter case. */
+export const CASELESS: ReadonlySet<unknown> = new Set(["envFrom"])
 
 /** Other tools' names for our fields. They are errors, but too far from ours for a guess by spelling. */
 export const FOREIGN_WORDS: ReadonlyMap<string, string> = new Map([
@@ -18,6 +25,10 @@ export const FOREIGN_WORDS: ReadonlyMap<string, string> = new Map([
   ["entrypoint", "command"],
   ["imagePullPolicy", "imagePull"],
   ["containerPort", "port"],
+  ["depends_on", "dependencies"],
+  ["dependsOn", "dependencies"],
+  ["initContainers", "initSteps"],
+  ["periodSeconds", "intervalSeconds"],
 ])
 
 /** Top-level keys, singular and plural, of kinds that cannot be cast yet. */

@@ -3,7 +3,8 @@ import { fieldName, type Path, type Problem } from "../../domain/core/decode.ts"
 import { type Report, UNSUPPORTED } from "./fault.ts"
 import { helmOffset, LOOKS_LIKE_HELM } from "./foreign.ts"
 import { referenceIn } from "./placeholders.ts"
-import { FOREIGN_WORDS, SPELLINGS } from "./spellings.ts"
+import { reshaped } from "./shapes.ts"
+import { CASELESS, FOREIGN_WORDS, SPELLINGS } from "./spellings.ts"
 import { isEmpty, type Mapping, type Scalar, type Tree } from "./tree.ts"
 
 /** Where a part of the value was written, and under what name. */
@@ -37,12 +38,21 @@ const knows = (ast: SchemaAST.AST | undefined, name: string): boolean => {
   return fieldOf(ast, name) !== undefined || (Array.isArray(unsupported) && unsupported.includes(name))
 }
 
+/** The field that a key stands for. */
+function meaningOf(key: string, struct: SchemaAST.AST | undefined, isCaseless: boolean): string {
+  if (struct?._tag !== "Objects" || knows(struct, key)) return key
+  const matches = (word: string): boolean => (isCaseless ? word.toLowerCase() === key.toLowerCase() : word === key)
+  const own = struct.propertySignatures.map(({ name }) => String(name)).filter(matches)
+  const others = [...SPELLINGS].flatMap(([spelling, fields]) => (matches(spelling) ? fields : []))
+  return [...own, ...others].find((field) => knows(struct, field)) ?? key
+}
+
 /** YAML's guess at a scalar's type gives way to what the schema expects. */
 function scalarAs(scalar: Scalar, expected: readonly SchemaAST.AST[]): unknown {
   const wanted = expected.map((ast) => (ast._tag === "Literal" ? typeof ast.literal : ast._tag.toLowerCase()))
   if (typeof scalar.value !== "string" && wanted.includes(typeof scalar.value)) return scalar.value
   if (wanted.includes("string")) return scalar.text
-  if (wanted.includes("number") && /^\d+(_\d+)*$/.test(scalar.text)) return Number(scalar.text.replaceAll("_", ""))
+  if (wanted.includes("number") && /^-?\d+(_\d+)*$/.test(scalar.text)) return Number(scalar.text.replaceAll("_", ""))
   return (wanted.includes("boolean") ? truthOf(scalar) : undefined) ?? scalar.value
 }
 
@@ -61,13 +71,7 @@ export class Transcript {
 
   /** Reports a problem with the value at the place, and in the words, that the user wrote. */
   blame({ path, message, atKey }: Problem): void {
-    let origin = this.#root
-    for (const step of path) {
-      const part = origin.parts.get(step)
-      if (!part) break
-      origin = part
-    }
-    const { written, key, tree, parent } = origin
+    const { written, key, tree, parent } = this.#nearest(path)
     const missing = path.slice(written.length)
     const isAboutKey = atKey || missing.length > 0 || isEmpty(tree) || tree.shape !== "scalar"
     const ours = atKey && FOREIGN_WORDS.get(key?.text ?? "")
@@ -75,6 +79,21 @@ export class Transcript {
     const aside = tree.shape === "scalar" && helmOffset(tree.text) >= 0 ? `; ${LOOKS_LIKE_HELM}` : ""
     const subject = fieldName([...written, ...missing]) || "it"
     this.#report(isAboutKey && key ? key.offset : tree.offset, `${subject} ${complaint}${aside}`)
+  }
+
+  offsetOf(path: Path): number {
+    const { key, tree } = this.#nearest(path)
+    return (key ?? tree).offset
+  }
+
+  #nearest(path: Path): Origin {
+    let origin = this.#root
+    for (const step of path) {
+      const part = origin.parts.get(step)
+      if (!part) break
+      origin = part
+    }
+    return origin
   }
 
   #transcribe(origin: Origin, ast: SchemaAST.AST | undefined): unknown {
@@ -101,8 +120,7 @@ export class Transcript {
     const anyKey = struct?._tag === "Objects" ? struct.indexSignatures[0]?.type : undefined
     const entries: [string, unknown][] = []
     for (const { key, value } of mapping.pairs) {
-      const meant = SPELLINGS.get(key.text)
-      const name = meant && !knows(struct, key.text) && knows(struct, meant) ? meant : key.text
+      const name = anyKey ? key.text : meaningOf(key.text, struct, CASELESS.has(origin.written.at(-2)))
       const written = [...origin.written, key.text]
       const earlier = origin.parts.get(name)?.key?.text
       if (earlier !== undefined) {
@@ -112,9 +130,10 @@ export class Transcript {
         )
         continue
       }
-      const part: Origin = { written, key, tree: value, parent: struct, parts: new Map() }
-      origin.parts.set(name, part)
       const field = fieldOf(struct, name)
+      const tree = field && !isEmpty(value) ? reshaped(name, value) : value
+      const part: Origin = { written, key, tree, parent: struct, parts: new Map() }
+      origin.parts.set(name, part)
       if (!field || !isEmpty(value)) entries.push([name, this.#transcribe(part, field ?? anyKey)])
     }
     return Object.fromEntries(entries)

@@ -43,7 +43,7 @@ describe("usage", () => {
   it.each([
     ["gte services", "Did you mean get?"],
     ["cluster", "Usage: rune cluster"],
-    ["get pods", "The kinds are: namespaces, services"],
+    ["get pods", "The kinds are: namespaces, "],
     ["get services -o wide", "Allowed choices"],
     ["get services --at 5", "--at is not supported"],
     ["get service web -A", "cannot go with a name"],
@@ -65,6 +65,8 @@ describe("files", () => {
     const { stdout } = await rune("cast - --render -o json -n prod", { input: WEB })
     const expected = {
       namespaces: [],
+      configmaps: [],
+      secrets: [],
       policies: [],
       users: [],
       serviceaccounts: [],

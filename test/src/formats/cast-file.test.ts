@@ -3,9 +3,9 @@ import { tmpdir } from "node:os"
 import { dirname, join } from "node:path"
 import fc from "fast-check"
 import { describe, expect, it, onTestFinished } from "vitest"
+import { parseDuration } from "../../../domain/core/duration.ts"
 import { toYaml } from "../../../src/cli/output.ts"
 import { parseCastFile, readCastFiles } from "../../../src/formats/cast-file.ts"
-import { parseDuration } from "../../../domain/core/duration.ts"
 import { describeFault } from "../../../src/formats/fault.ts"
 
 const read = (text, options?) => parseCastFile({ file: "f.yaml", text }, options)
@@ -82,8 +82,63 @@ namespaces: [{name: e}]`
     expect(faultsOf(process("workdir: /a, workingDir: /b"))).toEqual([
       '1:56 service "a": process.workingDir is set twice, once as workdir',
     ])
-    expect(faultsOf(web("configMounts: []"))).toEqual([`4:3 service "web": configMounts ${UNSUPPORTED}`])
     expect(specsOf(web("env: {workdir: a}"))[0].env).toEqual({ workdir: "a" })
+  })
+
+  it.each([
+    [
+      "configMounts: [{name: a, mountPath: /a, configName: b}]",
+      { configmapMounts: [{ name: "a", mountPath: "/a", configmapName: "b" }] },
+    ],
+    [
+      "secretMounts: [{name: a, mountPath: /a, secretName: b}]",
+      { secretMounts: [{ name: "a", mountPath: "/a", secretName: "b" }] },
+    ],
+    [
+      "envFrom: [{secretRef: a}, {configRef: b}, {secretName: c}, {configmapName: d}]",
+      { envFrom: [{ secret: "a" }, { configmap: "b" }, { secret: "c" }, { configmap: "d" }] },
+    ],
+    ["envFrom: secret:a", { envFrom: ["secret:a"] }],
+    ["envFrom: {ConfigMap: a, PREFIX: A_}", { envFrom: [{ configmap: "a", prefix: "A_" }] }],
+    ["envFrom: [{configMapRef: a}]", { envFrom: [{ configmap: "a" }] }],
+    ["restart_policy: onfailure", { restartPolicy: "OnFailure" }],
+    ["workdir: /srv", { workingDir: "/srv" }],
+    ["drainSeconds: 1m30s", { drainSeconds: 90 }],
+    ["updateStrategy: Recreate", { updateStrategy: "recreate" }],
+    ["updateStrategy: {type: Rolling}", { updateStrategy: { type: "rolling" } }],
+    ["tmpfs: [/a, {path: /b, size: 1024}]", { tmpfs: ["/a", { path: "/b", size: "1024" }] }],
+    ['ulimits: {core: "-1", nofile: {soft: 1, hard: "2"}}', { ulimits: { core: -1, nofile: { soft: 1, hard: 2 } } }],
+    ["resources: {cpu: {limit: 0.50}}", { resources: { cpu: { limit: "0.50" } } }],
+    ["user: 1000", { user: "1000" }],
+    [
+      "dependencies: [db.prod, 007, {service: b, optional: yes, timeout: 2m}]",
+      { dependencies: ["db.prod", "007", { service: "b", optional: true, timeoutSeconds: 120 }] },
+    ],
+    [
+      "initSteps: [{name: a, image: x, command: true, timeout: 5m, envFrom: {secretName: b}}]",
+      {
+        initSteps: [
+          {
+            name: "a",
+            image: "x",
+            command: "true",
+            timeout: "5m",
+            envFrom: [{ secret: "b" }],
+            restartPolicy: "OnFailure",
+          },
+        ],
+      },
+    ],
+  ])("reads %s", (line, fields) => expect(specsOf(web(line))).toEqual([{ ...WEB, ...fields }]))
+
+  it("takes a probe's times as numbers or durations, and its headers as a list", () => {
+    const fields = "type: HTTP, port: 80, interval: 1m, timeout: 2, initialDelay: 5s, headers: [{name: X-A, value: 1}]"
+    expect(specsOf(web(`health: {liveness: {${fields}}}`))[0].health.liveness).toMatchObject({
+      intervalSeconds: 60,
+      timeoutSeconds: 2,
+      initialDelaySeconds: 5,
+      headers: { "X-A": "1" },
+    })
   })
 
   it("drops a skipped resource before checking it", () => {
@@ -168,7 +223,7 @@ describe("faults", () => {
       prot: 80
     - 8080:80
   env: {"A B": x}
-  health: {}
+  expose: {}
 servics: []`
     expect(faultsOf(text)).toEqual([
       '1:1 service "Web": image is required, unless the service has a process',
@@ -180,7 +235,7 @@ servics: []`
       '8:7 service "Web": ports[0].prot is not a known field; did you mean "port"?',
       '9:7 service "Web": ports[1] must be a mapping',
       expect.stringMatching(/^10:9 service "Web": env.A B is not a variable name/),
-      `11:3 service "Web": health ${UNSUPPORTED}`,
+      `11:3 service "Web": expose ${UNSUPPORTED}`,
       expect.stringMatching(/^12:1 servics is not a known key; did you mean "services?"\?$/),
     ])
   })
@@ -196,7 +251,7 @@ servics: []`
     ["services: [web]", "1:12 services[0] must be a mapping"],
     ["service:", "1:1 service must be a mapping with a name"],
     ["namespace: prod", "1:1 namespace must be a mapping with a name, which defines a namespace"],
-    ["secrets: []", `1:1 secrets ${UNSUPPORTED}`],
+    ["volumes: []", `1:1 volumes ${UNSUPPORTED}`],
     ["- service: {}", '1:1 a cast file is a mapping with keys such as "service" or "services"'],
     ["# only a comment\n---\n", "1:1 the file is empty"],
     ["", "1:1 the file is empty"],
@@ -206,6 +261,18 @@ servics: []`
     [web("namespace: [a]"), '4:3 service "web": namespace must be text'],
     [web("scale: 1.5"), '4:10 service "web": scale must be a whole number from 0 to 10,000'],
     [web("imagePull: often"), '4:14 service "web": imagePull must be "always" or "missing" or "never"'],
+    [web("Scale: 1"), '4:3 service "web": Scale is not a known field; did you mean "scale"?'],
+    [web("drainSeconds: 500ms"), '4:17 service "web": drainSeconds must be a whole number from 0 to 2,592,000'],
+    [
+      web("envFrom: {secret: a, secretRef: b}"),
+      '4:24 service "web": envFrom[0].secretRef is set twice, once as secret',
+    ],
+    [
+      web("tmpfs: [{path: /a, sise: 1}]"),
+      '4:22 service "web": tmpfs[0].sise is not a known field; did you mean "size"?',
+    ],
+    [web("ulimits: {nofile: {soft: 1}}"), '4:13 service "web": ulimits.nofile.hard is required'],
+    [web("dependencies: [[a]]"), '4:18 service "web": dependencies[0] must be text or a mapping'],
     [web() + web(), '4:1 service "web": it is defined twice, first at f.yaml:1:1'],
   ])("explains %j", (text, fault) => expect(faultsOf(text)).toEqual([fault]))
 
@@ -316,6 +383,21 @@ describe("paths", () => {
     }
     expect(await names({})).toEqual(["a", "b", "c"])
     expect(await names({ recursive: true })).toEqual(["a", "b", "c", "d"])
+  })
+
+  it("finds each cycle of dependencies once, across files", async () => {
+    const folder = folderWith({
+      "a.yaml": web("dependencies:", "- secret:db", "- db.data"),
+      "b.yaml": `services:
+- {name: db, namespace: data, image: x, dependencies: [{service: web, namespace: default}]}
+- {name: outside, image: x, dependencies: [web, absent, secret:outside]}
+- {name: own, image: x, dependencies: [own]}`,
+    })
+    const { faults } = await readCastFiles([folder])
+    expect(faults.map((fault) => describeFault(fault).replaceAll(`${folder}/`, ""))).toEqual([
+      'a.yaml:6:5: service "web": its dependencies form a cycle: default/web -> data/db -> default/web',
+      'b.yaml:4:40: service "own": its dependencies form a cycle: default/own -> default/own',
+    ])
   })
 
   it("reports the faults of every file at once", async () => {
