@@ -14,7 +14,7 @@ export function duration(text: string): number {
 }
 
 /** An empty one is usually an unset variable, and must not fall back to another namespace. */
-function namespaceName(text: string): string {
+export function namespaceName(text: string): string {
   if (!/^[a-z0-9]+(-[a-z0-9]+)*$/.test(text))
     throw new InvalidArgumentError("A namespace's name has lower-case letters, digits and single hyphens.")
   return text

@@ -1,5 +1,6 @@
 import { Command } from "commander"
 import { VERSION } from "../contract/version.ts"
+import { addAccessCommands } from "./access-menu.ts"
 import { addClusterCommands } from "./cluster-menu.ts"
 import { withConnectionFlags, withExamples } from "./flags.ts"
 import { addNodeCommands } from "./node-menu.ts"
@@ -34,6 +35,7 @@ export function buildProgram(): Command {
   const cluster = program.command("cluster").description("Manage the cluster's servers, tokens and backups")
   const admin = program.command("admin").description("Manage access to the cluster")
   addClusterCommands(program, withExamples(cluster, "cluster status"))
+  addAccessCommands(program, admin)
   addNodeCommands(program, cluster, withExamples(admin, "admin recover-token --data-dir /var/lib/runelog"))
   withExamples(program.command("version").description("Print this program's version"), "version").action(() => {
     process.stdout.write(`${VERSION}\n`)

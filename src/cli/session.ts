@@ -17,10 +17,10 @@ export interface SessionOptions {
 const settingsFor = ({ config, context, apiServer, namespace }: SessionOptions): Promise<ClientOptions> =>
   resolveOptions({ config, context, namespace, servers: apiServer === undefined ? undefined : [apiServer] })
 
-export async function clientFor(options: SessionOptions = {}): Promise<Client> {
-  const settings = await settingsFor(options)
-  return new Client({ ...settings, ...serverMemory(settings), firstContactMs: FIRST_CONTACT_MS })
-}
+export const clientWith = (settings: ClientOptions): Client =>
+  new Client({ ...settings, ...serverMemory(settings), firstContactMs: FIRST_CONTACT_MS })
+
+export const clientFor = async (options: SessionOptions = {}): Promise<Client> => clientWith(await settingsFor(options))
 
 /** Files can be read and checked where there is no config. */
 export const configuredNamespace = (options: SessionOptions): Promise<string | undefined> =>

@@ -19,6 +19,7 @@ import {
   type WatchEvent,
 } from "../contract/api.ts"
 import type { OutputLine, OutputQuery } from "../contract/output.ts"
+import { Access } from "./access.ts"
 import { type ClientOptions, Connection, type Effort, type Indexed } from "./connection.ts"
 import { runeError } from "./error.ts"
 import { KIND_FACTS, type SpecOf } from "./kinds.ts"
@@ -65,12 +66,14 @@ export interface WatchOptions extends Abortable {
 /** A cluster's API. A call that fails rejects with a `RuneError`. */
 export class Client {
   readonly namespace: string
+  readonly access: Access
   readonly #connection: Connection
   #session: Session | undefined
 
   constructor(options: ClientOptions) {
     this.namespace = options.namespace ?? "default"
     this.#connection = new Connection(options)
+    this.access = new Access(this.#connection)
   }
 
   /** The URL that the next call tries first. */

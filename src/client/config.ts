@@ -1,9 +1,11 @@
-import { existsSync, readFileSync } from "node:fs"
+import { existsSync } from "node:fs"
 import { join } from "node:path"
+import type { Document } from "yaml"
 import { ADMIN_CONFIG_FILE, devDataDir, userConfigPath } from "../contract/locations.ts"
 import { Client } from "./client.ts"
-import type { ClientOptions } from "./connection.ts"
-import { messageOf, type RuneError, runeError } from "./error.ts"
+import { editConfig, fieldsOf, readConfig, textOf, unusable } from "./config-file.ts"
+import type { ClientOptions, Renew } from "./connection.ts"
+import { runeError } from "./error.ts"
 
 export interface ConnectOptions extends Partial<ClientOptions> {
   /** The path of a client config. */
@@ -19,11 +21,16 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
   return new Client(await resolveOptions(options))
 }
 
+export const configPath = (named?: string): string | undefined =>
+  named ||
+  process.env.RUNE_CLI_CONFIG ||
+  [userConfigPath(), join(devDataDir(), ADMIN_CONFIG_FILE)].find((one) => existsSync(one))
+
 export async function resolveOptions({ config, context, ...given }: ConnectOptions): Promise<ClientOptions> {
   const token = given.token || process.env.RUNE_TOKEN?.trim()
-  const fromToken = token ? await settingsOfToken(token) : {}
-  const named = config || process.env.RUNE_CLI_CONFIG
-  const path = named || [userConfigPath(), join(devDataDir(), ADMIN_CONFIG_FILE)].find((one) => existsSync(one))
+  // Another token must not fall back on the config's login when it is rejected.
+  const fromToken: Settings = token ? { ...(await settingsOfToken(token)), renew: undefined } : {}
+  const path = configPath(config)
   // A credential names its own cluster, which need not be the config's.
   const isComplete = fromToken.servers !== undefined || (token && given.servers && path && !existsSync(path))
   const fromFile = path && !isComplete ? await settingsOfFile(path, context) : {}
@@ -33,11 +40,14 @@ export async function resolveOptions({ config, context, ...given }: ConnectOptio
   const remedy = "Start one with `rune dev`, or set RUNE_CLI_CONFIG to the admin.yaml in a server's data directory."
   if (!settings.servers?.length) throw runeError("Unauthenticated", `No cluster is configured. ${remedy}`)
   if (!settings.token)
-    throw runeError("Unauthenticated", "There is no token. Set RUNE_TOKEN, or name a config with RUNE_CLI_CONFIG.")
+    throw runeError(
+      "Unauthenticated",
+      "There is no token. Run `rune login`, set RUNE_TOKEN, or name a config with RUNE_CLI_CONFIG.",
+    )
   return { ...settings, servers: settings.servers, token: settings.token }
 }
 
-async function settingsOfToken(token: string): Promise<Settings> {
+export async function settingsOfToken(token: string): Promise<Settings> {
   if (!token.startsWith("rune-")) return { token }
   const { credentialKindOf, decodeCredential } = await import("../contract/credential.ts")
   if (!credentialKindOf(token)) return { token }
@@ -47,31 +57,47 @@ async function settingsOfToken(token: string): Promise<Settings> {
   return { servers, caFingerprint, token: secret }
 }
 
-const fieldsOf = (value: unknown): Readonly<Record<string, unknown>> => (typeof value === "object" ? { ...value } : {})
-const textOf = (value: unknown): string | undefined => (typeof value === "string" && value.trim()) || undefined
-
-async function settingsOfFile(path: string, wanted?: string): Promise<Settings> {
-  const unusable = (why: string): RuneError => runeError("Unauthenticated", `The client config ${path} ${why}.`)
-  const { parseDocument } = (await import("yaml")).default
-  let text: string
-  try {
-    text = readFileSync(path, "utf8")
-  } catch (error) {
-    throw unusable(`cannot be read: ${messageOf(error)}`)
-  }
-  const document = parseDocument(text, { schema: "failsafe" })
-  // The parser's own message quotes the line, which may hold a token.
-  if (document.errors[0]) throw unusable(`is not valid YAML, at line ${document.errors[0].linePos?.[0].line}`)
-
-  const file = fieldsOf(document.toJS())
+/** The context that is wanted, or else the current one, with its name. */
+export function contextIn(
+  path: string,
+  config: Document,
+  wanted?: string,
+): [string, Readonly<Record<string, unknown>>] {
+  const file = fieldsOf(config.toJS())
   const contexts = fieldsOf(file.contexts)
   const names = Object.keys(contexts)
   const name = wanted ?? textOf(file["current-context"]) ?? (names.length === 1 ? names[0] : undefined)
-  if (name === undefined) throw unusable("has no current-context")
-  if (!names.includes(name)) throw unusable(`has no context "${name}" (it has: ${names.join(", ") || "none"})`)
+  if (name === undefined) throw unusable(path, "has no current-context")
+  if (!names.includes(name)) throw unusable(path, `has no context "${name}" (it has: ${names.join(", ") || "none"})`)
+  return [name, fieldsOf(contexts[name])]
+}
 
-  const context = fieldsOf(contexts[name])
+export async function settingsOfContext(context: Readonly<Record<string, unknown>>): Promise<Settings> {
   const fromToken = await settingsOfToken(textOf(context.token) ?? "")
   const servers = [context.server, context.servers, fromToken.servers].flat().flatMap((url) => textOf(url) ?? [])
-  return { ...fromToken, servers, ca: textOf(context.ca), namespace: textOf(context.defaultNamespace) }
+  const [ca, caFingerprint, namespace] = [context.ca, context.caFingerprint, context.defaultNamespace].map(textOf)
+  return { caFingerprint, ...fromToken, servers, ca, namespace }
 }
+
+export async function settingsOfFile(path: string, wanted?: string): Promise<Settings> {
+  const [name, context] = contextIn(path, await readConfig(path), wanted)
+  return {
+    ...(await settingsOfContext(context)),
+    renew: textOf(context.refreshToken) ? renewalIn(path, name, context.server) : undefined,
+  }
+}
+
+/** A refresh token is spent once, under the config's lock. Whoever comes second finds the new pair there. */
+const renewalIn =
+  (path: string, name: string, server: unknown): Renew =>
+  (rejected, exchange) =>
+    editConfig(path, async (config) => {
+      const [, context] = contextIn(path, config, name)
+      const [token, spent] = [textOf(context.token), textOf(context.refreshToken)]
+      if (!token || !spent || context.server !== server) throw unusable(path, `has another login for "${name}" now`)
+      if (token !== rejected) return token
+      const { accessToken, refreshToken } = await exchange(spent)
+      config.setIn(["contexts", name, "token"], accessToken)
+      config.setIn(["contexts", name, "refreshToken"], refreshToken)
+      return accessToken
+    })

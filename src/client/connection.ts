@@ -1,7 +1,8 @@
 import type { IncomingMessage } from "node:http"
 import { setTimeout as sleep } from "node:timers/promises"
+import { ACCESS_PATHS, type TokenPair } from "../contract/access.ts"
 import { INDEX_HEADER, SERVERS_HEADER } from "../contract/api.ts"
-import { isTransient, mayHaveApplied, RuneError, runeError } from "./error.ts"
+import { isProblem, isTransient, mayHaveApplied, RuneError, runeError } from "./error.ts"
 import { Servers } from "./servers.ts"
 import {
   BrokenOff,
@@ -21,10 +22,15 @@ const LONGEST_PAUSE_MS = 500
 /** The share of the timeout that one silent server may use up when there are others to try. */
 const SHARE_PER_SERVER = 0.35
 
+/** Gives an access token in place of the one that was rejected. `exchange` spends a refresh token for a new pair. */
+export type Renew = (rejected: string, exchange: (refreshToken: string) => Promise<TokenPair>) => Promise<string>
+
 export interface ClientOptions extends Trust {
   /** At least one. The client learns the others from the cluster. */
   readonly servers: readonly string[]
   readonly token: string
+  /** With it, a call whose token is rejected is tried once more. */
+  readonly renew?: Renew
   /** For calls that name none. The default is `default`. */
   readonly namespace?: string
   /** How long a call is retried across servers and elections. The default is 10 seconds. */
@@ -69,6 +75,8 @@ export class Connection {
   readonly timeoutMs: number
   readonly #options: ClientOptions
   readonly #transport: Transport
+  #token: string
+  #renewal: Promise<string> | undefined
   #hasConnected = false
   #askForServersAt = 0
 
@@ -79,6 +87,7 @@ export class Connection {
     this.servers.learn(options.knownServers ?? [])
     this.timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS
     this.#options = options
+    this.#token = options.token
     this.#transport = new Transport(options)
   }
 
@@ -111,7 +120,7 @@ export class Connection {
       const share = this.servers.all.length > 1 ? SHARE_PER_SERVER : 1
       const silenceMs = Math.ceil(this.timeoutMs * share + extraMs)
       try {
-        return await work({ server, send: (request) => this.#send(server, request, silenceMs) })
+        return await work({ server, send: (request) => this.#sendRenewing(server, request, silenceMs) })
       } catch (error) {
         signal?.throwIfAborted()
         if (!(error instanceof RuneError)) throw error
@@ -136,9 +145,36 @@ export class Connection {
     this.#transport.close()
   }
 
+  async #sendRenewing(server: string, request: Request, silenceMs: number): Promise<IncomingMessage> {
+    const { renew } = this.#options
+    const sent = this.#token
+    try {
+      return await this.#send(server, request, silenceMs)
+    } catch (error) {
+      if (!renew || !isProblem(error, "Unauthenticated")) throw error
+    }
+    if (sent === this.#token) {
+      this.#renewal ??= renew(sent, (refreshToken) => this.#exchange(server, refreshToken, silenceMs)).finally(() => {
+        this.#renewal = undefined
+      })
+      this.#token = await this.#renewal
+    }
+    return this.#send(server, request, silenceMs)
+  }
+
+  async #exchange(server: string, refreshToken: string, silenceMs: number): Promise<TokenPair> {
+    const request = { method: "POST", path: ACCESS_PATHS.refresh, body: JSON.stringify({ refreshToken }) } as const
+    try {
+      return parseJson(server, await readText(server, await this.#send(server, request, silenceMs)))
+    } catch (error) {
+      // Whatever became of the exchange, the call that needed it was turned away.
+      throw error instanceof RuneError ? new RuneError({ ...error.problem, fate: "not-applied" }) : error
+    }
+  }
+
   async #send(server: string, request: Request, silenceMs: number): Promise<IncomingMessage> {
     const headers = {
-      authorization: `Bearer ${this.#options.token}`,
+      authorization: `Bearer ${this.#token}`,
       ...(request.body === undefined ? {} : { "content-type": "application/json" }),
       ...(performance.now() >= this.#askForServersAt ? { [SERVERS_HEADER]: "?" } : {}),
       ...request.headers,

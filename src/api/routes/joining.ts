@@ -62,13 +62,13 @@ export function joiningRoutes(backend: Backend): Route[] {
       body: TokenRequest,
       handle: Effect.fnUntraced(function* ({ actor, body }) {
         const request = yield* readToken(body)
+        const secret = newSecret()
+        const command = IssueJoinToken.make({ ...request, secretHash: hashSecret(secret) })
+        const { index, impacts } = yield* submit(backend, { actor, command, dryRun: backend.isSolitary })
         if (backend.isSolitary)
           return yield* Effect.fail(
             problem("Conflict", "Nothing can join `rune dev`. Start a cluster with `rune server`."),
           )
-        const secret = newSecret()
-        const command = IssueJoinToken.make({ ...request, secretHash: hashSecret(secret) })
-        const { index, impacts } = yield* submit(backend, { actor, command })
         const state = yield* currentState(backend)
         const name = impacts[0]?.name ?? ""
         const servers = serversOf(state).map(({ address, ports }) => apiUrl(address, ports.api))

@@ -1,3 +1,4 @@
+import { type ClusterStatus, isProblem } from "../../client/index.ts"
 import { COLUMNS, NAMESPACE_COLUMN } from "../columns.ts"
 import { EXIT, Failure } from "../failure.ts"
 import { counted, type Format, print, printData } from "../output.ts"
@@ -15,23 +16,34 @@ const SCREENFUL = 30
 export async function status(options: Options): Promise<void> {
   const { namespace, output } = options
   const client = await clientFor(options)
-  const cluster = await client.clusterStatus()
-  const stale = options.stale || cluster.leader === null
+  const cluster = await ifAllowed(client.clusterStatus())
+  const stale = options.stale || cluster?.leader === null
   const [nodes, services] = await Promise.all([
-    client.list("nodes", { stale }),
+    ifAllowed(client.list("nodes", { stale })),
     client.list("services", { stale, allNamespaces: namespace === undefined }),
   ])
   if (output !== "table") await printData({ cluster, nodes, services }, output)
   else {
-    const reachable = cluster.members.filter((member) => member.reachable).length
-    const servers = `${reachable} of ${counted(cluster.members.length, "server")} reachable`
-    print(`Cluster: ${cluster.leader === null ? "no leader" : `led by ${cluster.leader}`}, ${servers}`)
-    for (const alarm of cluster.alarms) print(`Alarm: ${alarm}`)
-    print(section("Nodes", "Ready", COLUMNS.nodes, nodes))
+    if (cluster) printCluster(cluster)
+    if (nodes) print(section("Nodes", "Ready", COLUMNS.nodes, nodes))
     print(section("Services", "Running", [NAMESPACE_COLUMN, ...COLUMNS.services], services))
   }
-  if (cluster.leader === null && !options.stale)
+  if (cluster?.leader === null && !options.stale)
     throw new Failure(`There is no leader, so this is only what ${client.server} last knew (--stale).`, EXIT.timeout)
+}
+
+/** A user who is confined to some namespaces is shown just their services. */
+const ifAllowed = <Value>(read: Promise<Value>): Promise<Value | undefined> =>
+  read.catch((error: unknown) => {
+    if (!isProblem(error, "Forbidden")) throw error
+    return undefined
+  })
+
+function printCluster({ members, leader, alarms }: ClusterStatus): void {
+  const reachable = members.filter((member) => member.reachable).length
+  const servers = `${reachable} of ${counted(members.length, "server")} reachable`
+  print(`Cluster: ${leader === null ? "no leader" : `led by ${leader}`}, ${servers}`)
+  for (const alarm of alarms) print(`Alarm: ${alarm}`)
 }
 
 function section<View extends { readonly status: string }>(

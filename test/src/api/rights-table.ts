@@ -1,0 +1,140 @@
+/**
+ * Who may call each route and send each command. A row is `[who, input?]`, and every route and command needs one.
+ * Calls aim at the namespace `shop` and the name `target`. `outsider` has every right, but only in another namespace.
+ */
+const ADMINS = ["root", "admin"]
+const WRITERS = [...ADMINS, "readwrite"]
+const DEPLOYERS = [...WRITERS, "cast"]
+const OBSERVERS = [...WRITERS, "readonly"]
+const READERS = [...DEPLOYERS, "readonly"]
+/** The outsider is answered with what is in its own namespace. */
+const FILTERED = [...READERS, "outsider"]
+export const EVERYBODY = [...FILTERED, "nobody"]
+/** It takes no bearer token, so one makes no difference. */
+export const PUBLIC = "public"
+/** Only nodes or planners send it. */
+export const INTERNAL = "internal"
+
+const named = { name: "target" }
+const ref = { namespace: "shop", ...named }
+const service = { ...ref, image: "app:1", scale: 0 }
+const config = { ...ref, data: { key: "value" } }
+const policy = { ...named, rules: [] }
+const token = { name: "issued", subjectId: "target" }
+const secretHash = "a".repeat(64)
+
+/** The routes that follow from a kind. With a spec, it is castable. */
+function kind(plural, { list, read = list, write, spec, namespaced }) {
+  const collection = namespaced ? `/v1/namespaces/{namespace}/${plural}` : `/v1/${plural}`
+  return {
+    [`GET ${collection}`]: [read],
+    [`GET /v1/${plural}`]: [list],
+    [`GET ${collection}/{name}`]: [read],
+    [`DELETE ${collection}/{name}`]: [write],
+    ...(spec && { [`PUT ${collection}/{name}`]: [write, spec] }),
+  }
+}
+
+// biome-ignore format: one line a row
+export const ROUTES = {
+  ...kind("namespaces", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: named }),
+  "DELETE /v1/namespaces/{name}": [WRITERS],
+  ...kind("services", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: service, namespaced: true }),
+  ...kind("instances", { list: FILTERED, read: READERS, write: WRITERS, namespaced: true }),
+  ...kind("secrets", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: config, namespaced: true }),
+  ...kind("configmaps", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: config, namespaced: true }),
+  ...kind("nodes", { list: OBSERVERS, write: ADMINS }),
+  ...kind("policies", { list: ADMINS, write: ADMINS, spec: policy }),
+  ...kind("users", { list: ADMINS, write: ADMINS, spec: named }),
+  ...kind("serviceaccounts", { list: ADMINS, write: ADMINS, spec: named }),
+  ...kind("tokens", { list: ADMINS, write: ADMINS }),
+  ...kind("jointokens", { list: ADMINS, write: ADMINS }),
+  "GET /v1/namespaces/{namespace}/services/{name}/logs": [READERS],
+  "GET /v1/namespaces/{namespace}/instances/{name}/logs": [READERS],
+  "POST /v1/commands": [EVERYBODY, []],
+  "GET /v1/watch": [FILTERED],
+  "GET /v1/log": [OBSERVERS],
+  "GET /v1/network": [OBSERVERS],
+  "GET /v1/cluster": [OBSERVERS],
+  "GET /v1/cluster/checkup": [OBSERVERS],
+  "GET /v1/cluster/backup": [ADMINS],
+  "POST /v1/cluster/key": [ADMINS],
+  "POST /v1/cluster/tokens": [ADMINS, { role: "agent" }],
+  "POST /v1/cluster/transfer": [ADMINS, { to: "target" }],
+  "POST /v1/tokens": [ADMINS, token],
+  "GET /v1/auth/whoami": [EVERYBODY],
+  "GET /v1/auth/can-i": [EVERYBODY, { verb: "get", resource: "services" }],
+  "GET /v1/openapi.json": [EVERYBODY],
+  "GET /healthz": [PUBLIC],
+  "GET /readyz": [PUBLIC],
+  "POST /v1/auth/refresh": [PUBLIC, { refreshToken: "refresh_unknown" }],
+  "POST /v1/cluster/join": [PUBLIC],
+  "POST /v1/cluster/renew": [PUBLIC],
+}
+
+// biome-ignore format: one line a row
+export const COMMANDS = {
+  Cast: [DEPLOYERS, { services: [service] }],
+  ApplyNamespace: [DEPLOYERS, { spec: { name: "shop" } }],
+  DeleteNamespace: [WRITERS, { name: "shop", force: true }],
+  ApplyService: [DEPLOYERS, { spec: service }],
+  ScaleService: [DEPLOYERS, { ...ref, scale: 1 }],
+  RestartService: [DEPLOYERS, ref],
+  DeleteService: [DEPLOYERS, ref],
+  DeleteInstance: [WRITERS, ref],
+  MoveInstance: [ADMINS, { ...ref, to: "target" }],
+  Rebalance: [ADMINS],
+  ApplySecret: [DEPLOYERS, { spec: config }],
+  PatchSecret: [DEPLOYERS, config],
+  RollbackSecret: [DEPLOYERS, ref],
+  DeleteSecret: [DEPLOYERS, ref],
+  RevealSecret: [ADMINS, ref],
+  ApplyConfigmap: [DEPLOYERS, { spec: config }],
+  PatchConfigmap: [DEPLOYERS, config],
+  RollbackConfigmap: [DEPLOYERS, ref],
+  DeleteConfigmap: [DEPLOYERS, ref],
+  SetNodeAvailability: [ADMINS, { ...named, availability: "Open" }],
+  LabelNode: [ADMINS, { ...named, set: { zone: "a" } }],
+  SetNodeVoting: [ADMINS, { ...named, voting: false }],
+  RemoveNode: [ADMINS, named],
+  ConfirmEpoch: [ADMINS],
+  Disclose: [ADMINS, { what: "key" }],
+  RequestHandOver: [ADMINS],
+  ApplyPolicy: [ADMINS, { spec: policy }],
+  DeletePolicy: [ADMINS, named],
+  ApplyUser: [ADMINS, { spec: named }],
+  DeleteUser: [ADMINS, named],
+  ApplyServiceAccount: [ADMINS, { spec: named }],
+  CreateServiceAccount: [ADMINS, { name: "ci", permissions: "read", namespace: "other" }],
+  DeleteServiceAccount: [ADMINS, named],
+  IssueToken: [ADMINS, { ...token, secretHash }],
+  RevokeToken: [ADMINS, named],
+  SignOut: [EVERYBODY],
+  IssueJoinToken: [ADMINS, { role: "agent", lifetimeSeconds: 60, secretHash }],
+  RevokeJoinToken: [ADMINS, named],
+  Configure: [INTERNAL],
+  RefreshService: [INTERNAL],
+  CompleteRollout: [INTERNAL],
+  FailRollout: [INTERNAL],
+  ResumeRollout: [INTERNAL],
+  TimeOutDependencies: [INTERNAL],
+  AdvanceScaling: [INTERNAL],
+  FoundCluster: [INTERNAL],
+  StartEpoch: [INTERNAL],
+  IssueAdminToken: [INTERNAL],
+  RotateToken: [INTERNAL],
+  FinalizeNamespace: [INTERNAL],
+  JoinNode: [INTERNAL],
+  RenewNode: [INTERNAL],
+  DescribeNode: [INTERNAL],
+  AnnounceRestart: [INTERNAL],
+  JudgeNode: [INTERNAL],
+  RaiseDivergenceAlarm: [INTERNAL],
+  FinalizeNode: [INTERNAL],
+  FinalizeService: [INTERNAL],
+  CreateInstances: [INTERNAL],
+  PlaceInstances: [INTERNAL],
+  StopInstances: [INTERNAL],
+  ForgetInstances: [INTERNAL],
+  ReportInstance: [INTERNAL],
+}
