@@ -30,9 +30,10 @@ function verdictOn(
 ): "Ready" | "Silent" | "Lost" | undefined {
   if (isSilent(node) && observations.isHeard(node.id)) return node.facts && "Ready"
   if (observations.silenceOf(node.id) < SILENCE_LIMIT_MS || node.condition === "Lost") return undefined
-  if (node.condition === "Restarting" && now - node.conditionSince < RESTART_GRACE_MS) return undefined
-  if (node.condition !== "Silent") return "Silent"
-  return mayEvict ? "Lost" : undefined
+  if (node.condition === "Silent") return mayEvict ? "Lost" : undefined
+  // Joining or reporting is a sign of life too, and can reach the leader before the node's first heartbeat.
+  const graceMs = node.condition === "Restarting" ? RESTART_GRACE_MS : SILENCE_LIMIT_MS
+  return now - node.conditionSince < graceMs ? undefined : "Silent"
 }
 
 const isConfirmed = (state: State): boolean => state.cluster.get(CLUSTER)?.unconfirmed === false

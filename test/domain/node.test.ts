@@ -62,6 +62,18 @@ it("a graceful restart gets five minutes", () => {
   expect(places(world)).not.toContain("n3")
 })
 
+it("a restarted node keeps its instances when its report outruns its first heartbeat", () => {
+  const world = cluster()
+  world.send("node:n3", AnnounceRestart.make({}))
+  world.silence("n3")
+  world.wait(60_000)
+  world.describe("n3")
+  world.wait(9_000)
+  expect([statusOf(world, "n3"), places(world)]).toEqual(["Ready", ["n1", "n2", "n3"]])
+  world.wait(1_500)
+  expect(places(world)).not.toContain("n3")
+})
+
 it("an at-most-one instance keeps its slot until its node is removed by force", () => {
   const world = cluster({ atMostOne: true })
   world.silence("n3")
