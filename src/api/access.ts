@@ -18,7 +18,9 @@ export const currentState = ({ engine }: Backend): Effect.Effect<State, Problem>
   Effect.flatMap(Effect.promise(engine.current), (current) =>
     Result.isSuccess(current)
       ? Effect.succeed(current.success)
-      : Effect.fail(problem("NoQuorum", `${current.failure.message} A stale read (--stale) still works.`)),
+      : Effect.fail(
+          problem("NoQuorum", `${current.failure.message} Stale reads (--stale) and \`rune logs\` still work.`),
+        ),
   )
 
 /** Who is calling. `stateFor` and `submit` find it for themselves, so that no route can forget the token. */

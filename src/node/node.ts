@@ -1,6 +1,8 @@
 import "effect/schema/SchemaJITCompiler/enable"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
 import { AnnounceRestart } from "../../domain/node/decide.ts"
 import { natsTransport, type Transport } from "../../raft/index.ts"
@@ -93,8 +95,8 @@ const connect = Effect.fnUntraced(function* (
 const waitUntil = (holds: () => boolean): Effect.Effect<void> =>
   Effect.suspend(() => (holds() ? Effect.void : Effect.andThen(Effect.sleep(10), waitUntil(holds))))
 
-const briefly = (act: () => Promise<unknown>): Effect.Effect<void> =>
-  Effect.asVoid(Effect.timeoutOption(Effect.promise(act), FAREWELL_MS))
+const briefly = <Value>(act: () => Promise<Value>): Effect.Effect<Option.Option<Value>> =>
+  Effect.timeoutOption(Effect.promise(act), FAREWELL_MS)
 
 /** Runs a node until it is interrupted or cannot go on. `onReady` is called once it can work. */
 export const runNode = Effect.fnUntraced(function* (
@@ -148,7 +150,9 @@ export const runNode = Effect.fnUntraced(function* (
   const farewell = Effect.gen(function* () {
     yield* briefly(() => uplink.submit(AnnounceRestart.make({})))
     if (mode === "dev") yield* Effect.promise(() => runners.stopWorkloads())
-    if (engine?.raft.status().leading) yield* briefly(() => engine.raft.transfer())
+    if (!engine?.raft.status().leading) return
+    const transfer = yield* briefly(() => engine.raft.transfer())
+    if (Option.exists(transfer, Result.isSuccess)) yield* Effect.logInfo("Handed leadership over")
   })
   return yield* Effect.raceAllFirst([announce, standing.maintain(isCurrent, hasMoved), Deferred.await(halted)]).pipe(
     Effect.onInterrupt(() => farewell),

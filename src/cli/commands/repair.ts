@@ -30,6 +30,7 @@ export async function recover({ dataDir, advertise }: InDataDir & { readonly adv
   const index = await runOnHost(offline.recover(dataDir, advertise))
   print(`The cluster is recovered as of index ${index}, with this server alone.`)
   note(afterNewEpoch(dataDir))
+  note("Keep the other old servers off: a majority of them would carry on as a second cluster.")
 }
 
 export async function rejoin({ dataDir }: InDataDir): Promise<void> {
