@@ -11,13 +11,19 @@ import { until } from "./until.ts"
 export class TestCluster {
   home = scratchDir()
   nodes = []
+  #config
 
   constructor({ env, clientHost } = {}) {
     Object.assign(this, { env, clientHost })
   }
 
   get config() {
-    return this.nodes[0].config
+    return this.#config ?? this.nodes[0].config
+  }
+
+  /** For when the founder's is no longer the one to use. */
+  set config(path) {
+    this.#config = path
   }
 
   node(name) {
@@ -66,8 +72,14 @@ export class TestCluster {
   /** The first node founds the cluster, and the others join it. */
   async add(role, name, place) {
     if (this.nodes.length === 0) return this.define(role, name, place).start()
-    const token = this.write(`${name}.token`, await this.must("cluster", "token", "--role", role))
-    return this.define(role, name, place).start(["--join-token-file", token])
+    const joining = await this.joinFlags(role, name)
+    return this.define(role, name, place).start(joining)
+  }
+
+  /** Makes a token, and gives the flags that pass it to a node. */
+  async joinFlags(role, name, ...tokenFlags) {
+    const token = await this.must("cluster", "token", "--role", role, ...tokenFlags)
+    return ["--join-token-file", this.write(`${name}.token`, token)]
   }
 
   /** Servers named s1, s2 and so on, once they all vote. */
@@ -92,7 +104,7 @@ export class TestCluster {
   }
 
   async destroy() {
-    await Promise.all(this.nodes.map((node) => node.crash()))
+    await Promise.all(this.nodes.map((node) => node.destroy()))
     removeDir(this.home)
   }
 }

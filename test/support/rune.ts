@@ -1,12 +1,14 @@
 import { execFile, spawn } from "node:child_process"
 import { once } from "node:events"
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs"
+import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { fileURLToPath } from "node:url"
 import { connect } from "../../src/client/index.ts"
 import { runningIn } from "../../src/cluster/nats/process.ts"
 import { isAlive } from "../../src/ports/process-table.ts"
+import { signalGroup } from "../../src/runners/process/group.ts"
+import { RECORD_FILE, readRecord } from "../../src/runners/process/record.ts"
 import { until } from "./until.ts"
 
 export const RUNE = fileURLToPath(new URL("../../dist/bin/rune.js", import.meta.url))
@@ -89,6 +91,14 @@ export class RuneNode {
     return this.launch(extra).ready()
   }
 
+  /** For a node that must end by itself. */
+  async outcome() {
+    await until(`${this.name} has exited`, () => !this.isRunning).catch((error) => {
+      throw new Error(`${error.message}:\n${this.output}`)
+    })
+    return { code: await this.exited, output: this.output }
+  }
+
   signal(signal) {
     if (this.isRunning) this.child.kill(signal)
   }
@@ -116,6 +126,21 @@ export class RuneNode {
     await this.stop("SIGKILL")
     await this.killNats()
   }
+
+  /** The processes that it has started for instances, and that still run. */
+  get workloads() {
+    const folder = join(this.dataDir, "instances")
+    const records = (existsSync(folder) ? readdirSync(folder) : []).map((id) => join(folder, id, RECORD_FILE))
+    return records.flatMap((path) => (existsSync(path) && readRecord(path).leader) || []).filter(isAlive)
+  }
+
+  /** Ends the node and all that it has started, but for containers. */
+  async destroy() {
+    await this.crash()
+    const { workloads } = this
+    for (const { pid } of workloads) signalGroup(pid, "SIGKILL")
+    await until("the workloads have gone", () => !workloads.some(isAlive))
+  }
 }
 
 /** `rune dev` on a free port and a scratch directory. */
@@ -126,6 +151,7 @@ export async function startDev({ args = [], env } = {}) {
     // Only a running node stops its workloads.
     if (!node.isRunning && existsSync(node.config)) await node.start().catch(() => {})
     await node.stop()
+    await node.destroy()
     removeDir(home)
   }
   await node.start().catch(async (error) => {
