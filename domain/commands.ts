@@ -7,6 +7,7 @@ import { type Decoder, decoder, suggest } from "./core/decode.ts"
 import { accept, decider, type Rules, type Tagged } from "./decider.ts"
 import { ALL_KINDS, SUBJECT_DECIDERS } from "./kinds.ts"
 import type { NamespaceSpec } from "./namespace/model.ts"
+import type { RegistrySpec } from "./registry/model.ts"
 import type { ServiceSpec } from "./service/model.ts"
 
 /** Specs by plural. */
@@ -17,6 +18,7 @@ export interface Resources {
   readonly namespaces?: readonly NamespaceSpec[]
   readonly configmaps?: readonly ConfigmapSpec[]
   readonly secrets?: readonly SecretSpec[]
+  readonly registries?: readonly RegistrySpec[]
   readonly services?: readonly ServiceSpec[]
 }
 

@@ -5,14 +5,25 @@ import type { Actor } from "./core/actor.ts"
 import type { Moment, Target } from "./core/envelope.ts"
 import type { Refusal } from "./core/refusal.ts"
 import type { InstanceEvent } from "./instance/model.ts"
+import type { KeyringEvent } from "./keyring/model.ts"
 import type { NamespaceEvent } from "./namespace/model.ts"
 import type { NetworkEvent } from "./network/model.ts"
 import type { NodeEvent } from "./node/model.ts"
 import type { Impact, Once } from "./receipt/model.ts"
+import type { RegistryEvent } from "./registry/model.ts"
 import type { ServiceEvent } from "./service/model.ts"
 
 export type Event = Readonly<
-  AccessEvent | ClusterEvent | ConfigEvent | InstanceEvent | NamespaceEvent | NetworkEvent | NodeEvent | ServiceEvent
+  | AccessEvent
+  | ClusterEvent
+  | ConfigEvent
+  | InstanceEvent
+  | KeyringEvent
+  | RegistryEvent
+  | NamespaceEvent
+  | NetworkEvent
+  | NodeEvent
+  | ServiceEvent
 >
 
 /** A command and what came of it. The payload is in the events, so the command keeps only its type and target. */

@@ -8,6 +8,7 @@ import { instanceKind } from "./instance/kind.ts"
 import { rebalanceDeciders } from "./instance/rebalance.ts"
 import { retentionPlanner } from "./instance/retention.ts"
 import { scheduler } from "./instance/schedule.ts"
+import { keyringDeciders } from "./keyring/decide.ts"
 import type { Kind } from "./kind.ts"
 import { namespaceDeciders } from "./namespace/decide.ts"
 import { namespaceKind } from "./namespace/kind.ts"
@@ -16,6 +17,8 @@ import { nodeDeciders } from "./node/decide.ts"
 import { nodeKind } from "./node/kind.ts"
 import { nodePlanner } from "./node/plan.ts"
 import type { Planner } from "./planner.ts"
+import { registryDeciders } from "./registry/decide.ts"
+import { registryKind } from "./registry/kind.ts"
 import { serviceDeciders } from "./service/decide.ts"
 import { rolloutDeciders } from "./service/decide-rollout.ts"
 import { serviceKind } from "./service/kind.ts"
@@ -26,6 +29,7 @@ export const KINDS = {
   namespaces: namespaceKind,
   configmaps: configmapKind,
   secrets: secretKind,
+  registries: registryKind,
   services: serviceKind,
   instances: instanceKind,
   nodes: nodeKind,
@@ -51,6 +55,8 @@ export const SUBJECT_DECIDERS = [
   ...namespaceDeciders,
   ...nodeDeciders,
   ...configDeciders,
+  ...keyringDeciders,
+  ...registryDeciders,
   ...serviceDeciders,
   ...rolloutDeciders,
   ...rebalanceDeciders,

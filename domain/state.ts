@@ -3,10 +3,12 @@ import { cluster } from "./cluster/model.ts"
 import { configmaps, configVersions, secrets } from "./config/model.ts"
 import type { Moment } from "./core/envelope.ts"
 import { instances } from "./instance/model.ts"
+import { keyring } from "./keyring/model.ts"
 import { namespaces } from "./namespace/model.ts"
 import { freeVips, network, vips } from "./network/model.ts"
 import { nodes } from "./node/model.ts"
 import { receipts, sessions } from "./receipt/model.ts"
+import { registries } from "./registry/model.ts"
 import { services } from "./service/model.ts"
 
 const emptyTables = {
@@ -21,6 +23,8 @@ const emptyTables = {
   secrets,
   configmaps,
   configVersions,
+  keyring,
+  registries,
   services,
   instances,
   network,

@@ -5,10 +5,12 @@ import { clusterReducers } from "./cluster.ts"
 import { configReducers } from "./configs.ts"
 import { Draft, type Reducers } from "./draft.ts"
 import { instanceReducers } from "./instances.ts"
+import { keyringReducers } from "./keyring.ts"
 import { namespaceReducers } from "./namespaces.ts"
 import { networkReducers } from "./network.ts"
 import { nodeReducers } from "./nodes.ts"
 import { recordReceipt } from "./receipts.ts"
+import { registryReducers } from "./registries.ts"
 import { serviceReducers } from "./services.ts"
 
 const REDUCERS: Reducers<Event> = {
@@ -17,6 +19,8 @@ const REDUCERS: Reducers<Event> = {
   ...namespaceReducers,
   ...nodeReducers,
   ...configReducers,
+  ...keyringReducers,
+  ...registryReducers,
   ...serviceReducers,
   ...instanceReducers,
   ...networkReducers,

@@ -1,5 +1,6 @@
 import type { Actor } from "../core/actor.ts"
 import type { Event } from "../entry.ts"
+import { REDACTED, withoutBoxes } from "../keyring/model.ts"
 import type { State } from "../state.ts"
 import type { AccessEvent } from "./model.ts"
 import { holds, right } from "./rights.ts"
@@ -29,7 +30,8 @@ const isAboutAccess = (event: Event): event is AccessEvent => event.type in RESO
  */
 export const censored = (state: State, reader: Actor, events: readonly Event[]): Event[] =>
   events.flatMap((event) => {
-    if (!isAboutAccess(event)) return [event]
+    if (event.type === "KeyringWrapped") return [{ ...event, wrapped: REDACTED }]
+    if (!isAboutAccess(event)) return [withoutBoxes(event)]
     if (!holds(state, reader, right("list", RESOURCE_OF[event.type]))) return []
     const fields = Object.entries(event).map(([key, value]) => [key, key.endsWith("Hash") ? "redacted" : value])
     return [Object.fromEntries(fields) as Event]

@@ -15,14 +15,22 @@ import { CLUSTER, FORMAT_VERSION, Settings } from "./model.ts"
 
 export const FoundCluster = decider(
   "FoundCluster",
-  { id: Text, epoch: Text, keyFingerprint: Text, serviceCidr: ServiceCidr, founder: NodeIdentity },
+  {
+    id: Text,
+    epoch: Text,
+    keyFingerprint: Text,
+    keyring: Schema.optionalKey(Text),
+    serviceCidr: ServiceCidr,
+    founder: NodeIdentity,
+  },
   {
     from: "system",
-    decide: (state, { id, epoch, keyFingerprint, serviceCidr, founder }, { newId }) =>
+    decide: (state, { id, epoch, keyFingerprint, keyring = "", serviceCidr, founder }, { newId }) =>
       state.cluster.get(CLUSTER)
         ? refuse("Conflict", "The cluster has been founded already.")
         : accept(
             { type: "ClusterFounded", id, epoch, version: FORMAT_VERSION, keyFingerprint },
+            { type: "KeyringWrapped", keyFingerprint, wrapped: keyring },
             { type: "NetworkConfigured", cidr: serviceCidr },
             { type: "NamespaceCreated", id: newId(), spec: { name: DEFAULT_NAMESPACE } },
             { type: "NodeJoined", node: founder },

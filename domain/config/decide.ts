@@ -13,7 +13,16 @@ import type { Event } from "../entry.ts"
 import { ensureNamespace } from "../namespace/decide.ts"
 import type { State } from "../state.ts"
 import { sourceKeysOf } from "./inputs.ts"
-import { type Config, ConfigmapData, ConfigmapSpec, type Data, SecretSpec, TABLE_OF, versionKey } from "./model.ts"
+import {
+  type Config,
+  ConfigmapData,
+  ConfigmapSpec,
+  type Data,
+  MAX_SECRET_KEYS,
+  SecretSpec,
+  TABLE_OF,
+  versionKey,
+} from "./model.ts"
 import type { ConfigKind } from "./reference-spec.ts"
 
 /** Sealing makes a value half as large again, and adds a little to each. */
@@ -38,6 +47,8 @@ function changeTo(kind: ConfigKind, config: Config, data: Data): Decision {
   if (entries.length === 0) return refuse("Invalid", `The ${describe(target)} would have no keys left.`)
   if (entries.reduce((sum, [key, value]) => sum + key.length + value.length, 0) > MAX_STORED_CHARS[kind])
     return refuse("Invalid", `The ${describe(target)} would be over the limit of 1 MiB.`)
+  if (kind === "secret" && entries.length > MAX_SECRET_KEYS)
+    return refuse("Invalid", `The ${describe(target)} would be over the limit of ${MAX_SECRET_KEYS} keys.`)
   if (same(config.data, data)) return accept()
   const set = Object.fromEntries(entries.filter(([key, value]) => config.data[key] !== value))
   return accept({

@@ -1,16 +1,26 @@
 import * as Schema from "effect/Schema"
 import { type Envelope, keyOf, type Ref } from "../core/envelope.ts"
-import { between, Choice, Labels, MapOf, RefFields, Sensitive, Text, withDefault } from "../core/fields.ts"
+import { between, Choice, Labels, MapOf, RefFields, rule, Sensitive, Text, withDefault } from "../core/fields.ts"
 import { Table } from "../core/table.ts"
 import { type ConfigKind, hasSoundReferences, KEY_PATTERN, KEY_RULE } from "./reference-spec.ts"
 
 /** Versions kept for `versions` and `rollback`. */
 export const VERSIONS_KEPT = 10
 
-export const SecretData = MapOf(KEY_PATTERN, KEY_RULE, Sensitive.check(hasSoundReferences))
+/** Each is sealed and opened on its own, which must not hold up a server. */
+export const MAX_SECRET_KEYS = 500
+
+const fewKeys = Schema.isMaxProperties(MAX_SECRET_KEYS, { message: `must have at most ${MAX_SECRET_KEYS} keys` })
+
+export const SecretData = MapOf(KEY_PATTERN, KEY_RULE, Sensitive.check(hasSoundReferences)).check(fewKeys)
 export const ConfigmapData = MapOf(KEY_PATTERN, KEY_RULE, Text)
 
-const Base64 = Sensitive.check(Schema.isPattern(/^[\sA-Za-z0-9+/]*=?=?\s*$/, { message: "must be base64" }))
+function isBase64(text: string): boolean {
+  const digits = text.replace(/\s+/g, "").replace(/==?$/, "")
+  return digits.length % 4 !== 1 && !/[^A-Za-z0-9+/]/.test(digits)
+}
+
+const Base64 = Sensitive.check(rule(isBase64, "must be base64"))
 
 const isEmpty = (data: object | undefined): boolean => Object.keys(data ?? {}).length === 0
 
@@ -20,7 +30,7 @@ export const SecretSpec = Schema.Struct({
   labels: Schema.optionalKey(Labels),
   type: withDefault(Choice("static"), "static"),
   data: Schema.optionalKey(SecretData),
-  dataBase64: Schema.optionalKey(MapOf(KEY_PATTERN, KEY_RULE, Base64)),
+  dataBase64: Schema.optionalKey(MapOf(KEY_PATTERN, KEY_RULE, Base64).check(fewKeys)),
   value: Schema.optionalKey(Sensitive.check(hasSoundReferences)),
   valueBase64: Schema.optionalKey(Base64),
 })

@@ -1,5 +1,5 @@
 import { fragmentsOf, mountsOf, type Reference, sourceOf } from "../config/reference-spec.ts"
-import { authTypeOf } from "../registry/auth-spec.ts"
+import { authTypeOf, secretOfAuth } from "../registry/auth-spec.ts"
 import { limitsOf } from "./resources-spec.ts"
 import { weakensIsolation } from "./security-spec.ts"
 import { hostPortsOf, runtimeOf, type TemplateSpec } from "./template.ts"
@@ -65,8 +65,5 @@ export function referencesOf(template: TemplateSpec, namespace: string): Referen
 }
 
 /** The secret that holds the service's own registry credentials, if one does. */
-export function pullSecretOf({ registry }: TemplateSpec, home: string): Reference | undefined {
-  const secret = registry?.auth?.fromSecret
-  if (secret === undefined) return undefined
-  return { kind: "secret", namespace: home, ...(typeof secret === "string" ? { name: secret } : secret) }
-}
+export const pullSecretOf = ({ registry }: TemplateSpec, home: string): Reference | undefined =>
+  secretOfAuth(registry?.auth, home)

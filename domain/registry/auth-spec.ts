@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import type { Reference } from "../config/reference-spec.ts"
 import { between, Choice, Name, NonEmptyText, Sensitive } from "../core/fields.ts"
 
 export const AuthFields = {
@@ -45,3 +46,10 @@ export type RegistryAuth = typeof RegistryAuth.Type
 
 /** The credentials without what is sealed. */
 export const withoutSecrets = ({ password: _password, token: _token, ...auth }: RegistryAuth): RegistryAuth => auth
+
+/** The secret that holds the credentials, if one does. */
+export function secretOfAuth(auth: RegistryAuth | undefined, home: string): Reference | undefined {
+  const secret = auth?.fromSecret
+  if (secret === undefined) return undefined
+  return { kind: "secret", namespace: home, ...(typeof secret === "string" ? { name: secret } : secret) }
+}

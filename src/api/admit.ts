@@ -1,18 +1,23 @@
-import { createHmac } from "node:crypto"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import type { Right } from "../../domain/access/model.ts"
 import { DECIDERS } from "../../domain/commands.ts"
+import { RevealSecret } from "../../domain/config/decide.ts"
+import { versionKey } from "../../domain/config/model.ts"
+import { keyOf, type Ref } from "../../domain/core/envelope.ts"
 import type { Tagged } from "../../domain/decider.ts"
 import type { Once } from "../../domain/receipt/model.ts"
 import type { State } from "../../domain/state.ts"
+import { secretContext } from "../cluster/vault/ring.ts"
 import { type Applied, type CommandAnswer, MAX_IDEMPOTENCY_KEY_BYTES } from "../contract/api.ts"
 import { type Problem, problem } from "../contract/problem.ts"
 import type { Weighed } from "../ports/replica.ts"
 import type { Answer } from "../ports/submit.ts"
-import { Caller } from "./access.ts"
+import { Caller, currentState } from "./access.ts"
 import { invalidField } from "./input.ts"
 import type { Backend, Call } from "./route.ts"
+import { isSensitive, ringOf, sealed } from "./sealing/seal.ts"
+import type { Plain } from "./sealing/values.ts"
 
 export function answerOf(answer: Answer): CommandAnswer {
   if (Result.isFailure(answer))
@@ -27,7 +32,7 @@ function rightsFor(state: State, command: Tagged): readonly Right[] {
   return typeof from === "function" ? from(state, command) : []
 }
 
-export const submit = ({ engine }: Backend, submission: Weighed): Effect.Effect<Applied, Problem> =>
+const send = ({ engine }: Backend, submission: Weighed): Effect.Effect<Applied, Problem> =>
   Effect.flatMap(
     Caller.use(({ tokenId, needs }) => {
       needs.push((state) => rightsFor(state, submission.command))
@@ -38,6 +43,33 @@ export const submit = ({ engine }: Backend, submission: Weighed): Effect.Effect<
       return "impacts" in answer ? Effect.succeed(answer) : Effect.fail(answer)
     },
   )
+
+export const submit = (backend: Backend, submission: Weighed): Effect.Effect<Applied, Problem> =>
+  isSensitive(submission.command)
+    ? Effect.flatMap(seal(backend, submission), (safe) => send(backend, safe))
+    : send(backend, submission)
+
+export const seal = (backend: Backend, submission: Weighed): Effect.Effect<Weighed, Problem> =>
+  sealed(backend, submission, (secret) => Effect.map(reveal(backend, submission, secret), ({ plain }) => plain))
+
+/** Opens a version of a secret, once the log says that the caller may see it and has. */
+export const reveal = Effect.fnUntraced(function* (
+  backend: Backend,
+  { actor, dryRun }: Pick<Weighed, "actor" | "dryRun">,
+  asked: Ref & { readonly version?: number },
+): Effect.fn.Return<{ readonly index: number; readonly version: number; readonly plain: Plain }, Problem> {
+  const { index, impacts } = yield* send(backend, { actor, dryRun, command: RevealSecret.make(asked) })
+  const version = asked.version ?? impacts[0]?.generation ?? 0
+  const state = yield* currentState(backend)
+  const ring = yield* Effect.fromResult(ringOf(backend, state))
+  const kept = state.configVersions.get(versionKey(state.secrets.get(keyOf(asked))?.id ?? "", version))
+  // A secret made later under the same name is not the one on record.
+  if (!kept || kept.index > index) return yield* Effect.fail(problem("Conflict", "The secret has just been changed."))
+  const plain = new Map<string, Uint8Array>()
+  for (const [key, box] of Object.entries(kept.data))
+    plain.set(key, yield* Effect.orDie(Effect.fromNullishOr(ring.open(box, secretContext(asked, key)))))
+  return { index, version, plain }
+})
 
 export type KeyedOnce = Extract<Once, { readonly key: string }>
 
@@ -50,8 +82,7 @@ export function onceByKey(
 ): Result.Result<KeyedOnce, Problem> {
   if (key === "" || Buffer.byteLength(key) > MAX_IDEMPOTENCY_KEY_BYTES)
     return Result.fail(invalidField(field, `must be 1 to ${MAX_IDEMPOTENCY_KEY_BYTES} bytes long`))
-  const hmac = createHmac("sha256", `idempotency ${backend.identity().authority?.clusterKey}`)
-  return Result.succeed({ key, digest: hmac.update(content).digest("base64url").slice(0, 22) })
+  return Result.map(ringOf(backend), (ring) => ({ key, digest: ring.digest("idempotency", content).slice(0, 22) }))
 }
 
 /** Submits the one command of a call, under the call's `Idempotency-Key` if it has one. */

@@ -3,6 +3,7 @@ import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { Actor } from "../../domain/core/actor.ts"
 import type { Identity } from "../cluster/identity/index.ts"
+import type { ClusterKeys } from "../cluster/vault/keys.ts"
 import type { Problem } from "../contract/problem.ts"
 import type { Engine } from "../engine/engine.ts"
 import type { Link } from "../ports/link.ts"
@@ -11,6 +12,7 @@ import type { Time } from "../ports/time.ts"
 /** What the routes work with. */
 export interface Backend {
   readonly engine: Engine["Service"]
+  readonly keys: ClusterKeys
   readonly link: Link["Service"]
   readonly time: Time["Service"]
   /** A node under `rune dev` has no NATS, so nothing can join it. */

@@ -38,6 +38,12 @@ export const COLUMNS: { readonly [Kind in Plural]: readonly Column<ViewOf<Kind>>
   ],
   configmaps: CONFIG_COLUMNS,
   secrets: CONFIG_COLUMNS,
+  registries: [
+    ["NAME", ({ name }) => name],
+    ["REGISTRY", ({ registry }) => registry],
+    ["AUTH", ({ auth }) => auth?.type ?? "anonymous"],
+    ["AGE", age],
+  ],
   services: [
     ["NAME", ({ name }) => name],
     ["STATUS", ({ status }) => status],

@@ -28,6 +28,7 @@ const FACTS = {
     deletion: "DeleteConfigmap",
   },
   secrets: { name: "secret", aliases: [], namespaced: true, apply: "ApplySecret", deletion: "DeleteSecret" },
+  registries: { name: "registry", aliases: [], namespaced: false, apply: "ApplyRegistry", deletion: "DeleteRegistry" },
   services: { name: "service", aliases: ["svc"], namespaced: true, apply: "ApplyService", deletion: "DeleteService" },
   instances: { name: "instance", aliases: ["inst"], namespaced: true, deletion: "DeleteInstance" },
   nodes: { name: "node", aliases: [], namespaced: false, deletion: "RemoveNode", forcible: true },

@@ -8,6 +8,7 @@ import { initialise, inspect, type Store, type Transport } from "../../raft/inde
 import { serveNodes } from "../cluster/feed-server.ts"
 import { type Identity, keyFingerprint, peerOf } from "../cluster/identity/index.ts"
 import { reconcileMembers } from "../cluster/membership.ts"
+import { Ring } from "../cluster/vault/ring.ts"
 import { type Engine, startEngine } from "../engine/engine.ts"
 import { RaftStore, RaftTransport } from "../ports/consensus.ts"
 import type { Entropy } from "../ports/entropy.ts"
@@ -50,7 +51,15 @@ const found = Effect.fnUntraced(function* (
 ): Effect.fn.Return<void, NodeError> {
   const { clusterId: id, epoch, authority } = identity
   const fingerprint = keyFingerprint(authority?.clusterKey ?? "")
-  const command = FoundCluster.make({ id, epoch, keyFingerprint: fingerprint, serviceCidr, founder: peerOf(identity) })
+  const keyring = Ring.create().wrap(authority?.clusterKey ?? "")
+  const command = FoundCluster.make({
+    id,
+    epoch,
+    keyFingerprint: fingerprint,
+    keyring,
+    serviceCidr,
+    founder: peerOf(identity),
+  })
   const answer = yield* Effect.promise(() => engine.submit({ actor: "system:founding", command }))
   if (Result.isFailure(answer)) return yield* fail(`Cannot found the cluster. ${answer.failure.message}`)
 })

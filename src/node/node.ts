@@ -1,3 +1,6 @@
+import { ClusterKeys } from "../cluster/vault/keys.ts"
+import { makeVault, serveVault } from "../cluster/vault/vault.ts"
+import { Vault } from "../ports/vault.ts"
 import "effect/schema/SchemaJITCompiler/enable"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
@@ -113,11 +116,16 @@ export const runNode = Effect.fnUntraced(function* (
   const halt = (error: NodeError): void => void Deferred.doneUnsafe(halted, Effect.fail(error))
   const engine = disks && (yield* linked(startControlPlane(options, standing.identity, { ...disks, transport }, halt)))
 
+  const keys = new ClusterKeys(standing.identity.authority?.clusterKey ?? "")
+  if (engine) serveVault(engine, keys, link, yield* Time)
+
+  const servers = (): string[] =>
+    standing.identity.roster.filter(({ role }) => role === "server").map((server) => server.id)
   const uplink = startUplink({
     clusterId,
     link,
     time: yield* Time,
-    servers: () => standing.identity.roster.filter(({ role }) => role === "server").map((server) => server.id),
+    servers,
     ...(engine
       ? { applied: () => ({ index: engine.state().index, stateHash: engine.ledger.edition.stateHash }) }
       : { onServers: (servers) => standing.hear(servers) }),
@@ -133,8 +141,13 @@ export const runNode = Effect.fnUntraced(function* (
   const runners = yield* startRunners({
     dataDir,
     onAvailability: (unavailable) => uplink.describe({ ...facts, unavailable }),
-  }).pipe(Effect.provideService(NodeView, uplink.view), Effect.provideService(Submit, uplink.submit), linked)
-  const server = engine && { options, engine, standing, listeners, isCurrent }
+  }).pipe(
+    Effect.provideService(NodeView, uplink.view),
+    Effect.provideService(Submit, uplink.submit),
+    Effect.provideService(Vault, makeVault(link, servers)),
+    linked,
+  )
+  const server = engine && { options, engine, keys, standing, listeners, isCurrent }
   if (server) {
     yield* linked(serveApi(server))
     yield* Effect.forkScoped(followRoster(server))

@@ -5,6 +5,15 @@ export interface Endpoint {
   readonly port: number
 }
 
+/** Where a server finds the cluster key, which it then keeps out of its data directory. */
+export type ClusterKeySource =
+  /** 32 bytes in base64, in a file or in an environment variable. */
+  | { readonly file: string }
+  | { readonly env: string }
+  /** A passphrase to derive it from, likewise. */
+  | { readonly passphraseFile: string }
+  | { readonly passphraseEnv: string }
+
 export interface NodeOptions {
   readonly mode: "dev" | "server" | "agent"
   readonly dataDir: string
@@ -15,6 +24,8 @@ export interface NodeOptions {
   readonly apiNames: readonly string[]
   readonly labels: Labels
   readonly joinTokenFile?: string
+  /** Left out, it is `RUNE_MASTER_KEY` if that is set. Otherwise the founder generates it and joiners receive it. */
+  readonly clusterKey?: ClusterKeySource
   readonly serviceCidr?: string
   readonly certificateLifetimeMs?: number
 }

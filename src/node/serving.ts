@@ -6,6 +6,7 @@ import { makeApi } from "../api/app.ts"
 import { serverUrls } from "../api/cluster-status.ts"
 import { apiTls, type Identity } from "../cluster/identity/index.ts"
 import { rosterOf } from "../cluster/roster.ts"
+import type { ClusterKeys } from "../cluster/vault/keys.ts"
 import { apiUrl, hostPort, isLoopback } from "../contract/join.ts"
 import type { Engine } from "../engine/engine.ts"
 import { Link } from "../ports/link.ts"
@@ -38,6 +39,7 @@ export function apiUrlsOf({ endpoints }: Listeners, { apiNames }: NodeOptions, {
 interface Server {
   readonly options: NodeOptions
   readonly engine: Engine["Service"]
+  readonly keys: ClusterKeys
   readonly standing: Standing
   readonly listeners: Listeners
   readonly isCurrent: () => boolean
@@ -48,6 +50,7 @@ export const serveApi = Effect.fnUntraced(function* (server: Server): Effect.fn.
   const run = Effect.runForkWith(yield* Effect.context())
   const backend = {
     engine,
+    keys: server.keys,
     link: yield* Link,
     time: yield* Time,
     isSolitary: options.mode === "dev",

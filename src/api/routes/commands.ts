@@ -12,9 +12,10 @@ import { type Problem, problem } from "../../contract/problem.ts"
 import { LARGE_BYTES } from "../../engine/leadership.ts"
 import type { Weighed } from "../../ports/replica.ts"
 import { Caller } from "../access.ts"
-import { answerOf, type KeyedOnce, onceByKey } from "../admit.ts"
+import { answerOf, type KeyedOnce, onceByKey, seal } from "../admit.ts"
 import { decodeWith, invalidField, isObject, parseJson, tooLarge } from "../input.ts"
 import type { Backend, Route } from "../route.ts"
+import { isSensitive } from "../sealing/seal.ts"
 
 const Delivery = Schema.Struct({
   id: Schema.optional(Text),
@@ -122,12 +123,17 @@ export function commandRoutes(backend: Backend): Route[] {
               ? undefined
               : yield* Effect.fromResult(onceByKey(backend, "Idempotency-Key", String(key), body ?? "")),
         }
-        const answer = (input: unknown, position: number): CommandAnswer | Promise<CommandAnswer> => {
-          const admitted = admit(input, call, position)
-          if (Result.isFailure(admitted)) return admitted.failure
-          return backend.engine.submit(admitted.success).then(answerOf)
+        const pending: (CommandAnswer | Promise<CommandAnswer>)[] = []
+        // One after another, so that a command that waits to be sealed keeps its place.
+        for (const [position, input] of inputs.entries()) {
+          let admitted = admit(input, call, position)
+          if (Result.isSuccess(admitted) && isSensitive(admitted.success.command))
+            admitted = yield* Effect.result(seal(backend, admitted.success))
+          pending.push(
+            Result.isFailure(admitted) ? admitted.failure : backend.engine.submit(admitted.success).then(answerOf),
+          )
         }
-        const answers = yield* Effect.promise(() => Promise.all(inputs.map(answer)))
+        const answers = yield* Effect.promise(() => Promise.all(pending))
         const index = Math.max(0, ...answers.map((each) => each.index ?? 0))
         return { json: answers, index: index || undefined }
       }),

@@ -16,6 +16,7 @@ import { stateFor } from "../access.ts"
 import { conditionOf, submitFor } from "../admit.ts"
 import { Count, decodeWith, Flag, invalidField, isObject, parseJson, reader, tooLarge } from "../input.ts"
 import type { Backend, Call, Route } from "../route.ts"
+import { echoOf } from "../sealing/seal.ts"
 import { stateAt } from "../state-at.ts"
 import { rightsToSee, rightToRead, visibleRows } from "../visible.ts"
 
@@ -132,7 +133,7 @@ export function resourceRoutes(backend: Backend): Route[] {
         // A repeat is answered without a look at rights, and must not serve as a read.
         const isShown = !dryRun && state.index >= index && holds(state, call.actor, rightToRead("get", kind, ref))
         const row = isShown ? kind.find(state, ref) : undefined
-        const json = row ? (kind.view(state, row) as object) : spec
+        const json = row ? (kind.view(state, row) as object) : echoOf(command)
         return { status: impact?.action === "created" ? 201 : 200, index, generation: impact?.generation, json }
       }),
     }

@@ -19,6 +19,7 @@ const named = { name: "target" }
 const ref = { namespace: "shop", ...named }
 const service = { ...ref, image: "app:1", scale: 0 }
 const config = { ...ref, data: { key: "value" } }
+const registry = { ...named, registry: "registry.example" }
 const policy = { ...named, rules: [] }
 const token = { name: "issued", subjectId: "target" }
 const secretHash = "a".repeat(64)
@@ -43,6 +44,7 @@ export const ROUTES = {
   ...kind("instances", { list: FILTERED, read: READERS, write: WRITERS, namespaced: true }),
   ...kind("secrets", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: config, namespaced: true }),
   ...kind("configmaps", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: config, namespaced: true }),
+  ...kind("registries", { list: ADMINS, write: ADMINS, spec: registry }),
   ...kind("nodes", { list: OBSERVERS, write: ADMINS }),
   ...kind("policies", { list: ADMINS, write: ADMINS, spec: policy }),
   ...kind("users", { list: ADMINS, write: ADMINS, spec: named }),
@@ -89,6 +91,10 @@ export const COMMANDS = {
   RollbackSecret: [DEPLOYERS, ref],
   DeleteSecret: [DEPLOYERS, ref],
   RevealSecret: [ADMINS, ref],
+  ApplyRegistry: [ADMINS, { spec: registry }],
+  DeleteRegistry: [ADMINS, named],
+  RequestKeyRotation: [ADMINS],
+  RotateKey: [INTERNAL],
   ApplyConfigmap: [DEPLOYERS, { spec: config }],
   PatchConfigmap: [DEPLOYERS, config],
   RollbackConfigmap: [DEPLOYERS, ref],

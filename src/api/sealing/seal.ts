@@ -1,0 +1,142 @@
+import { randomUUID } from "node:crypto"
+import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
+import * as Struct from "effect/Struct"
+import { holds, right } from "../../../domain/access/rights.ts"
+import type { Command, Resources } from "../../../domain/commands.ts"
+import { keyOf, type Ref } from "../../../domain/core/envelope.ts"
+import type { Tagged } from "../../../domain/decider.ts"
+import { REDACTED } from "../../../domain/keyring/model.ts"
+import type { RegistryAuth } from "../../../domain/registry/auth-spec.ts"
+import { type Login, loginOf, ownLogin } from "../../../domain/registry/choose.ts"
+import type { RegistrySpec } from "../../../domain/registry/model.ts"
+import type { ServiceSpec } from "../../../domain/service/model.ts"
+import { initialState, type State } from "../../../domain/state.ts"
+import { KEY_AWAITED } from "../../cluster/vault/keys.ts"
+import { type Context, type Ring, secretContext } from "../../cluster/vault/ring.ts"
+import { type Problem, problem } from "../../contract/problem.ts"
+import type { Weighed } from "../../ports/replica.ts"
+import { currentState } from "../access.ts"
+import type { Backend } from "../route.ts"
+import { type Plain, type Reveal, resolveValues, type Written } from "./values.ts"
+
+export function ringOf({ keys, engine }: Backend, state = engine.state()): Result.Result<Ring, Problem> {
+  const ring = keys.ringFor(state)
+  return ring ? Result.succeed(ring) : Result.fail(problem("NoQuorum", KEY_AWAITED, { fate: "not-applied" }))
+}
+
+/** The parts of a command that may have `Sensitive` fields. */
+interface Parts extends Pick<Resources, "configmaps" | "services" | "registries"> {
+  readonly secrets?: readonly Written[]
+}
+
+interface Place {
+  readonly state: State
+  seal(namespace: string, value: string | Uint8Array, context: Context, stored: string | undefined): string
+}
+
+function partsOf(command: Command): Parts | undefined {
+  switch (command.type) {
+    case "Cast":
+      return command
+    case "ApplySecret":
+      return { secrets: [command.spec] }
+    case "PatchSecret":
+      return { secrets: [{ ...command, isPartial: true }] }
+    case "ApplyService":
+      return command.spec.registry?.auth && { services: [command.spec] }
+    case "ApplyRegistry":
+      return { registries: [command.spec] }
+    default:
+      return undefined
+  }
+}
+
+/** Most commands have nothing to seal, and this is all that they pay. */
+export function isSensitive(command: Tagged): boolean {
+  const parts = partsOf(command as Command)
+  return Boolean(parts?.secrets || parts?.registries || parts?.services?.some(({ registry }) => registry?.auth))
+}
+
+function sealAuth(place: Place, namespace: string, { auth, context }: Login, stored?: RegistryAuth): RegistryAuth {
+  const sealed = { ...auth }
+  for (const field of ["password", "token"] as const) {
+    const value = auth[field]
+    if (value !== undefined) sealed[field] = place.seal(namespace, value, [...context, field], stored?.[field])
+  }
+  return sealed
+}
+
+function sealService(place: Place, spec: ServiceSpec): ServiceSpec {
+  if (!spec.registry?.auth) return spec
+  const stored = place.state.services.get(keyOf(spec))?.template.registry?.auth
+  const auth = sealAuth(place, spec.namespace, ownLogin(spec, spec.registry.auth), stored)
+  return { ...spec, registry: { ...spec.registry, auth } }
+}
+
+function sealRegistry(place: Place, spec: RegistrySpec): RegistrySpec {
+  const login = loginOf(spec)
+  return login ? { ...spec, auth: sealAuth(place, "", login, place.state.registries.get(spec.name)?.spec.auth) } : spec
+}
+
+function sealSecret(place: Place, spec: Written, plain: Plain | undefined): Ref {
+  const stored = place.state.secrets.get(keyOf(spec))?.data ?? {}
+  const boxes = Array.from(plain ?? [], ([key, value]) => [
+    key,
+    place.seal(spec.namespace, value, secretContext(spec, key), Object.hasOwn(stored, key) ? stored[key] : undefined),
+  ])
+  const rest = Struct.omit(spec, ["value", "valueBase64", "dataBase64", "isPartial"])
+  return Object.assign(rest, { data: Object.fromEntries(boxes) })
+}
+
+/** Lets other work in after each, since a cast may hold thousands. */
+const each = <Spec, Sealed>(specs: readonly Spec[] = [], seal: (spec: Spec) => Sealed): Effect.Effect<Sealed[]> =>
+  Effect.forEach(specs, (spec, at) => Effect.map(at === 0 ? Effect.void : Effect.yieldNow, () => seal(spec)))
+
+/** The submission with a box in place of each sensitive value. Whatever a caller wrote there is taken as plain text. */
+export const sealed = Effect.fnUntraced(function* (
+  backend: Backend,
+  submission: Weighed,
+  reveal: Reveal,
+): Effect.fn.Return<Weighed, Problem> {
+  const { actor, dryRun, command } = submission
+  const parts = partsOf(command as Command) ?? {}
+  // Not a stale state, which might lack the keyring's newest version.
+  const state = yield* Effect.mapError(currentState(backend), (lost): Problem => ({ ...lost, fate: "not-applied" }))
+  const ring = yield* Effect.fromResult(ringOf(backend, state))
+  const place: Place = {
+    state,
+    // A dry run leaves no trace, so its "unchanged" would confirm guesses for somebody who may not see the value.
+    seal: (namespace, value, context, stored) =>
+      dryRun && !holds(state, actor, right("reveal", "secrets", namespace))
+        ? ring.seal(value, [randomUUID()])
+        : ring.seal(value, context, stored),
+  }
+  const plain = yield* resolveValues({ state, actor, reveal }, parts.secrets ?? [], parts.configmaps ?? [])
+  const secrets = yield* each(parts.secrets, (spec) => sealSecret(place, spec, plain.get(spec)))
+  const services = yield* each(parts.services, (spec) => sealService(place, spec))
+  const registries = yield* each(parts.registries, (spec) => sealRegistry(place, spec))
+  const [only] = [...secrets, ...services, ...registries]
+  const fields = command.type === "Cast" ? { secrets, services, registries } : { spec: only }
+  const whole = command.type === "PatchSecret" ? (only as unknown as Tagged) : { ...command, ...fields }
+  return { ...submission, command: whole, bytes: Math.max(submission.bytes ?? 0, weightOf(plain.values())) }
+})
+
+/** References can make values much larger than the request that carried them. */
+function weightOf(secrets: Iterable<Plain>): number {
+  let bytes = 0
+  for (const secret of secrets) for (const { length } of secret.values()) bytes += Math.ceil(1.5 * length) + 64
+  return bytes
+}
+
+/** The spec of an `Apply` command, to show to its sender. */
+export function echoOf(command: Tagged & { readonly spec: object }): object {
+  const {
+    secrets: [secret] = [],
+    services: [service] = [],
+    registries: [registry] = [],
+  } = partsOf(command as Command) ?? {}
+  const blind: Place = { state: initialState, seal: () => REDACTED }
+  if (secret) return Struct.omit(secret, ["data", "dataBase64", "value", "valueBase64"])
+  return service ? sealService(blind, service) : registry ? sealRegistry(blind, registry) : command.spec
+}
