@@ -88,8 +88,7 @@ export class Core {
     }
     if (message.type === "preVote") {
       // While a vote is being synced, its election is not over.
-      const vacant = !this.role.hearsLeader && replica.ballotSynced
-      if (vacant && this.isUpToDate(message.last)) replica.send(from, { type: "preVoteGranted" }, term)
+      if (!this.role.hearsLeader && replica.ballotSynced) this.answerPreVote(from, term, message.last)
       return
     }
     // One member that has lost the leader must not take it from those that have not.
@@ -112,6 +111,16 @@ export class Core {
     this.role.flush()
     if (this.role.name === "leader" && this.role.retired) this.follow()
     return replica.outbox.splice(0)
+  }
+
+  private answerPreVote(candidate: string, term: number, last: Position): void {
+    const { role, replica } = this
+    if (this.isUpToDate(last)) replica.send(candidate, { type: "preVoteGranted" }, term)
+    // The candidate counts this learner as a voter, by a promotion that never committed. It cannot win without this
+    // vote, and may refuse its own to every other voter. Then only the learner's longer log can end the election.
+    else if (role.name === "follower" && !replica.mayStand && !replica.diskHangs) {
+      this.role = new Candidate(replica, "preVote")
+    }
   }
 
   private dispatch(from: string, message: Message): void {

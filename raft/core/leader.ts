@@ -46,9 +46,9 @@ export class Leader {
     return log.has({ index: commit, term })
   }
 
-  /** Elected only to commit its own removal, and done. */
+  /** No voter, but elected to pass its log on, and done. */
   get retired(): boolean {
-    return !this.replica.mayStand
+    return !this.replica.mayStand && this.committedOwnTerm
   }
 
   get peerStatuses(): PeerStatus[] {

@@ -151,6 +151,22 @@ describe("membership", () => {
     expect(D.machine.statuses.filter(({ role }) => role === "leader").map(({ leading }) => leading)).toEqual([false])
   })
 
+  it("a learner that is needed as a voter, and has the longest log, leads until the others have it", async () => {
+    const cluster = await Cluster.of("ABC")
+    const { A, B } = cluster
+    const D = await addLearner(cluster, "D")
+    cluster.isolate("A")
+    A.raft.change({ type: "promote", id: "D" })
+    cluster.drop(({ from, to, type }) => from === "B" && to === "C" && type === "append")
+    await cluster.elect("B", () => D.status.leader === "B" && D.status.lastIndex === A.status.lastIndex)
+    B.crash()
+    await cluster.until(() => A.status.role !== "leader")
+    cluster.heal()
+    await cluster.converge()
+    expect(cluster.leader.status.members).toEqual([...voters(..."ABC"), { id: "D", role: "learner" }])
+    expect(D.machine.statuses.filter(({ role }) => role === "leader").map(({ leading }) => leading)).toEqual([false])
+  })
+
   it("shuts the members of another epoch out of a recovered group", async () => {
     const cluster = await Cluster.of("ABC")
     const { A, B, C } = cluster
