@@ -48,7 +48,7 @@ const FAULTS = {
     return () => Object.assign(host, { clockErrorMs: 0 })
   },
   "move every clock with"({ world, hosts }) {
-    const clockErrorMs = world.between(-MAX_CLOCK_ERROR_MS, MAX_CLOCK_ERROR_MS)
+    const clockErrorMs = world.pick([-MAX_CLOCK_ERROR_MS, 0, MAX_CLOCK_ERROR_MS / 2, MAX_CLOCK_ERROR_MS])
     for (const host of hosts) host.clockErrorMs = clockErrorMs
   },
   "crash a workload on"({ world, hosts }) {
@@ -105,6 +105,8 @@ export class Faults {
     else if (world.chance(0.6)) cluster.electionListeners.add((leader) => this.#ambush(leader))
     while (world.now < end) {
       if (world.chance(0.15)) this.#changeWeather()
+      // Cooldowns last longer than a run, so they end only if time leaps.
+      if (world.chance(0.08)) this.#strike("move every clock with", cluster.hosts[0])
       const target = (world.chance(0.5) && cluster.leader) || world.pick(cluster.inService)
       this.#strikeBriefly(world.pick(kinds), target, world.pick([100, 1_000, 1_000, 3_000]))
       await world.sleep(world.between(0, 2 * meanPauseMs))

@@ -4,7 +4,7 @@ import { RARE_PATHS } from "./simulate.ts"
 import { seedsFrom, sweep } from "./sweep.ts"
 
 /** With this many seeds, a rare path that never ran is no longer bad luck. */
-const SEEDS_FOR_COVERAGE = 300
+const SEEDS_FOR_COVERAGE = 500
 
 function positive(text) {
   if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a whole number from 1 up.")

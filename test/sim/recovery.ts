@@ -1,7 +1,7 @@
 import { Disclose } from "../../domain/cluster/decide.ts"
 import { isSilent } from "../../domain/node/model.ts"
 import { unfinishedWork } from "./checks/liveness.ts"
-import { isMajority } from "./checks/raft.ts"
+import { isMajority, listOf } from "./checks/raft.ts"
 import { ADMIN } from "./clients.ts"
 
 /** Longer than a leader remembers having heard a voter, so that no change of members counts on a lost one. */
@@ -45,6 +45,11 @@ async function heal(cluster, mainstay) {
   return lost
 }
 
+function standingOf({ engine }) {
+  const { id, role, term, commit, lastIndex, members } = engine.raft.status()
+  return `${id}: ${role} in term ${term}, with ${commit} of ${lastIndex} committed, among ${listOf(members)}`
+}
+
 async function demand(world, deadlineMs, shortfall) {
   const deadline = world.now + deadlineMs
   for (let lacking = await shortfall(); lacking; lacking = await shortfall()) {
@@ -61,7 +66,8 @@ export async function recover(cluster, operator, { isPatient }) {
   const remaining = () => lost.filter(({ id }) => cluster.state.nodes.get(id))
 
   await demand(world, WRITE_DEADLINE_MS, async () => {
-    return !(await operator.send(Disclose.make({ what: "backup" }), ADMIN, healed())) && "no write commits"
+    const isAnswered = await operator.send(Disclose.make({ what: "backup" }), ADMIN, healed())
+    return !isAnswered && ["no write commits", ...cluster.serving.map(standingOf)].join("\n")
   })
   if (isPatient)
     await demand(world, SILENCE_DEADLINE_MS, () => {

@@ -7,6 +7,7 @@ export class AnswerCheck {
   #commands = new Map()
   #entries = new Map()
   #disowned = new Set()
+  #acknowledged = 0
 
   constructor(world, log) {
     this.world = world
@@ -15,15 +16,18 @@ export class AnswerCheck {
   }
 
   /** Returns a function to call with the answer to this attempt. */
-  sending({ id, command, dryRun }) {
+  sending({ id, command, once, dryRun }) {
     const { world, log } = this
     const known = log.state.index
     this.#commands.set(id, command)
+    this.#acknowledged = once?.acknowledged ?? this.#acknowledged
     if (dryRun) this.disown(id)
     return (answer) => {
       if (Result.isFailure(answer)) return world.count(`answered ${answer.failure.fate}`)
       const { index, refusal } = answer.success
       if (dryRun) return this.#checkSeen("a dry run", known, index)
+      // The session has moved on without this attempt, and so given up its receipt.
+      if (once?.sequence <= this.#acknowledged && refusal?.reason === "Conflict") return
       const entry = this.#entries.get(id)
       if (entry?.index !== index || !isDeepStrictEqual(entry.refusal, refusal))
         world.fail(

@@ -2,6 +2,7 @@ import { isDeleting } from "../../../domain/core/envelope.ts"
 import { isLive } from "../../../domain/instance/model.ts"
 import { hostPortsOf } from "../../../domain/instance/template.ts"
 import { memberIdOf, shouldVote } from "../../../domain/node/model.ts"
+import { hasFallenBack } from "../../../domain/service/rollout.ts"
 
 function* nodeWork({ state, inService, raft }) {
   for (const node of state.nodes.values()) {
@@ -23,7 +24,8 @@ function* serviceWork({ state }) {
   for (const row of [...state.namespaces.values(), ...state.services.values()])
     if (isDeleting(row)) yield `${row.name} is still being deleted`
   for (const service of state.services.values()) {
-    const { name, scale, template, templateGeneration } = service
+    const { name, scale } = service
+    const { template, templateGeneration } = hasFallenBack(service) ? service.fallback : service
     const live = state.instances.within("owner", service.id).filter(isLive)
     const ready = live.filter((instance) => instance.ready)
     const room = hostPortsOf(template).length > 0 ? state.nodes.size : scale

@@ -3,6 +3,9 @@ import { isDeepStrictEqual } from "node:util"
 const nameOf = ({ index, term }) => `record ${index} of term ${term}`
 const isBehindOrEqual = (a, b) => a.term < b.term || (a.term === b.term && a.index <= b.index)
 
+/** Learners are in brackets. */
+export const listOf = (members) => members.map(({ id, role }) => (role === "voter" ? id : `(${id})`)).join(" ")
+
 /** Written apart from Raft's own, so that a mistake there is not repeated here. */
 export function isMajority(members, holds) {
   const voters = members.filter(({ role }) => role === "voter")
@@ -102,7 +105,7 @@ export class RaftCheck {
 
   #adopt(members) {
     this.members = members
-    this.world.note(`members: ${members.map(({ id, role }) => (role === "voter" ? id : `(${id})`)).join(" ")}`)
+    this.world.note(`members: ${listOf(members)}`)
   }
 }
 
