@@ -68,6 +68,7 @@ describe("files", () => {
       configmaps: [],
       secrets: [],
       policies: [],
+      registries: [],
       users: [],
       serviceaccounts: [],
       services: [{ namespace: "prod", name: "web", image: "nginx", scale: 1 }],
