@@ -28,7 +28,7 @@ export interface Tagged {
 
 export interface Rules<Command> {
   /** Nodes and planners have commands of their own. A user needs the rights that the function lists. */
-  readonly from: "node" | "system" | ((state: State, command: Command) => readonly Right[])
+  readonly from: "node" | "system" | ((state: State, command: Command, actor: Actor) => readonly Right[])
   readonly target?: (command: Command, state: State) => Target
   /** Commands to run first, in the same entry. If any is refused, all are. */
   readonly before?: (state: State, command: Command) => readonly Tagged[]

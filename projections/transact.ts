@@ -64,7 +64,7 @@ function run(command: Tagged, work: Work): Refusal | undefined {
   const sender = kind === "service" ? "user" : kind
   if (!decider || senderOf(decider) !== sender)
     return { reason: "Forbidden", message: `${circumstances.actor} may not send ${command.type}.` }
-  const needed = typeof decider.from === "function" ? decider.from(draft.state, command) : []
+  const needed = typeof decider.from === "function" ? decider.from(draft.state, command, circumstances.actor) : []
   const denied = denial(draft.state, circumstances.actor, needed)
   if (denied) return denied
   for (const first of decider.before?.(draft.state, command) ?? []) {

@@ -1,6 +1,6 @@
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import { right } from "../access/rights.ts"
+import { holds, right } from "../access/rights.ts"
 import { TABLE_OF } from "../config/model.ts"
 import { isDeleting, type Target } from "../core/envelope.ts"
 import { ConditionFields, Name } from "../core/fields.ts"
@@ -23,7 +23,13 @@ export const ApplyNamespace = decider(
   "ApplyNamespace",
   { spec: NamespaceSpec, ...ConditionFields },
   {
-    from: (state, { spec }) => [right(state.namespaces.get(spec.name) ? "update" : "create", "namespaces")],
+    from: (state, { spec }, actor) => {
+      const current = state.namespaces.get(spec.name)
+      const deploying = right("update", "services", spec.name)
+      // A file that only restates its namespace can be cast by someone who is confined to it.
+      if (current && same(current.spec, spec) && holds(state, actor, deploying)) return [deploying]
+      return [right(current ? "update" : "create", "namespaces")]
+    },
     target: ({ spec }) => namespaceTarget(spec.name),
     decide: (state, { spec, ifGeneration }, { newId }) =>
       Result.flatMap(writable(state.namespaces.get(spec.name), namespaceTarget(spec.name), ifGeneration), (current) => {

@@ -27,15 +27,15 @@ export function answerOf(answer: Answer): CommandAnswer {
   return problem(refusal.reason, refusal.message, { field: refusal.field, index, fate: "not-applied" })
 }
 
-function rightsFor(state: State, command: Tagged): readonly Right[] {
+function rightsFor(state: State, { command, actor }: Weighed): readonly Right[] {
   const from = DECIDERS.get(command.type)?.from
-  return typeof from === "function" ? from(state, command) : []
+  return typeof from === "function" ? from(state, command, actor) : []
 }
 
 const send = ({ engine }: Backend, submission: Weighed): Effect.Effect<Applied, Problem> =>
   Effect.flatMap(
     Caller.use(({ tokenId, needs }) => {
-      needs.push((state) => rightsFor(state, submission.command))
+      needs.push((state) => rightsFor(state, submission))
       return Effect.promise(() => engine.submit({ tokenId, ...submission }))
     }),
     (given) => {

@@ -76,6 +76,21 @@ describe("deciding", () => {
       .when(apply({}), { actor: "user:guest" })
       .thenRefused("Forbidden", /may not create or update services in namespace "default"/))
 
+  it("a user confined to a namespace may restate it, and not change it", () => {
+    const world = new World()
+    const prod = { type: "ApplyNamespace", spec: { name: "prod" } }
+    world.submit(prod)
+    world.submit({
+      type: "ApplyPolicy",
+      spec: { name: "prod", rules: [{ resource: "services", verbs: ["*"], namespace: "prod" }] },
+    })
+    world.submit({ type: "ApplyUser", spec: { name: "dev", policies: ["prod"] } })
+    expect(world.send("user:dev", prod).refusal).toBeUndefined()
+    expect(world.send("user:dev", { ...prod, spec: { name: "prod", description: "mine" } }).refusal.reason).toBe(
+      "Forbidden",
+    )
+  })
+
   it("a node cannot send a user's command", () =>
     given(created, hasVip)
       .when({ type: "DeleteService", ...web }, { actor: "node:n1" })
