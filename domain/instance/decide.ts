@@ -4,7 +4,7 @@ import { right } from "../access/rights.ts"
 import { nameOfActor } from "../core/actor.ts"
 import { delayAfter } from "../core/backoff.ts"
 import { isDeleting, keyOf, type Ref, type Target } from "../core/envelope.ts"
-import { Natural, RefFields, Text } from "../core/fields.ts"
+import { Natural, RefFields, Seconds, Text } from "../core/fields.ts"
 import { notFound, refuse } from "../core/refusal.ts"
 import { same } from "../core/same.ts"
 import { accept, decider } from "../decider.ts"
@@ -136,7 +136,7 @@ export const ForgetInstances = decider(
 /** Stops one instance. Its service then replaces it. */
 export const DeleteInstance = decider(
   "DeleteInstance",
-  { ...RefFields, name: Text },
+  { ...RefFields, name: Text, graceSeconds: Schema.optionalKey(Seconds()) },
   {
     from: (_, { namespace }) => [right("delete", "instances", namespace)],
     target: instanceTarget,
@@ -144,7 +144,7 @@ export const DeleteInstance = decider(
       const instance = findInstance(state, ref)
       if (!instance) return notFound(instanceTarget(ref))
       if (!isLive(instance)) return accept({ type: "InstanceRemoved", id: instance.id })
-      return instance.stopRequested ? accept() : accept(stop(instance))
+      return instance.stopRequested ? accept() : accept(stop(instance, ref.graceSeconds))
     },
   },
 )

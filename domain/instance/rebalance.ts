@@ -9,7 +9,8 @@ import { findInstance, instanceTarget } from "./decide.ts"
 import { type Instance, isWanted } from "./model.ts"
 import { type Candidate, candidatesIn, isOpen, Placer } from "./placement.ts"
 
-export const MaxMoves = withDefault(Whole(1, 1_000), 10)
+export const MoveCount = Whole(1, 1_000)
+export const DEFAULT_MAX_MOVES = 10
 
 /** How many of a node's instances are tried before it is taken to have none that can move. */
 const TRIES_PER_NODE = 50
@@ -82,7 +83,7 @@ export const MoveInstance = decider(
 
 export const Rebalance = decider(
   "Rebalance",
-  { maxMoves: MaxMoves },
+  { maxMoves: withDefault(MoveCount, DEFAULT_MAX_MOVES) },
   {
     from: () => [right("update", "nodes")],
     before: (state, { maxMoves }) =>

@@ -21,6 +21,7 @@ import { commandRoutes } from "./routes/commands.ts"
 import { joiningRoutes } from "./routes/joining.ts"
 import { logRoutes } from "./routes/log.ts"
 import { outputRoutes } from "./routes/output.ts"
+import { rebalanceRoutes } from "./routes/rebalance.ts"
 import { resourceRoutes } from "./routes/resources.ts"
 import { watchRoutes } from "./routes/watch.ts"
 
@@ -28,7 +29,7 @@ const MAX_PUBLIC_BODY_BYTES = 16 * 1024
 
 export function allRoutes(backend: Backend): Route[] {
   const groups = [resourceRoutes, commandRoutes, watchRoutes, outputRoutes, logRoutes, clusterRoutes, joiningRoutes]
-  const routes = [...groups, accessRoutes].flatMap((group) => group(backend))
+  const routes = [...groups, accessRoutes, rebalanceRoutes].flatMap((group) => group(backend))
   routes.push(openApiRoute(routes))
   return routes
 }

@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander"
 import { detachFlag, duration, lazily, outputFlag, remote, timeoutFlag, withExamples } from "./flags.ts"
+import { addPlacementCommands } from "./placement-menu.ts"
 
 const load = (): Promise<typeof import("./commands/cluster.ts")> => import("./commands/cluster.ts")
 
@@ -25,7 +26,8 @@ export function addClusterCommands(program: Command, cluster: Command): void {
     "cluster revoke 3f2a9c1d07be",
   ).action(lazily(load, "revoke"))
 
-  const node = withExamples(program.command("node").description("Manage nodes"), "node remove gamma")
+  const node = withExamples(program.command("node").description("Manage nodes"), "node drain gamma")
+  addPlacementCommands(program, node)
   for (const parent of [cluster, node])
     remote(parent, "remove <name>", "Move a node's instances away, and remove it", `${parent.name()} remove gamma`)
       .option("--force", "vouch that its instances have stopped, and give them up at once")

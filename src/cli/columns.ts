@@ -57,6 +57,7 @@ export const COLUMNS: { readonly [Kind in Plural]: readonly Column<ViewOf<Kind>>
     ["NAME", ({ name }) => name],
     ["SERVICE", ({ serviceName }) => serviceName],
     ["STATUS", ({ status }) => status],
+    ["READY", ({ ready }) => (ready ? "yes" : "no")],
     ["RESTARTS", ({ metadata }) => metadata.restartCount],
     ["NODE", ({ nodeName }) => nodeName],
     ["ENDPOINTS", ({ endpoints }) => endpoints?.map(({ host, port }) => hostPort(host, port)).join(",")],

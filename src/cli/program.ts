@@ -9,8 +9,8 @@ import { addWorkloadCommands } from "./workload-menu.ts"
 
 /** Flags that Rune has, or that the interface reserves. They are refused by name rather than taken for typos. */
 const FUTURE_FLAGS = new Set(
-  `--at --release --set -f --values --adopt --atomic --tag --mode --step --interval --rollback-on-fail --since --until
-   --pattern --query --previous --init-step --field-selector --sort-by --show-labels --grace-period --now`.split(/\s+/),
+  `--at --release --set -f --values --adopt --atomic --tag --since --until
+   --pattern --query --previous --init-step --field-selector --sort-by --show-labels`.split(/\s+/),
 )
 
 function reportMisuse(text: string): void {

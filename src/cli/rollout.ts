@@ -2,55 +2,67 @@ import type { Client, ViewOf } from "../client/index.ts"
 import { hostPort } from "../contract/address.ts"
 import { reasonOf } from "./columns.ts"
 import { asFailure, Failure } from "./failure.ts"
-import { counted, note } from "./output.ts"
+import { Outlook, patience } from "./outlook.ts"
+import { counted } from "./output.ts"
+import { postMortem } from "./post-mortem.ts"
+import { FEW, Progress, standingOf } from "./progress.ts"
 import { fullName, type Ref } from "./targets.ts"
 import { chances, DEFAULT_WAIT_MS, timedOut, unlessMissing } from "./waiting.ts"
 
 type Service = ViewOf<"services">
 type Instance = ViewOf<"instances">
 
-/** A node that is joining, or an instance that is stopping, makes room within this time. */
-const UNPLACEABLE_GRACE_MS = 5_000
-
-/** Up to this many services are read and reported one by one; more are listed and summed up. */
-const FEW = 20
 const EXPLAINED_FAILURES = 5
-const LAST_OUTPUT_LINES = 20
-const LAST_OUTPUT_TIMEOUT_MS = 5_000
-const SUMMARY_INTERVAL_MS = 1_000
 
 export interface RolloutOptions {
   /** The entry that began it. */
   readonly from: number
   readonly timeoutMs?: number
+  /** It began a gradual scaling, whose end is the verdict. */
+  readonly isScaling?: boolean
+}
+
+interface Setback {
+  readonly service: Service
+  readonly account: string
 }
 
 /** Waits until every service runs or has failed, and throws if any failed. */
 export async function awaitRollout(client: Client, refs: readonly Ref[], options: RolloutOptions): Promise<Service[]> {
-  const { from, timeoutMs = DEFAULT_WAIT_MS } = options
+  const { from, timeoutMs = DEFAULT_WAIT_MS, isScaling } = options
   const pending = new Map(refs.map((ref) => [fullName(ref), ref]))
   const running: Service[] = []
-  const failed: Service[] = []
-  const unplaceableSince = new Map<string, number>()
-  const showProgress = progressReporter(refs.length)
+  const failed: Setback[] = []
+  const hasLasted = patience()
+  const progress = new Progress(client, refs.length)
   const namespaces = namespacesOf(refs)
   const namespace = namespaces.length === 1 ? namespaces[0] : undefined
   let services: Service[] = []
 
-  const hasFailed = (service: Service): boolean => {
-    if (service.statusReason !== "Unplaceable") unplaceableSince.delete(service.id)
-    else if (!unplaceableSince.has(service.id)) unplaceableSince.set(service.id, performance.now())
-    const isStuck = performance.now() - (unplaceableSince.get(service.id) ?? Infinity) >= UNPLACEABLE_GRACE_MS
-    return service.scale > 0 && (service.status === "Failed" || isStuck)
+  async function accountOf(service: Service, outlook: Outlook): Promise<string | undefined> {
+    const scaling = isScaling ? service.scaling : undefined
+    if (scaling?.status === "cancelled")
+      return `The scaling of service ${fullName(service)} gave way to a later change.`
+    if (scaling?.status === "failed")
+      return `The scaling of service ${fullName(service)} failed, and its scale is ${service.scale}. ${scaling.failure_reason}`
+    const obstacle = await outlook.obstacleTo(service).catch(lostSight)
+    const hasFailed = service.status === "Failed" && scaling?.status !== "in_progress"
+    const isOver = hasLasted(service.id, obstacle !== undefined) || hasFailed
+    const account = `The rollout of service ${fullName(service)} failed. ${reasonOf(service)} ${obstacle ?? ""}`
+    return service.scale > 0 && isOver ? account.trimEnd() : undefined
   }
 
   for await (const _ of chances(client, { from, timeoutMs, namespace, kinds: ["services", "instances"] })) {
     services = await readServices(client, pending).catch(lostSight)
+    const outlook = new Outlook(client, services)
     for (const service of services) {
-      const verdict = service.status === "Running" ? running : hasFailed(service) ? failed : undefined
-      if (verdict?.push(service)) pending.delete(fullName(service))
+      const account = await accountOf(service, outlook)
+      if (account) failed.push({ service, account })
+      else if (service.status === "Running") running.push(service)
+      else continue
+      pending.delete(fullName(service))
     }
-    showProgress(services, running.length, failed.length)
+    await progress.show(services, running.length, failed.length)
     if (pending.size === 0) break
   }
   if (failed.length > 0) throw await explainFailures(client, failed)
@@ -68,7 +80,7 @@ function lostSight(error: unknown): never {
   throw new Failure(`The change was accepted, but its rollout cannot be followed. ${message}`, exitCode)
 }
 
-async function listAround<Kind extends "services" | "instances">(
+export async function listAround<Kind extends "services" | "instances">(
   client: Client,
   plural: Kind,
   refs: Iterable<Ref>,
@@ -91,57 +103,16 @@ async function readServices(client: Client, wanted: ReadonlyMap<string, Ref>): P
   return services
 }
 
-function standingOf(service: Service): string {
-  const { status, scale, instanceCounts } = service
-  const count = scale === 0 ? `${instanceCounts.live} left` : `${instanceCounts.upToDate}/${scale} ready`
-  const standing = scale === 0 && status === "Running" ? "Stopped" : `${status}, ${count}`
-  return `service ${fullName(service)}: ${standing}${service.statusReason ? ` (${reasonOf(service)})` : ""}`
-}
-
-function progressReporter(total: number): (services: readonly Service[], running: number, failed: number) => void {
-  const shown = new Map<string, { line: string; at: number }>()
-  const show = (subject: string, line: string, isUrgent: boolean): void => {
-    const last = shown.get(subject)
-    if (last && (last.line === line || (!isUrgent && performance.now() - last.at < SUMMARY_INTERVAL_MS))) return
-    shown.set(subject, { line, at: performance.now() })
-    note(line)
-  }
-  return (services, running, failed) => {
-    const summary = `${running} of ${total} services are running${failed > 0 ? `, ${failed} failed` : ""}`
-    if (total > FEW) show("", summary, running + failed === total)
-    else for (const one of services) show(one.id, standingOf(one), one.scale <= FEW || one.status === "Running")
-  }
-}
-
-async function explainFailures(client: Client, failed: readonly Service[]): Promise<Failure> {
+async function explainFailures(client: Client, failed: readonly Setback[]): Promise<Failure> {
   const accounts = await Promise.all(
-    failed.map(async (service, at) => [
-      `The rollout of service ${fullName(service)} failed. ${reasonOf(service)}`,
+    failed.map(async ({ service, account }, at) => [
+      account,
       // The verdict stands even if its details cannot be had.
-      ...(at < EXPLAINED_FAILURES ? await lastWords(client, service).catch(() => []) : []),
+      ...(at < EXPLAINED_FAILURES ? await postMortem(client, service).catch(() => []) : []),
     ]),
   )
-  return new Failure(
-    [...accounts.flat(), "The cluster keeps trying. `rune describe service NAME` shows more."].join("\n"),
-  )
-}
-
-async function lastWords(client: Client, { name, namespace, metadata }: Service): Promise<string[]> {
-  const [last] = (await client.list("instances", { namespace, service: name, all: true }))
-    .filter((one) => one.metadata.serviceGeneration === metadata.templateGeneration)
-    .filter(({ status }) => status === "Failed" || status === "Exited")
-    .sort((a, b) => b.updatedAt.localeCompare(a.updatedAt))
-  if (!last) return []
-  const lines = last.exitCode === undefined ? [] : [`  Instance ${last.name} ended with exit status ${last.exitCode}.`]
-  const request = { namespace, tail: LAST_OUTPUT_LINES, signal: AbortSignal.timeout(LAST_OUTPUT_TIMEOUT_MS) }
-  const output: string[] = []
-  try {
-    for await (const { text, stream } of client.logs("instances", last.name, request))
-      if (stream !== "notice") output.push(`    ${text}`)
-  } catch (error) {
-    lines.push(`  Its output cannot be read: ${asFailure(error).message}`)
-  }
-  return [...lines, ...(output.length > 0 ? ["  Its last output:", ...output] : [])]
+  const advice = "`rune describe service NAME` shows more, and what the cluster is still trying."
+  return new Failure([...accounts.flat(), advice].join("\n"))
 }
 
 export interface Whereabouts extends Ref {

@@ -1,4 +1,5 @@
-import { type Command, Option } from "commander"
+import { type Command, InvalidArgumentError, Option } from "commander"
+import { parseDuration } from "../../domain/core/duration.ts"
 import {
   detachFlag,
   dryRunFlag,
@@ -16,10 +17,17 @@ import { KIND_LIST } from "./targets.ts"
 const PATHS = "cast files, directories of them, or - for standard input"
 const recursiveFlag = (): Option => new Option("-r, --recursive", "read subdirectories too")
 
+function seconds(text: string): number {
+  const count = (parseDuration(/^\d+$/.test(text) ? `${text}s` : text) ?? Number.NaN) / 1000
+  if (!Number.isInteger(count)) throw new InvalidArgumentError("It must be whole seconds, such as 30, 90s or 5m.")
+  return count
+}
+
 export function addWorkloadCommands(program: Command): void {
   addFileCommands(program)
   addReadingCommands(program)
   addChangingCommands(program)
+  addDependencyCommands(program)
 }
 
 function addFileCommands(program: Command): void {
@@ -114,21 +122,28 @@ function addReadingCommands(program: Command): void {
 }
 
 function addChangingCommands(program: Command): void {
-  const serviceCommand = (name: "scale" | "stop" | "restart", description: string, example: string): Command =>
-    remote(program, name, description, example)
+  const serviceCommand = (name: "scale" | "stop" | "restart", description: string, ...examples: string[]): Command =>
+    remote(program, name, description, ...examples)
       .argument("<service>", "its name")
       .addOption(namespaceFlag())
       .addOption(detachFlag())
       .option("--no-wait", "the same as --detach")
       .addOption(timeoutFlag())
       .action(lazily(() => import("./commands/scale.ts"), name))
-  serviceCommand("scale", "Set how many instances a service has", "scale web 3").argument(
-    "<count>",
-    "zero or more",
-    wholeNumber,
-  )
+  serviceCommand("scale", "Set how many instances a service has", "scale web 3", "scale web 20 --step 5 --interval 1m")
+    .argument("<count>", "zero or more", wholeNumber)
+    .addOption(new Option("--mode <mode>", "gradual goes in steps").choices(["immediate", "gradual"]))
+    .option("--step <count>", "instances per step; implies gradual (default: 1)", wholeNumber)
+    .option("--interval <duration>", "the least time between steps; implies gradual (default: 30s)", seconds)
+    .option("--rollback-on-fail", "return to the present scale if new instances fail (default when gradual)")
+    .option("--no-rollback-on-fail", "stay at the scale that was reached")
   serviceCommand("stop", "Scale a service to zero", "stop web")
-  serviceCommand("restart", "Replace a service's instances, or bring a stopped one back", "restart web")
+  serviceCommand(
+    "restart",
+    "Replace a service's instances or one instance, or bring a stopped service back",
+    "restart web",
+    "restart instance/web-0-7k2qm",
+  )
 
   remote(
     program,
@@ -141,11 +156,31 @@ function addChangingCommands(program: Command): void {
     .argument("<kind>", KIND_LIST)
     .argument("[name]", "its name; KIND/NAME works too")
     .addOption(namespaceFlag())
-    .option("-f, --force", "do not ask; also delete a namespace's services, or give up a node's instances")
+    .option("-f, --force", "do not ask or spare dependants; delete a namespace's contents; give up a node's instances")
     .option("-y, --yes", "do not ask")
+    .option("--no-dependencies", "delete it even if services depend on it")
+    .option("--grace-period <duration>", "how long instances have to stop, in place of their own times", seconds)
+    .addOption(new Option("--now", "kill its instances at once").conflicts("gracePeriod"))
     .option("--ignore-not-found", "succeed if there is no such resource")
     .addOption(dryRunFlag())
     .addOption(detachFlag())
     .addOption(timeoutFlag())
     .action(lazily(() => import("./commands/delete.ts"), "remove"))
+}
+
+function addDependencyCommands(program: Command): void {
+  const deps = withExamples(program.command("deps").description("Inspect what services depend on"), "deps graph")
+  const command = (name: "validate" | "check" | "graph" | "dependents", description: string): Command =>
+    remote(deps, name, description, `deps ${name} web`)
+      .addOption(namespaceFlag())
+      .addOption(staleFlag())
+      .addOption(outputFlag())
+      .action(lazily(() => import("./commands/deps.ts"), name))
+  const SERVICE = "its name (default: every service of the namespace)"
+  command("validate", "Check that every dependency exists, however indirect").argument("[service]", SERVICE)
+  command("check", "Check that every direct dependency is met now").argument("[service]", SERVICE)
+  command("graph", "Draw the dependencies as a tree")
+    .argument("[service]", SERVICE)
+    .addOption(new Option("--dot", "print them for Graphviz").conflicts("output"))
+  command("dependents", "List the services that depend on something").argument("<target>", "NAME or KIND/NAME")
 }

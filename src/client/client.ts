@@ -1,4 +1,5 @@
 import type { CommandInput, Resources } from "../../domain/commands.ts"
+import type { Move } from "../../domain/instance/rebalance.ts"
 import type { Plural, ViewOf } from "../../domain/kinds.ts"
 import type { ClusterNetworkView } from "../../domain/network/view.ts"
 import type { NodeRole } from "../../domain/node/model.ts"
@@ -49,6 +50,12 @@ export interface SubmitOptions {
 export interface WriteOptions extends SubmitOptions, InNamespace {
   /** Refuse unless the resource is at this generation. Zero means that it must not exist. */
   readonly ifGeneration?: number
+}
+
+export interface DeleteOptions extends WriteOptions {
+  readonly force?: boolean
+  /** For a service or an instance, in place of its drain and grace period. */
+  readonly graceSeconds?: number
 }
 
 export interface ListOptions extends Omit<ListQuery, "cursor" | "limit">, InNamespace, Abortable {
@@ -144,10 +151,16 @@ export class Client {
   }
 
   /** Resolves once deletion has begun. `force` takes a namespace's services with it, or gives up a node's instances. */
-  delete(plural: Plural, name: string, options: WriteOptions & { readonly force?: boolean } = {}): Promise<Applied> {
+  delete(plural: Plural, name: string, options: DeleteOptions = {}): Promise<Applied> {
     const { deletion, forcible } = KIND_FACTS[plural]
     const force = forcible ? options.force : undefined
-    return this.submit({ type: deletion, ...this.#target(plural, name, options), force } as CommandInput, options)
+    const command = {
+      type: deletion,
+      ...this.#target(plural, name, options),
+      force,
+      graceSeconds: options.graceSeconds,
+    }
+    return this.submit(command as CommandInput, options)
   }
 
   /** Every change in order, each once, across failures of servers. It ends when the signal is aborted. */
@@ -179,6 +192,11 @@ export class Client {
 
   async network(query: ReadQuery = {}): Promise<ClusterNetworkView> {
     return (await this.#read<ClusterNetworkView>(PATHS.network, query)).value
+  }
+
+  /** What would even out the nodes' load. Each is made by a `MoveInstance` command. */
+  async movesToRebalance(maxMoves?: number): Promise<readonly Move[]> {
+    return (await this.#connection.json<{ moves: Move[] }>({ path: PATHS.rebalance, query: { maxMoves } })).value.moves
   }
 
   async clusterStatus(): Promise<ClusterStatus> {

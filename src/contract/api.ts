@@ -32,6 +32,8 @@ export const PATHS = {
   log: "/v1/log",
   /** GET, giving `ClusterNetworkView`. */
   network: "/v1/network",
+  /** GET with `maxMoves`, giving `{ moves: Move[] }`. */
+  rebalance: "/v1/rebalance",
   /** GET, giving `ClusterStatus`. It answers without quorum. */
   cluster: "/v1/cluster",
   /** POST `{ role, lifetimeSeconds? }`, giving `IssuedJoinToken`. */

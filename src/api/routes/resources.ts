@@ -4,7 +4,7 @@ import type { Right } from "../../../domain/access/model.ts"
 import { holds } from "../../../domain/access/rights.ts"
 import { commandDecoder } from "../../../domain/commands.ts"
 import { type Envelope, keyOf, type Ref } from "../../../domain/core/envelope.ts"
-import { Whole } from "../../../domain/core/fields.ts"
+import { Seconds, Whole } from "../../../domain/core/fields.ts"
 import { MAX_OBJECT_BYTES } from "../../../domain/core/limits.ts"
 import { describe } from "../../../domain/core/refusal.ts"
 import type { Kind } from "../../../domain/kind.ts"
@@ -40,7 +40,7 @@ const ListSchema = Schema.Struct({
 }).annotate({ unsupported: ["at"] })
 
 const WriteQuery = Schema.Struct({ dryRun: Flag })
-const DeleteQuery = Schema.Struct({ dryRun: Flag, force: Flag })
+const DeleteQuery = Schema.Struct({ dryRun: Flag, force: Flag, graceSeconds: Count(Seconds()) })
 
 const refOf = ({ params }: Call): Ref => ({ namespace: params.namespace ?? "", name: params.name ?? "" })
 

@@ -1,15 +1,24 @@
 import { createInterface } from "node:readline"
 import type { Client, Plural, ViewOf } from "../../client/index.ts"
 import { KIND_FACTS } from "../../client/kinds.ts"
-import { Failure, misuse } from "../failure.ts"
-import { note, print, printable } from "../output.ts"
+import { linksTo } from "../dependencies.ts"
+import { EXIT, Failure, misuse } from "../failure.ts"
+import { unlessHidden } from "../outlook.ts"
+import { counted, note, print, printable } from "../output.ts"
 import { clientFor, type SessionOptions } from "../session.ts"
-import { parseNamedTarget, titleOf } from "../targets.ts"
+import { parseNamedTarget, type Ref, titleOf } from "../targets.ts"
+import { awaitVacancy } from "../vacancy.ts"
 import { DEFAULT_WAIT_MS, eventually, timedOut, unlessMissing } from "../waiting.ts"
+
+const MAX_NAMED = 10
 
 export interface DeleteOptions extends SessionOptions {
   readonly force?: boolean
   readonly yes?: boolean
+  /** False with `--no-dependencies`. */
+  readonly dependencies?: boolean
+  readonly gracePeriod?: number
+  readonly now?: boolean
   readonly ignoreNotFound?: boolean
   readonly dryRun?: boolean
   readonly detach?: boolean
@@ -19,6 +28,9 @@ export interface DeleteOptions extends SessionOptions {
 export async function remove(kind: string, second: string | undefined, options: DeleteOptions): Promise<void> {
   const { plural, name } = parseNamedTarget(kind, second)
   const { force, dryRun, timeout: timeoutMs = DEFAULT_WAIT_MS } = options
+  const graceSeconds = options.now ? 0 : options.gracePeriod
+  if (graceSeconds !== undefined && plural !== "services" && plural !== "instances")
+    throw misuse("--grace-period and --now go with a service or an instance.")
   const client = await clientFor(options)
   const facts = KIND_FACTS[plural]
   const namespace = facts.namespaced ? client.namespace : undefined
@@ -27,16 +39,42 @@ export async function remove(kind: string, second: string | undefined, options: 
     options.ignoreNotFound ? unlessMissing(call) : call
 
   const view = await tolerating(client.get(plural, name))
+  if (view && graceSeconds !== undefined && isStopping(view))
+    throw new Failure(`The ${title} is stopping already, within the time that it was given.`, EXIT.conflict)
+  if (view && options.dependencies !== false)
+    await spareDependants(client, { kind: facts.name, namespace, name }, force)
   if (view && !force && !options.yes && !dryRun) await confirm(title)
-  const applied = view && (await tolerating(client.delete(plural, name, { force, dryRun })))
+  const applied = view && (await tolerating(client.delete(plural, name, { force, dryRun, graceSeconds })))
   if (!view || !applied) return note(`There is no ${title}.`)
-  if (dryRun) return print(`${title} deleted (dry run)`)
+  if (dryRun) return print(`${title} deleted${takenAlong(view)} (dry run)`)
   if (options.detach) return print(`${title} is being deleted`)
 
   if (process.stderr.isTTY) note(`Waiting for ${title} to go`)
   const patience = { from: applied.index, namespace, timeoutMs }
+  if (plural === "nodes" && !force) await awaitVacancy(client, view, patience)
   if (!(await eventually(client, patience, () => isGone(client, plural, view)))) throw timedOut(`${title} to go`)
   print(`${title} deleted`)
+}
+
+const isStopping = (view: ViewOf<Plural>): boolean =>
+  "deletion" in view || ("status" in view && view.status === "Terminating")
+
+function takenAlong(view: ViewOf<Plural>): string {
+  if ("instanceCounts" in view) return `, with ${counted(view.instanceCounts.live, "instance")}`
+  return "usage" in view && view.usage && "services" in view.usage
+    ? `, with ${counted(view.usage.services, "service")}`
+    : ""
+}
+
+/** What runs goes on running without its dependency, but its next rollout would wait for ever. */
+async function spareDependants(client: Client, target: Ref & { kind: string }, force?: boolean): Promise<void> {
+  const links = await linksTo(client, target).catch(unlessHidden)
+  const names = new Set(links?.filter(({ optional }) => !optional).map(({ from }) => from))
+  if (names.size === 0) return
+  const listed = [...names].slice(0, MAX_NAMED).join(", ") + (names.size > MAX_NAMED ? ", ..." : "")
+  const need = `The ${titleOf(target)} is needed by ${counted(names.size, "service")}: ${listed}.`
+  if (!force) throw new Failure(`${need} To delete it anyway, add --no-dependencies.`, EXIT.conflict)
+  note(`Warning: ${need}`)
 }
 
 /** An ended instance stays on record, and another resource may take the name. */

@@ -57,6 +57,7 @@ export const ROUTES = {
   "GET /v1/watch": [FILTERED],
   "GET /v1/log": [OBSERVERS],
   "GET /v1/network": [OBSERVERS],
+  "GET /v1/rebalance": [OBSERVERS],
   "GET /v1/cluster": [OBSERVERS],
   "GET /v1/cluster/checkup": [OBSERVERS],
   "GET /v1/cluster/backup": [ADMINS],

@@ -5,6 +5,7 @@ import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vites
 import { RUNE, startDev } from "../../support/rune.ts"
 import { until } from "../../support/until.ts"
 import { deadUrl } from "../client/fake-server.ts"
+import { shell, sleeper } from "./workloads.ts"
 
 let dev: Awaited<ReturnType<typeof startDev>>
 beforeAll(async () => {
@@ -15,8 +16,6 @@ afterAll(() => dev?.destroy())
 const rune = (line, options?) => dev.rune(line.split(" "), options)
 const cast = (resources, flags = "") => rune(`cast - ${flags}`.trim(), { input: JSON.stringify(resources) })
 const json = async (line) => JSON.parse((await rune(`${line} -o json`)).stdout)
-const shell = (name, script, more = {}) => ({ name, process: { command: "sh", args: ["-c", script] }, ...more })
-const sleeper = (name, more = {}) => shell(name, "echo awake; exec sleep 600", more)
 
 function follow(line) {
   const env = { HOME: dev.home, RUNE_CLI_CONFIG: dev.config }

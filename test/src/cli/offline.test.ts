@@ -53,6 +53,11 @@ describe("usage", () => {
     ["cast a.yaml --set=a=b", "--set is not supported"],
     ["cast a.yaml --timeout 5", "must be a duration"],
     ["scale web many", "must be a whole number"],
+    ["scale web 2 --mode immediate --step 2", "go with --mode gradual"],
+    ["scale web 2 --interval 500ms", "whole seconds"],
+    ["delete namespace a --now", "go with a service or an instance"],
+    ["restart node/a", "Only a service or an instance"],
+    ["node label a disk", "KEY=VALUE"],
     ["stop web api", "too many arguments"],
     ["cluster token", "--role"],
   ])("exits 2 on `%s`", async (line, message) => {
