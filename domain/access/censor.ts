@@ -1,6 +1,7 @@
 import type { Actor } from "../core/actor.ts"
+import { REDACTED } from "../core/fields.ts"
 import type { Event } from "../entry.ts"
-import { REDACTED, withoutBoxes } from "../keyring/model.ts"
+import { withoutBoxes } from "../keyring/model.ts"
 import type { State } from "../state.ts"
 import type { AccessEvent } from "./model.ts"
 import { holds, right } from "./rights.ts"

@@ -93,9 +93,13 @@ export const Duration = Schema.String.check(
 
 export const AbsolutePath = Text.check(rule((path: string) => path.startsWith("/"), "must be an absolute path"))
 
+/** What is shown in place of a sensitive value. */
+export const REDACTED = "<redacted>"
+
 /** Text that admission seals, so that the log holds only an opaque box. Equal text under one name seals equally. */
 export const Sensitive = Schema.String.annotate({ sensitive: true }).check(
   rule((text: string) => text.isWellFormed(), "must be valid Unicode text"),
+  rule((text: string) => text !== REDACTED, "is only a mark for a value that was not shown; give the value"),
 )
 
 /** Collects the faults that lie between the fields of a struct. */

@@ -1,3 +1,4 @@
+import { REDACTED } from "../core/fields.ts"
 import { Table } from "../core/table.ts"
 
 /** The keys that seal secrets, one for each version. The cluster key wraps them, and nothing else in the log. */
@@ -15,8 +16,6 @@ export const keyring = Table.empty<Keyring>({ key: () => KEYRING })
 
 /** Starts every sealed value. Text has no NUL, so nothing that a user writes is taken for a box. */
 export const BOX_MARK = "\u0000sealed."
-
-export const REDACTED = "redacted"
 
 /** A copy to show. A box would tell a value's length, and when it changed back. */
 export function withoutBoxes<Value>(value: Value): Value {

@@ -17,19 +17,23 @@ import { openApiRoute } from "./openapi.ts"
 import type { Backend, Call, Reply, Route } from "./route.ts"
 import { accessRoutes } from "./routes/access.ts"
 import { clusterRoutes } from "./routes/cluster.ts"
+import { clusterKeyRoutes } from "./routes/cluster-key.ts"
 import { commandRoutes } from "./routes/commands.ts"
 import { joiningRoutes } from "./routes/joining.ts"
 import { logRoutes } from "./routes/log.ts"
 import { outputRoutes } from "./routes/output.ts"
 import { rebalanceRoutes } from "./routes/rebalance.ts"
 import { resourceRoutes } from "./routes/resources.ts"
+import { secretRoutes } from "./routes/secrets.ts"
 import { watchRoutes } from "./routes/watch.ts"
 
 const MAX_PUBLIC_BODY_BYTES = 16 * 1024
 
 export function allRoutes(backend: Backend): Route[] {
   const groups = [resourceRoutes, commandRoutes, watchRoutes, outputRoutes, logRoutes, clusterRoutes, joiningRoutes]
-  const routes = [...groups, accessRoutes, rebalanceRoutes].flatMap((group) => group(backend))
+  const routes = [...groups, secretRoutes, clusterKeyRoutes, accessRoutes, rebalanceRoutes].flatMap((group) =>
+    group(backend),
+  )
   routes.push(openApiRoute(routes))
   return routes
 }

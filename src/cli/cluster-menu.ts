@@ -65,4 +65,8 @@ export function addClusterCommands(program: Command, cluster: Command): void {
     "Print the cluster key, which a restore needs; this is logged",
     "cluster key export > cluster.key",
   ).action(lazily(load, "exportKey"))
+  remote(key, "rotate", "Replace the cluster key; this is logged", "cluster key rotate")
+    .addOption(new Option("--key-file <file>", "the new key (default: a generated one)").conflicts("passphraseFile"))
+    .option("--passphrase-file <file>", "a passphrase to derive it from")
+    .action(lazily(() => import("./commands/cluster-key.ts"), "rotate"))
 }

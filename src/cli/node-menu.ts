@@ -51,6 +51,16 @@ const apiFlag = (description: string): Option =>
 const cidrFlag = (): Option =>
   new Option("--service-cidr <cidr>", "the range of service VIPs, set when founding (default: 10.96.0.0/16)")
 
+const keyFileFlag = (): Option =>
+  new Option(
+    "--cluster-key-file <file>",
+    "the cluster key, to keep it out of the data directory (default: $RUNE_MASTER_KEY)",
+  )
+const passphraseFlag = (): Option =>
+  new Option("--cluster-passphrase-file <file>", "a passphrase to derive the cluster key from").conflicts(
+    "clusterKeyFile",
+  )
+
 const local = (parent: Command, usage: string, description: string, ...examples: string[]): Command =>
   withExamples(parent.command(usage).description(description), ...examples)
 
@@ -68,6 +78,8 @@ export function addNodeCommands(program: Command, cluster: Command, admin: Comma
     .addOption(dataDirFlag())
     .addOption(apiFlag("where the API listens (default: 127.0.0.1:7861)"))
     .addOption(cidrFlag())
+    .addOption(keyFileFlag())
+    .addOption(passphraseFlag())
     .addOption(unsupported("--http <host:port>", "It has no ingress: ports are published on loopback."))
     .action(lazily(loadRun, "dev"))
 
@@ -79,6 +91,8 @@ export function addNodeCommands(program: Command, cluster: Command, admin: Comma
     .addOption(apiFlag("a further listener for the API; repeatable"))
     .option("--api-name <name>", "a further name in the API's certificate; repeatable", repeated(String))
     .addOption(cidrFlag())
+    .addOption(keyFileFlag())
+    .addOption(passphraseFlag())
     .option("--certificate-lifetime <duration>", "of the certificates that it issues (default: 90d)", duration)
     .addOption(unsupported("--config <runefile>", "Give the settings as flags."))
     .action(lazily(loadRun, "server"))
@@ -107,6 +121,7 @@ export function addNodeCommands(program: Command, cluster: Command, admin: Comma
   )
     .addOption(dataDirFlag().makeOptionMandatory())
     .option("--key-file <file>", "the output of `rune cluster key export` (default: $RUNE_MASTER_KEY)")
+    .addOption(new Option("--passphrase-file <file>", "the passphrase that the key comes from").conflicts("keyFile"))
     .option("--name <name>", "the server's name; an old server's name takes over its workloads")
     .addOption(advertiseFlag())
     .action(lazily(loadRepair, "restore"))

@@ -5,6 +5,7 @@ import { addClusterCommands } from "./cluster-menu.ts"
 import { withConnectionFlags, withExamples } from "./flags.ts"
 import { addNodeCommands } from "./node-menu.ts"
 import { note } from "./output.ts"
+import { addSecretCommands } from "./secret-menu.ts"
 import { addWorkloadCommands } from "./workload-menu.ts"
 
 /** Flags that Rune has, or that the interface reserves. They are refused by name rather than taken for typos. */
@@ -36,6 +37,7 @@ export function buildProgram(): Command {
   const admin = program.command("admin").description("Manage access to the cluster")
   addClusterCommands(program, withExamples(cluster, "cluster status"))
   addAccessCommands(program, admin)
+  addSecretCommands(program, admin)
   addNodeCommands(program, cluster, withExamples(admin, "admin recover-token --data-dir /var/lib/runelog"))
   withExamples(program.command("version").description("Print this program's version"), "version").action(() => {
     process.stdout.write(`${VERSION}\n`)

@@ -24,6 +24,7 @@ import { Access } from "./access.ts"
 import { type ClientOptions, Connection, type Effort, type Indexed } from "./connection.ts"
 import { runeError } from "./error.ts"
 import { KIND_FACTS, type SpecOf } from "./kinds.ts"
+import { Secrets } from "./secrets.ts"
 import { Session } from "./session.ts"
 import { bytesOf, valuesOf, watchEvents } from "./streams.ts"
 
@@ -74,6 +75,7 @@ export interface WatchOptions extends Abortable {
 export class Client {
   readonly namespace: string
   readonly access: Access
+  readonly secrets: Secrets
   readonly #connection: Connection
   #session: Session | undefined
 
@@ -81,6 +83,7 @@ export class Client {
     this.namespace = options.namespace ?? "default"
     this.#connection = new Connection(options)
     this.access = new Access(this.#connection)
+    this.secrets = new Secrets(this.#connection, this.namespace)
   }
 
   /** The URL that the next call tries first. */

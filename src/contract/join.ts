@@ -48,12 +48,16 @@ export type Roster = typeof Roster.Type
 const CertifiedKey = Schema.Struct({ certificate: Schema.String, key: Schema.String })
 export type CertifiedKey = typeof CertifiedKey.Type
 
+export const ClusterKey = Schema.String.check(
+  Schema.isPattern(/^[0-9A-Za-z+/]{43}=$/, { message: "must be 32 bytes in base64" }),
+)
+
 /** The secrets that every server holds and no agent does. */
 export const Authority = Schema.Struct({
   clusterCa: CertifiedKey,
   routeCa: CertifiedKey,
-  /** 32 bytes, in base64. */
-  clusterKey: Schema.String.check(Schema.isPattern(/^[0-9A-Za-z+/]{43}=$/)),
+  /** Absent where the operator gives it at each start. */
+  clusterKey: Schema.optional(ClusterKey),
 })
 export type Authority = typeof Authority.Type
 

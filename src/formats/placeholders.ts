@@ -17,4 +17,5 @@ export const mask = (text: string): string => text.replace(PLACEHOLDER, (found) 
 export const unmask = (text: string): string => text.replace(MASKED, (found) => found.replace(/[\uFDD0-\uFDD6]/g, show))
 
 /** What kind of resource the text takes a value from, if it does. */
-export const referenceIn = (text: string): string | undefined => /\{\{\s*(secret|configmap)\s*:/.exec(text)?.[1]
+export const referenceIn = (text: string): string | undefined =>
+  /\{\{\s*(?:rune:\/\/)?(secret|configmap)\s*[:/]/.exec(text)?.[1]

@@ -3,7 +3,10 @@ import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
 import { CASTABLE_KINDS } from "../../domain/commands.ts"
+import type { SecretView } from "../../domain/config/kind.ts"
 import { type Decoder, decoder, type Problem } from "../../domain/core/decode.ts"
+import { REDACTED } from "../../domain/core/fields.ts"
+import { redacted } from "./secret-values.ts"
 
 export interface Spec {
   readonly name: string
@@ -57,6 +60,13 @@ export const SPEC_KINDS: readonly SpecKind[] = CASTABLE_KINDS.map(({ name, plura
   decode: thoroughDecoder(cast.spec),
 }))
 
-/** The part of an object from the API that can be cast again. */
-export const specIn = (kind: SpecKind, view: object): object =>
-  Object.fromEntries(Object.entries(view).filter(([key]) => kind.fields.includes(key)))
+/** The part of an object from the API that can be cast again. A secret's is refused until its values are filled in. */
+export function specIn(kind: SpecKind, view: object): object {
+  const spec = Object.fromEntries(Object.entries(view).filter(([key]) => kind.fields.includes(key)))
+  if (kind.name !== "secret") return spec
+  return { ...spec, data: Object.fromEntries((view as SecretView).dataKeys.map((key) => [key, REDACTED])) }
+}
+
+/** A spec to print. */
+export const withoutValues = (plural: string, spec: Spec): Spec =>
+  redacted(spec, SPEC_KINDS.find((kind) => kind.plural === plural)?.ast) as Spec

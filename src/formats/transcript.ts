@@ -1,8 +1,9 @@
 import type * as SchemaAST from "effect/SchemaAST"
 import { fieldName, type Path, type Problem } from "../../domain/core/decode.ts"
-import { type Report, UNSUPPORTED } from "./fault.ts"
+import type { Report } from "./fault.ts"
 import { helmOffset, LOOKS_LIKE_HELM } from "./foreign.ts"
 import { referenceIn } from "./placeholders.ts"
+import { expanded, isSensitive } from "./secret-values.ts"
 import { reshaped } from "./shapes.ts"
 import { CASELESS, FOREIGN_WORDS, SPELLINGS } from "./spellings.ts"
 import { isEmpty, type Mapping, type Scalar, type Tree } from "./tree.ts"
@@ -56,6 +57,11 @@ function scalarAs(scalar: Scalar, expected: readonly SchemaAST.AST[]): unknown {
   return (wanted.includes("boolean") ? truthOf(scalar) : undefined) ?? scalar.value
 }
 
+const takesReferences = (written: Path, ast: SchemaAST.AST | undefined): boolean =>
+  isSensitive(ast)
+    ? written[0] === "data" || written[0] === "value"
+    : written.at(-2) === "env" || written.at(-2) === "envFrom"
+
 /** The plain value that a tree stands for under a schema, which remembers where each part came from. */
 export class Transcript {
   readonly value: unknown
@@ -77,7 +83,10 @@ export class Transcript {
     const ours = atKey && FOREIGN_WORDS.get(key?.text ?? "")
     const complaint = ours && fieldOf(parent, ours) ? `is not a known field; did you mean "${ours}"?` : message
     const aside = tree.shape === "scalar" && helmOffset(tree.text) >= 0 ? `; ${LOOKS_LIKE_HELM}` : ""
-    const subject = fieldName([...written, ...missing]) || "it"
+    const mayBeValue = atKey && parent?._tag === "Objects" && isSensitive(parent.indexSignatures[0]?.type)
+    const subject = mayBeValue
+      ? `${fieldName(written.slice(0, -1))} has one that`
+      : fieldName([...written, ...missing]) || "it"
     this.#report(isAboutKey && key ? key.offset : tree.offset, `${subject} ${complaint}${aside}`)
   }
 
@@ -112,8 +121,17 @@ export class Transcript {
       })
     }
     const source = ast && referenceIn(tree.text)
-    if (source) this.#report(tree.offset, `${fieldName(written)} refers to a ${source}, which ${UNSUPPORTED}`)
-    return scalarAs(tree, expected)
+    if (source && !takesReferences(written, ast))
+      this.#report(
+        tree.offset,
+        `${fieldName(written)} refers to a ${source}, which only env, envFrom and a secret's values can`,
+      )
+    if (!isSensitive(ast)) return scalarAs(tree, expected)
+    // A value that starts with "#" or "&" is gone, and a key without a value may be a misplaced one.
+    const isLost = isEmpty(tree) && tree.text === ""
+    if (isLost)
+      this.#report(tree.offset, `${fieldName(written.slice(0, -1))} has a key without a value; quote the value`)
+    return expanded(tree.text, (message) => this.#report(tree.offset, `${fieldName(written)} ${message}`))
   }
 
   #transcribeMapping(origin: Origin, mapping: Mapping, struct: SchemaAST.AST | undefined): unknown {

@@ -85,8 +85,11 @@ const SYNTAX_ADVICE: Partial<Record<YAMLError["code"], string>> = {
   TAB_AS_INDENT: "indent with spaces",
 }
 
+/** The library quotes the text at fault, which may be a secret. */
+const QUOTATION = /(: |(?<=escape sequence) ).*/s
+
 const explainSyntax = ({ code, message }: YAMLError): string =>
-  [`invalid YAML: ${unmask(message)}`, SYNTAX_ADVICE[code] ?? []].flat().join("; ")
+  [`invalid YAML: ${message.replace(QUOTATION, "")}`, SYNTAX_ADVICE[code] ?? []].flat().join("; ")
 
 /** Stops at runaway nesting, before the parser's recursion meets it. */
 function* tokensOf(text: string): Generator<CST.Token> {
@@ -144,7 +147,7 @@ class TreeBuilder {
   #follow(anchor: string, offset: number): Tree {
     const tree = this.#anchors.get(anchor)
     if (!tree)
-      throw new Halt(offset, `no anchor &${anchor} comes before this alias; quote a value that starts with "*"`)
+      throw new Halt(offset, 'no anchor of this name comes before this alias; quote a value that starts with "*"')
     this.#aliasedBytes += tree.bytes
     if (this.#aliasedBytes > MAX_REQUEST_BYTES)
       throw new Halt(offset, `aliases expand this file past the limit of ${mebibytes(MAX_REQUEST_BYTES)} per cast file`)

@@ -2,13 +2,15 @@ import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
 import { FoundCluster } from "../../domain/cluster/decide.ts"
-import { CLUSTER } from "../../domain/cluster/model.ts"
 import { DEFAULT_SERVICE_CIDR, NETWORK } from "../../domain/network/model.ts"
 import { initialise, inspect, type Store, type Transport } from "../../raft/index.ts"
 import { serveNodes } from "../cluster/feed-server.ts"
-import { type Identity, keyFingerprint, peerOf } from "../cluster/identity/index.ts"
+import { type Identity, peerOf } from "../cluster/identity/index.ts"
 import { reconcileMembers } from "../cluster/membership.ts"
+import { serveKeys } from "../cluster/vault/exchange.ts"
+import type { ClusterKeys } from "../cluster/vault/keys.ts"
 import { Ring } from "../cluster/vault/ring.ts"
+import { serveVault } from "../cluster/vault/vault.ts"
 import { type Engine, startEngine } from "../engine/engine.ts"
 import { RaftStore, RaftTransport } from "../ports/consensus.ts"
 import type { Entropy } from "../ports/entropy.ts"
@@ -47,11 +49,12 @@ export const openDisks = Effect.fnUntraced(function* (
 const found = Effect.fnUntraced(function* (
   engine: Engine["Service"],
   identity: Identity,
+  keys: ClusterKeys,
   serviceCidr = DEFAULT_SERVICE_CIDR,
 ): Effect.fn.Return<void, NodeError> {
-  const { clusterId: id, epoch, authority } = identity
-  const fingerprint = keyFingerprint(authority?.clusterKey ?? "")
-  const keyring = Ring.create().wrap(authority?.clusterKey ?? "")
+  const { clusterId: id, epoch } = identity
+  const { fingerprint } = keys
+  const keyring = Ring.create().wrap(keys.named(fingerprint) ?? "")
   const command = FoundCluster.make({
     id,
     epoch,
@@ -64,18 +67,8 @@ const found = Effect.fnUntraced(function* (
   if (Result.isFailure(answer)) return yield* fail(`Cannot found the cluster. ${answer.failure.message}`)
 })
 
-function checkAgainstLog(
-  engine: Engine["Service"],
-  identity: Identity,
-  options: NodeOptions,
-): Effect.Effect<void, NodeError> {
-  const cluster = engine.state().cluster.get(CLUSTER)
+function checkAgainstLog(engine: Engine["Service"], options: NodeOptions): Effect.Effect<void, NodeError> {
   const cidr = engine.state().network.get(NETWORK)?.cidr
-  const fingerprint = keyFingerprint(identity.authority?.clusterKey ?? "")
-  if (cluster && cluster.keyFingerprint !== fingerprint)
-    return fail(
-      `The log needs the cluster key ${cluster.keyFingerprint}, and identity.json has ${fingerprint}. Put back this server's own.`,
-    )
   if (cidr && options.serviceCidr && cidr !== options.serviceCidr)
     return fail(`The service range is ${cidr}, and cannot change. Leave out --service-cidr.`)
   return Effect.void
@@ -85,7 +78,7 @@ function checkAgainstLog(
 export const startControlPlane = Effect.fnUntraced(function* (
   options: NodeOptions,
   identity: Identity,
-  { store, history, transport }: Disks & { readonly transport: Transport },
+  { store, history, transport, keys }: Disks & { readonly transport: Transport; readonly keys: ClusterKeys },
   halt: (error: NodeError) => void,
 ): Effect.fn.Return<Engine["Service"], NodeError, Scope.Scope | Time | Entropy | Link> {
   const onFailure = (error: unknown): void =>
@@ -102,11 +95,16 @@ export const startControlPlane = Effect.fnUntraced(function* (
   const { members } = engine.raft.status()
   if (members.length === 1 && members[0]?.id === identity.memberId) {
     yield* Effect.promise(engine.current)
-    if (engine.state().index === 0) yield* found(engine, identity, options.serviceCidr)
+    if (engine.state().index === 0) yield* found(engine, identity, keys, options.serviceCidr)
   }
-  yield* checkAgainstLog(engine, identity, options)
+  yield* checkAgainstLog(engine, options)
   const [link, time] = [yield* Link, yield* Time]
-  for (const stop of [serveNodes(engine, link, time), reconcileMembers(engine, link, time)])
+  serveKeys(keys, link)
+  for (const stop of [
+    serveNodes(engine, link, time),
+    serveVault(engine, keys, link, time),
+    reconcileMembers(engine, link, time),
+  ])
     yield* Effect.addFinalizer(() => Effect.sync(stop))
   return engine
 })

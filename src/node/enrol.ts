@@ -4,7 +4,14 @@ import { join as joinPath } from "node:path"
 import * as Effect from "effect/Effect"
 import { ulid } from "ulid"
 import { memberIdOf } from "../../domain/node/model.ts"
-import { foundIdentity, type Identity, join, reissue, saveIdentity } from "../cluster/identity/index.ts"
+import {
+  foundIdentity,
+  type Identity,
+  join,
+  reissue,
+  saveIdentity,
+  withoutClusterKey,
+} from "../cluster/identity/index.ts"
 import type { Ports } from "../contract/join.ts"
 import type { NodeError } from "../ports/node-error.ts"
 import { HISTORY_FOLDER } from "./data-dir.ts"
@@ -40,6 +47,7 @@ export const enrol = Effect.fnUntraced(function* (
   options: NodeOptions,
   stored: Identity | undefined,
   place: Place,
+  isKeyGiven: boolean,
 ): Effect.fn.Return<Identity, NodeError> {
   const { mode, dataDir, joinTokenFile, certificateLifetimeMs: lifetimeMs } = options
   const saved = (identity: Identity): Effect.Effect<Identity, NodeError> =>
@@ -54,7 +62,15 @@ export const enrol = Effect.fnUntraced(function* (
   const name = options.name ?? (mode === "dev" ? "dev" : defaultName(place.address))
   if (joinTokenFile !== undefined) {
     const token = yield* readJoinToken(joinTokenFile)
-    return yield* join({ dataDir, token, role: mode === "agent" ? "agent" : "server", name, lifetimeMs, ...place })
+    return yield* join({
+      dataDir,
+      token,
+      role: mode === "agent" ? "agent" : "server",
+      name,
+      lifetimeMs,
+      isKeyGiven,
+      ...place,
+    })
   }
   if (mode === "agent")
     return yield* fail("A new agent needs --join-token-file. `rune cluster token --role agent` prints a token.")
@@ -62,6 +78,6 @@ export const enrol = Effect.fnUntraced(function* (
   const memberId = memberIdOf({ id, incarnation: 1 })
   return yield* Effect.flatMap(
     foundIdentity({ id, name, memberId, clusterId: ulid(), epoch: ulid(), lifetimeMs, ...place }),
-    saved,
+    (founded) => saved(isKeyGiven ? withoutClusterKey(founded) : founded),
   )
 })

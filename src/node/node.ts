@@ -1,6 +1,3 @@
-import { ClusterKeys } from "../cluster/vault/keys.ts"
-import { makeVault, serveVault } from "../cluster/vault/vault.ts"
-import { Vault } from "../ports/vault.ts"
 import "effect/schema/SchemaJITCompiler/enable"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
@@ -16,6 +13,7 @@ import { connectNats } from "../cluster/nats/connect.ts"
 import { checkPortIsFree, findNatsServer } from "../cluster/nats/host.ts"
 import { superviseNats } from "../cluster/nats/supervise.ts"
 import { startUplink } from "../cluster/uplink.ts"
+import { makeVault } from "../cluster/vault/vault.ts"
 import { DEFAULT_PORTS, type Role } from "../contract/join.ts"
 import { VERSION } from "../contract/version.ts"
 import { Entropy } from "../ports/entropy.ts"
@@ -24,11 +22,14 @@ import type { NodeError } from "../ports/node-error.ts"
 import { NodeView } from "../ports/node-view.ts"
 import { Submit } from "../ports/submit.ts"
 import { Time } from "../ports/time.ts"
+import { Vault } from "../ports/vault.ts"
 import { startRunners } from "../runners/index.ts"
 import { openDisks, startControlPlane } from "./control-plane.ts"
 import { lockDataDir } from "./data-dir.ts"
 import { checkResumable, enrol } from "./enrol.ts"
 import { hostResources, solePrivateAddress } from "./host.ts"
+import { KeyKeeper, openKeys } from "./key-keeper.ts"
+import { type GivenKey, readKeySource } from "./key-source.ts"
 import { type Listeners, listen } from "./listeners.ts"
 import type { Endpoint, NodeOptions } from "./options.ts"
 import { apiUrlsOf, followRoster, isWildcard, keepAdminConfig, serveApi } from "./serving.ts"
@@ -52,6 +53,7 @@ function endpointsOf({ mode, api }: NodeOptions, address: string): readonly Endp
 interface Settled {
   readonly standing: Standing
   readonly listeners: Listeners
+  readonly givenKey: GivenKey | undefined
   readonly isNew: boolean
   readonly hasMoved: boolean
 }
@@ -60,6 +62,7 @@ interface Settled {
 const settle = Effect.fnUntraced(function* (options: NodeOptions): Effect.fn.Return<Settled, NodeError, Scope.Scope> {
   const { mode, dataDir } = options
   if (mode === "server") yield* Effect.fromResult(findNatsServer())
+  const givenKey = mode === "agent" ? undefined : yield* readKeySource(options.clusterKey)
   yield* lockDataDir(dataDir)
   const stored = yield* loadIdentity(dataDir)
   if (stored) yield* checkResumable(stored, options)
@@ -69,8 +72,17 @@ const settle = Effect.fnUntraced(function* (options: NodeOptions): Effect.fn.Ret
     for (const port of [DEFAULT_PORTS.nats, DEFAULT_PORTS.route]) yield* checkPortIsFree(address, port)
   const apiNames = [...options.apiNames, ...options.api.map(({ host }) => host).filter((host) => !isWildcard(host))]
   const ports = { ...DEFAULT_PORTS, api: listeners.endpoints[0]?.port ?? DEFAULT_PORTS.api }
-  const standing = new Standing(yield* enrol(options, stored, { address, ports, apiNames }), options)
-  return { standing, listeners, isNew: !stored, hasMoved: stored?.role === "agent" && stored.address !== address }
+  const standing = new Standing(
+    yield* enrol(options, stored, { address, ports, apiNames }, givenKey !== undefined),
+    options,
+  )
+  return {
+    standing,
+    listeners,
+    givenKey,
+    isNew: !stored,
+    hasMoved: stored?.role === "agent" && stored.address !== address,
+  }
 })
 
 interface Connected {
@@ -107,17 +119,18 @@ export const runNode = Effect.fnUntraced(function* (
   onReady: () => void,
 ): Effect.fn.Return<never, NodeError, Needs> {
   const { mode, dataDir, labels } = options
-  const { standing, listeners, isNew, hasMoved } = yield* settle(options)
+  const { standing, listeners, givenKey, isNew, hasMoved } = yield* settle(options)
   const { id, name, clusterId } = standing.identity
   const disks = mode === "agent" ? undefined : yield* openDisks(dataDir, standing.identity, isNew)
+  const keys = disks && (yield* openKeys(dataDir, standing.identity, givenKey))
   const { link, transport } = yield* connect(options, standing)
   const linked = Effect.provideService(Link, link)
   const halted = yield* Deferred.make<never, NodeError>()
   const halt = (error: NodeError): void => void Deferred.doneUnsafe(halted, Effect.fail(error))
-  const engine = disks && (yield* linked(startControlPlane(options, standing.identity, { ...disks, transport }, halt)))
-
-  const keys = new ClusterKeys(standing.identity.authority?.clusterKey ?? "")
-  if (engine) serveVault(engine, keys, link, yield* Time)
+  const engine =
+    disks && keys && (yield* linked(startControlPlane(options, standing.identity, { ...disks, transport, keys }, halt)))
+  const keeper = engine && new KeyKeeper(keys, givenKey, standing, link)
+  if (keeper) yield* keeper.check(engine.state(), engine.raft.status().members.length === 1)
 
   const servers = (): string[] =>
     standing.identity.roster.filter(({ role }) => role === "server").map((server) => server.id)
@@ -155,6 +168,7 @@ export const runNode = Effect.fnUntraced(function* (
 
   const announce = Effect.gen(function* () {
     yield* waitUntil(() => isCurrent() && (!engine || engine.state().nodes.get(id)?.condition === "Ready"))
+    if (server) yield* waitUntil(() => server.keys.keyFor(server.engine.state()) !== undefined)
     if (server) yield* keepAdminConfig(server)
     yield* Effect.logInfo(`Node ${name} is ready${facts.apiUrls[0] ? ` at ${facts.apiUrls[0]}` : ""}`)
     onReady()
@@ -167,7 +181,11 @@ export const runNode = Effect.fnUntraced(function* (
     const transfer = yield* briefly(() => engine.raft.transfer())
     if (Option.exists(transfer, Result.isSuccess)) yield* Effect.logInfo("Handed leadership over")
   })
-  return yield* Effect.raceAllFirst([announce, standing.maintain(isCurrent, hasMoved), Deferred.await(halted)]).pipe(
-    Effect.onInterrupt(() => farewell),
-  )
+  const keeping = engine && keeper ? keeper.maintain(engine.state, isCurrent) : Effect.never
+  return yield* Effect.raceAllFirst([
+    announce,
+    keeping,
+    standing.maintain(isCurrent, hasMoved),
+    Deferred.await(halted),
+  ]).pipe(Effect.onInterrupt(() => farewell))
 })

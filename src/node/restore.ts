@@ -1,11 +1,12 @@
 import { existsSync } from "node:fs"
-import { open, readFile, rm } from "node:fs/promises"
+import { open, rm } from "node:fs/promises"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { CLUSTER } from "../../domain/cluster/model.ts"
 import { findNode } from "../../domain/node/decide.ts"
 import { foundIdentity, loadIdentity, openAuthority } from "../cluster/identity/index.ts"
+import { keyFrom } from "../cluster/vault/cluster-key.ts"
 import { DEFAULT_PORTS } from "../contract/join.ts"
 import { type Part, readBackup } from "../engine/backup.ts"
 import { openBatch } from "../engine/batch.ts"
@@ -19,12 +20,14 @@ import { requestAdminToken } from "./admin-config.ts"
 import { HISTORY_FOLDER, lockDataDir, openHistory, RAFT_FOLDER } from "./data-dir.ts"
 import { attempt, fail } from "./failure.ts"
 import { defaultName, solePrivateAddress } from "./host.ts"
+import { keySourceOf, readKeySource } from "./key-source.ts"
 import { startEpoch } from "./new-epoch.ts"
 
 export interface RestoreOptions {
   readonly file: string
   readonly dataDir: string
   readonly keyFile?: string
+  readonly passphraseFile?: string
   readonly name?: string
   readonly advertise?: string
 }
@@ -49,18 +52,19 @@ async function sealedAuthorityIn(path: string): Promise<string> {
 export const restore = Effect.fnUntraced(function* (
   options: RestoreOptions,
 ): Effect.fn.Return<number, NodeError, Scope.Scope | Time | Entropy> {
-  const { file, dataDir, keyFile } = options
+  const { file, dataDir, keyFile, passphraseFile } = options
   const sealed = yield* attempt(`restore ${file}`, () => sealedAuthorityIn(file))
   const ledger = new Ledger()
   ledger.replace(yield* attempt(`restore ${file}`, () => readSnapshot(partsOf(file, "snapshot"))))
   const { state } = ledger.edition
   const { id: clusterId = "", keyFingerprint } = state.cluster.get(CLUSTER) ?? {}
-  const key = keyFile ? yield* attempt("read the key", () => readFile(keyFile, "utf8")) : process.env.RUNE_MASTER_KEY
-  if (!key)
+  const given = yield* readKeySource(keySourceOf(keyFile, passphraseFile))
+  if (!given)
     return yield* fail(
-      `The backup needs the cluster key with fingerprint ${keyFingerprint}. Give it with --key-file or RUNE_MASTER_KEY. \`rune cluster key export\` prints it.`,
+      `The backup needs the cluster key with fingerprint ${keyFingerprint}. Give it with --key-file, --passphrase-file or RUNE_MASTER_KEY. \`rune cluster key export\` prints it.`,
     )
-  const authority = yield* Effect.fromResult(openAuthority(sealed, key.trim()))
+  const key = yield* attempt("derive the key", () => keyFrom(given.material, clusterId))
+  const authority = yield* Effect.fromResult(openAuthority(sealed, key))
 
   const address = options.advertise ?? (yield* solePrivateAddress())
   const name = options.name ?? defaultName(address)

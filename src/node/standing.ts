@@ -1,7 +1,15 @@
 import { isDeepStrictEqual } from "node:util"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
-import { type Identity, needsRenewal, peerOf, reissue, renew, saveIdentity } from "../cluster/identity/index.ts"
+import {
+  type Identity,
+  needsRenewal,
+  peerOf,
+  reissue,
+  renew,
+  saveIdentity,
+  withoutClusterKey,
+} from "../cluster/identity/index.ts"
 import { decodeCredential } from "../contract/credential.ts"
 import type { Role, Roster } from "../contract/join.ts"
 import type { NodeError } from "../ports/node-error.ts"
@@ -38,6 +46,11 @@ export class Standing {
   /** Only from a current state: an old one may lack the servers that this node needs in order to catch up. */
   hear(roster: Roster): void {
     this.heardRoster = roster
+  }
+
+  /** For a server that is given the key at each start from now on. */
+  forgetClusterKey(): Effect.Effect<void> {
+    return this.identity.authority?.clusterKey ? this.save(withoutClusterKey(this.identity)) : Effect.void
   }
 
   /** Runs until the node learns that it is no longer a member. `hasMoved` makes an agent announce its address. */

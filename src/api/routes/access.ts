@@ -1,4 +1,3 @@
-import { createHmac } from "node:crypto"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Token } from "../../../domain/access/model.ts"
@@ -8,6 +7,7 @@ import { IssueToken, RotateToken, TokenRequest } from "../../../domain/access/to
 import { isInGrace, refreshTokenOf } from "../../../domain/access/validity.ts"
 import { Name } from "../../../domain/core/fields.ts"
 import { KINDS } from "../../../domain/kinds.ts"
+import type { Ring } from "../../cluster/vault/ring.ts"
 import { ACCESS_PATHS, type IssuedToken, REFRESH_PREFIX, type TokenPair, type Whoami } from "../../contract/access.ts"
 import { encodeCredential } from "../../contract/credential.ts"
 import { caFingerprintOf } from "../../contract/pin.ts"
@@ -17,6 +17,7 @@ import { submit } from "../admit.ts"
 import { serverUrls } from "../cluster-status.ts"
 import { bodyReader, invalidField, reader } from "../input.ts"
 import type { Backend, Route } from "../route.ts"
+import { ringOf } from "../sealing/seal.ts"
 
 const Question = Schema.Struct({ verb: VerbOrAll, resource: ResourceOrAll, namespace: Schema.optionalKey(Name) })
 const Refresh = Schema.Struct({ refreshToken: Schema.String })
@@ -28,11 +29,8 @@ export function accessRoutes(backend: Backend): Route[] {
   const [readQuestion, readRequest, readRefresh] = [reader(Question), bodyReader(TokenRequest), bodyReader(Refresh)]
 
   /** Derived and not drawn, so that a repeat of an exchange gives the same pair, on any server. */
-  const derive = (purpose: string, secret: string): string =>
-    createHmac("sha256", `${purpose} ${backend.identity().authority?.clusterKey}`).update(secret).digest("base64url")
-
-  const pairOf = (refreshToken: string): TokenPair => ({
-    accessToken: `rune_${derive("access", refreshToken)}`,
+  const pairOf = (ring: Ring, refreshToken: string): TokenPair => ({
+    accessToken: `rune_${ring.digest("access", refreshToken)}`,
     refreshToken,
   })
 
@@ -93,7 +91,8 @@ export function accessRoutes(backend: Backend): Route[] {
         const { refreshToken: spent } = yield* readRefresh(body)
         const [first = ""] = spent.split(".")
         const [firstHash, spentHash] = [hashSecret(first), hashSecret(spent)]
-        const next = pairOf(`${first}.${derive("refresh", spent)}`)
+        const ring = yield* Effect.flatMap(currentState(backend), (state) => Effect.fromResult(ringOf(backend, state)))
+        const next = pairOf(ring, `${first}.${ring.digest("refresh", spent)}`)
         const tokenNow = Effect.map(currentState(backend), (state) =>
           refreshTokenOf(state, firstHash, nowOf(backend, state)),
         )
@@ -108,7 +107,7 @@ export function accessRoutes(backend: Backend): Route[] {
           token = yield* tokenNow
           if (!token) return yield* Effect.fail(REUSED)
         }
-        return { json: token.rotation?.refreshHash === spentHash ? pairOf(spent) : next }
+        return { json: token.rotation?.refreshHash === spentHash ? pairOf(ring, spent) : next }
       }),
     },
   ]

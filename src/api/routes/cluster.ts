@@ -7,7 +7,7 @@ import { Name } from "../../../domain/core/fields.ts"
 import { KINDS } from "../../../domain/kinds.ts"
 import { viewNetwork } from "../../../domain/network/view.ts"
 import { memberIdOf, type Node, nodeIdOfMember } from "../../../domain/node/model.ts"
-import { keyFingerprint, sealAuthority } from "../../cluster/identity/index.ts"
+import { keyFingerprint, sealAuthority, withKey } from "../../cluster/identity/index.ts"
 import { HandOver } from "../../cluster/membership.ts"
 import { PATHS } from "../../contract/api.ts"
 import { problem } from "../../contract/problem.ts"
@@ -18,6 +18,7 @@ import { checkup } from "../checkup.ts"
 import { clusterStatus } from "../cluster-status.ts"
 import { bodyReader, reader } from "../input.ts"
 import type { Backend, Route } from "../route.ts"
+import { clusterKeyOf } from "../sealing/seal.ts"
 import { found, ReadQuery } from "./resources.ts"
 
 const HAND_OVER_TIMEOUT_MS = 5_000
@@ -105,7 +106,7 @@ export function clusterRoutes(backend: Backend): Route[] {
       summary: "Reveals the cluster key, which a restore needs. The call is logged.",
       handle: Effect.fnUntraced(function* ({ actor }) {
         const { index } = yield* submit(backend, { actor, command: Disclose.make({ what: "key" }) })
-        const { clusterKey } = yield* authority
+        const clusterKey = yield* Effect.fromResult(clusterKeyOf(backend, yield* currentState(backend)))
         return { index, json: { key: clusterKey, fingerprint: keyFingerprint(clusterKey) } }
       }),
     },
@@ -121,7 +122,8 @@ export function clusterRoutes(backend: Backend): Route[] {
           return yield* Effect.fail(
             problem("Overloaded", "This server is still fetching the history. Try again, or try another."),
           )
-        const sealedAuthority = sealAuthority(yield* authority)
+        const clusterKey = yield* Effect.fromResult(clusterKeyOf(backend, edition.state))
+        const sealedAuthority = sealAuthority(withKey(yield* authority, clusterKey), clusterKey)
         return {
           contentType: "application/octet-stream",
           stream: () => writeBackup(edition, engine.history, sealedAuthority),

@@ -8,7 +8,7 @@ import { withDefault } from "../../../domain/core/fields.ts"
 import { same } from "../../../domain/core/same.ts"
 import { JoinNode, RenewNode, roleGrantedBy } from "../../../domain/node/decide.ts"
 import { memberIdOf, NodeIdentity, NodeRole } from "../../../domain/node/model.ts"
-import { admit, keyPinOf, verifyRenewal } from "../../cluster/identity/index.ts"
+import { admit, keyPinOf, verifyRenewal, withKey } from "../../cluster/identity/index.ts"
 import { asPeer, rosterOf, serversOf } from "../../cluster/roster.ts"
 import { type IssuedJoinToken, PATHS } from "../../contract/api.ts"
 import { encodeCredential } from "../../contract/credential.ts"
@@ -51,7 +51,9 @@ export function joiningRoutes(backend: Backend): Route[] {
         ? { roster: rosterOf(state), memberId: memberIdOf(node) }
         : { roster: [...serversOf(state), asPeer(node)] }),
     }
-    return { json: yield* Effect.promise(() => admit(backend.identity(), asPeer(node), publicKey, terms)) }
+    const own = backend.identity()
+    const admitter = { ...own, authority: own.authority && withKey(own.authority, backend.keys.keyFor(state)) }
+    return { json: yield* Effect.promise(() => admit(admitter, asPeer(node), publicKey, terms)) }
   })
 
   return [

@@ -1,12 +1,13 @@
 import { randomUUID } from "node:crypto"
+import { setImmediate } from "node:timers/promises"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Struct from "effect/Struct"
 import { holds, right } from "../../../domain/access/rights.ts"
 import type { Command, Resources } from "../../../domain/commands.ts"
 import { keyOf, type Ref } from "../../../domain/core/envelope.ts"
+import { REDACTED } from "../../../domain/core/fields.ts"
 import type { Tagged } from "../../../domain/decider.ts"
-import { REDACTED } from "../../../domain/keyring/model.ts"
 import type { RegistryAuth } from "../../../domain/registry/auth-spec.ts"
 import { type Login, loginOf, ownLogin } from "../../../domain/registry/choose.ts"
 import type { RegistrySpec } from "../../../domain/registry/model.ts"
@@ -20,10 +21,13 @@ import { currentState } from "../access.ts"
 import type { Backend } from "../route.ts"
 import { type Plain, type Reveal, resolveValues, type Written } from "./values.ts"
 
-export function ringOf({ keys, engine }: Backend, state = engine.state()): Result.Result<Ring, Problem> {
-  const ring = keys.ringFor(state)
-  return ring ? Result.succeed(ring) : Result.fail(problem("NoQuorum", KEY_AWAITED, { fate: "not-applied" }))
-}
+const KEY_IS_AWAITED = problem("NoQuorum", KEY_AWAITED, { fate: "not-applied" })
+
+export const clusterKeyOf = ({ keys }: Backend, state: State): Result.Result<string, Problem> =>
+  Result.fromNullishOr(keys.keyFor(state), () => KEY_IS_AWAITED)
+
+export const ringOf = ({ keys, engine }: Backend, state = engine.state()): Result.Result<Ring, Problem> =>
+  Result.fromNullishOr(keys.ringFor(state), () => KEY_IS_AWAITED)
 
 /** The parts of a command that may have `Sensitive` fields. */
 interface Parts extends Pick<Resources, "configmaps" | "services" | "registries"> {
@@ -55,7 +59,9 @@ function partsOf(command: Command): Parts | undefined {
 /** Most commands have nothing to seal, and this is all that they pay. */
 export function isSensitive(command: Tagged): boolean {
   const parts = partsOf(command as Command)
-  return Boolean(parts?.secrets || parts?.registries || parts?.services?.some(({ registry }) => registry?.auth))
+  return Boolean(
+    parts?.secrets?.length || parts?.registries?.length || parts?.services?.some(({ registry }) => registry?.auth),
+  )
 }
 
 function sealAuth(place: Place, namespace: string, { auth, context }: Login, stored?: RegistryAuth): RegistryAuth {
@@ -91,7 +97,9 @@ function sealSecret(place: Place, spec: Written, plain: Plain | undefined): Ref 
 
 /** Lets other work in after each, since a cast may hold thousands. */
 const each = <Spec, Sealed>(specs: readonly Spec[] = [], seal: (spec: Spec) => Sealed): Effect.Effect<Sealed[]> =>
-  Effect.forEach(specs, (spec, at) => Effect.map(at === 0 ? Effect.void : Effect.yieldNow, () => seal(spec)))
+  Effect.forEach(specs, (spec, at) =>
+    Effect.map(at === 0 ? Effect.void : Effect.promise(() => setImmediate()), () => seal(spec)),
+  )
 
 /** The submission with a box in place of each sensitive value. Whatever a caller wrote there is taken as plain text. */
 export const sealed = Effect.fnUntraced(function* (

@@ -9,6 +9,7 @@ import { connect } from "../../client/index.ts"
 import { ADMIN_CONFIG_FILE, devDataDir } from "../../contract/locations.ts"
 import type { Resource } from "../../formats/cast-file.ts"
 import { adminTokenIn } from "../../node/admin-config.ts"
+import { keySourceOf } from "../../node/key-source.ts"
 import { runNode } from "../../node/node.ts"
 import type { Endpoint, NodeOptions } from "../../node/options.ts"
 import { runOnHost, stopSignal } from "../../node/runtime.ts"
@@ -24,6 +25,8 @@ interface Flags {
   readonly apiName?: readonly string[]
   readonly label?: readonly string[]
   readonly joinTokenFile?: string
+  readonly clusterKeyFile?: string
+  readonly clusterPassphraseFile?: string
   readonly serviceCidr?: string
   readonly certificateLifetime?: number
 }
@@ -45,7 +48,17 @@ async function run(
   onReady: (dataDir: string) => void = () => {},
 ): Promise<never> {
   const { dataDir = devDataDir(), api = [], apiName: apiNames = [], certificateLifetime: certificateLifetimeMs } = flags
-  const options = { ...flags, mode, dataDir, api, apiNames, certificateLifetimeMs, labels: checkedFlags(flags) }
+  const clusterKey = keySourceOf(flags.clusterKeyFile, flags.clusterPassphraseFile)
+  const options = {
+    clusterKey,
+    ...flags,
+    mode,
+    dataDir,
+    api,
+    apiNames,
+    certificateLifetimeMs,
+    labels: checkedFlags(flags),
+  }
   await runOnHost(
     Effect.raceFirst(
       runNode(options, () => onReady(dataDir)),

@@ -15,6 +15,10 @@ export const createAuthority = async (now?: number): Promise<Authority> => ({
   clusterKey: randomBytes(32).toString("base64"),
 })
 
+/** With the present key, if it is one that keeps a key at all. */
+export const withKey = (authority: Authority, present: string | undefined): Authority =>
+  authority.clusterKey && present ? { ...authority, clusterKey: present } : authority
+
 const bytesOf = (clusterKey: string): Buffer => Buffer.from(clusterKey, "base64")
 
 /** Names a cluster key, given in base64, without revealing it. */
@@ -22,12 +26,12 @@ export const keyFingerprint = (clusterKey: string): string =>
   createHash("sha256").update("runelog cluster key").update(bytesOf(clusterKey)).digest("hex").slice(0, 16)
 
 /** One line that only the cluster key opens, and that says which key that is. */
-export const sealAuthority = (authority: Authority): string => {
+export const sealAuthority = (authority: Authority, clusterKey: string): string => {
   const nonce = randomBytes(12)
-  const cipher = createCipheriv(CIPHER, bytesOf(authority.clusterKey), nonce).setAAD(PURPOSE)
+  const cipher = createCipheriv(CIPHER, bytesOf(clusterKey), nonce).setAAD(PURPOSE)
   const body = Buffer.concat([cipher.update(JSON.stringify(authority)), cipher.final()])
   const parts = [nonce, body, cipher.getAuthTag()].map((part) => part.toString("base64url"))
-  return [SEAL_FORMAT, keyFingerprint(authority.clusterKey), ...parts].join(".")
+  return [SEAL_FORMAT, keyFingerprint(clusterKey), ...parts].join(".")
 }
 
 export const openAuthority = (sealed: string, clusterKey: string): Result.Result<Authority, NodeError> => {
@@ -40,7 +44,7 @@ export const openAuthority = (sealed: string, clusterKey: string): Result.Result
 
   const given = keyFingerprint(clusterKey)
   if (given !== needed) {
-    const message = `The backup needs the cluster key with fingerprint ${needed}, and this key's is ${given}. \`rune cluster key export\` on a server of that cluster prints it.`
+    const message = `The backup needs the cluster key with fingerprint ${needed}, and this key's is ${given}. \`rune cluster key export\` prints a cluster's present key, and a backup needs that of its own day.`
     return Result.fail(new NodeError({ message }))
   }
   return Result.try({

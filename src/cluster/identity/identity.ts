@@ -37,6 +37,9 @@ export const peerOf = ({
   keyPin: keyPinOf(key),
 })
 
+export const withoutClusterKey = (identity: Identity): Identity =>
+  identity.authority ? { ...identity, authority: Struct.omit(identity.authority, ["clusterKey"]) } : identity
+
 export const needsRenewal = (identity: Identity, now: number): boolean => isDue(identity.certificate, now)
 
 /** The chain ends in the CA, so that a client with only its fingerprint can find it. */

@@ -1,6 +1,6 @@
 export { admit } from "./admit.ts"
-export { keyFingerprint, openAuthority, sealAuthority } from "./authority.ts"
-export { apiTls, foundIdentity, type Identity, needsRenewal, peerOf, reissue } from "./identity.ts"
+export { keyFingerprint, openAuthority, sealAuthority, withKey } from "./authority.ts"
+export { apiTls, foundIdentity, type Identity, needsRenewal, peerOf, reissue, withoutClusterKey } from "./identity.ts"
 export { join, renew } from "./join.ts"
 export { keyPinOf } from "./keys.ts"
 export { AdmissionError } from "./petition.ts"

@@ -3,7 +3,7 @@ import { decodeCredential } from "../../contract/credential.ts"
 import { apiUrl, JOIN_PATH, type JoinRequest, type Ports, RENEW_PATH, type Role } from "../../contract/join.ts"
 import { caFingerprintOf } from "../../contract/pin.ts"
 import { NodeError } from "../../ports/node-error.ts"
-import { type Identity, reissue } from "./identity.ts"
+import { type Identity, reissue, withoutClusterKey } from "./identity.ts"
 import { publicKeyOf } from "./keys.ts"
 import { type AdmissionError, petition } from "./petition.ts"
 import { signRenewal } from "./renewal.ts"
@@ -24,6 +24,8 @@ export interface Joining extends Whereabouts {
   readonly token: string
   readonly role: Role
   readonly name: string
+  /** The server has the cluster key from elsewhere, and must not store it. */
+  readonly isKeyGiven?: boolean
 }
 
 export interface Renewing extends Whereabouts {
@@ -53,7 +55,8 @@ export const join = Effect.fnUntraced(
       const message = `The token is for the role ${admission.role}. Use one from \`rune cluster token --role ${role}\`.`
       return yield* new NodeError({ message })
     }
-    return yield* settle({ ...admission, id, name, address, ports, key, apiNames: [] }, joining)
+    const admitted = { ...admission, id, name, address, ports, key, apiNames: [] }
+    return yield* settle(joining.isKeyGiven ? withoutClusterKey(admitted) : admitted, joining)
   },
   Effect.mapError(({ message }) => new NodeError({ message: `Cannot join the cluster. ${message}` })),
 )

@@ -122,7 +122,7 @@ describe("a server's certificate", () => {
 describe("a sealed authority", () => {
   it("opens only whole and with its key, which it names", async () => {
     const { authority, ca } = await found()
-    const sealed = sealAuthority(authority)
+    const sealed = sealAuthority(authority, authority.clusterKey)
     const opened = openAuthority(sealed, authority.clusterKey).success
     expect(opened).toEqual(authority)
     expect((await found({ authority: opened })).ca).toBe(ca)

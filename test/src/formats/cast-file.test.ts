@@ -201,11 +201,10 @@ describe("placeholders", () => {
     },
   )
 
-  it("refuses references by name, and keeps the positions after them", () => {
+  it("refuses references where nothing resolves them, and keeps the positions after them", () => {
     const text = web("env:", "  A: pg://{{ secret: db/pass }}@db", "args: [{{configmap:a/b}}, [x]]")
     expect(faultsOf(text)).toEqual([
-      `5:8 service "web": env.A refers to a secret, which ${UNSUPPORTED}`,
-      `6:10 service "web": args[0] refers to a configmap, which ${UNSUPPORTED}`,
+      `6:10 service "web": args[0] refers to a configmap, which only env, envFrom and a secret's values can`,
       '6:29 service "web": args[1] must be text',
     ])
   })
@@ -280,9 +279,9 @@ servics: []`
     [web("command: a: b"), /^4:12 invalid YAML: .*quote a value that contains ": "/],
     ["service:\n\tname: a", /^2:1 invalid YAML: .*indent with spaces/],
     [web('command: "open'), /^\d:\d+ invalid YAML: Missing closing "quote/],
-    [web("command: !env HOME"), /^4:12 invalid YAML: Unresolved tag: !env/],
-    [web("args: [*.txt]"), /^4:10 no anchor &.txt comes before this alias/],
-    ["service: &a {name: a, env: *a}", /^1:28 no anchor &a/],
+    [web("command: !env HOME"), /^4:12 invalid YAML: Unresolved tag; quote/],
+    [web("args: [*.txt]"), /^4:10 no anchor of this name comes before this alias/],
+    ["service: &a {name: a, env: *a}", /^1:28 no anchor of this name/],
     [web("scale:\u00A02", "command: a"), /^4:3 invalid YAML: .*this line has a no-break space/],
     [web("<<: 1"), /^4:7 "<<" takes a mapping/],
     [web("env: {__proto__: x}"), /^4:\d+ service "web": env.__proto__ is not a variable name/],
