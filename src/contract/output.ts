@@ -2,6 +2,8 @@ export interface OutputQuery {
   readonly follow?: boolean
   /** Start this many lines from the end. */
   readonly tail?: number
+  /** The output of the init step of this name, in place of the workload's. */
+  readonly initStep?: string
 }
 
 export interface OutputLine {

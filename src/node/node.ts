@@ -153,7 +153,7 @@ export const runNode = Effect.fnUntraced(function* (
   }
   const runners = yield* startRunners({
     dataDir,
-    onAvailability: (unavailable) => uplink.describe({ ...facts, unavailable }),
+    onFacts: (observed) => uplink.describe({ ...facts, ...observed }),
   }).pipe(
     Effect.provideService(NodeView, uplink.view),
     Effect.provideService(Submit, uplink.submit),

@@ -16,11 +16,14 @@ export class Time extends Context.Service<
   }
 >()("runelog/Time") {}
 
+/** Node fires a longer timer at once. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1
+
 export const systemTime: Time["Service"] = {
   now: Date.now,
   monotonic: () => performance.now(),
   after: (delayMs, task) => {
-    const timer = setTimeout(task, delayMs)
+    const timer = setTimeout(task, Math.min(delayMs, LONGEST_TIMER_MS))
     return () => clearTimeout(timer)
   },
   soon: (task) => void setImmediate(task),

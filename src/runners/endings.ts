@@ -1,7 +1,9 @@
+import { constants } from "node:os"
 import type { Ending } from "../../domain/instance/model.ts"
 import type { Exit } from "./runtime.ts"
 
 const MAX_MESSAGE_CHARS = 1024
+const SIGNALLED = 128
 
 export const STOPPED: Ending = { status: "Stopped" }
 
@@ -12,6 +14,8 @@ export const VANISHED: Ending = {
 }
 
 export function endingAfter({ code, signal, outOfMemory }: Exit): Ending {
+  if (code === undefined && outOfMemory)
+    return { status: "Failed", reason: "OutOfMemory", message: "Ran out of memory." }
   if (code === undefined) {
     const message = "Ended with an unknown exit code, because rune or its machine restarted while it ran."
     return { status: "Failed", reason: "Exited", message }
@@ -23,12 +27,25 @@ export function endingAfter({ code, signal, outOfMemory }: Exit): Ending {
   return { ...failed, reason: "Exited", message }
 }
 
-/** The message may quote an engine or a registry, so it is made fit for the log. */
-export const failedToStart = (reason: "LaunchFailed" | "ImageUnreachable", message: string): Ending => ({
-  status: "Failed",
-  reason,
-  message: message
+/** A message may quote an engine or a registry. */
+export const fitForLog = (message: string): string =>
+  message
     .replace(/[\s\p{Cc}]+/gu, " ")
     .slice(0, MAX_MESSAGE_CHARS)
-    .toWellFormed(),
+    .toWellFormed()
+
+export const failedToStart = (reason: Ending["reason"], message: string): Ending => ({
+  status: "Failed",
+  reason,
+  message: fitForLog(message),
 })
+
+/** From a status as a shell or Docker gives it. */
+export function exitWithStatus(code: number): Exit {
+  const signal = Object.entries(constants.signals).find(([, number]) => SIGNALLED + number === code)?.[0]
+  return { code, ...(signal && { signal }) }
+}
+
+/** From what Node says of a child. */
+export const exitOf = (code: number | null, signal: NodeJS.Signals | null): Exit =>
+  signal ? { code: SIGNALLED + constants.signals[signal], signal } : { code: code ?? 0 }

@@ -1,47 +1,83 @@
 import Docker from "dockerode"
 import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
 import type { NodeFacts } from "../../domain/node/model.ts"
+import { ReadHealth } from "../ports/health.ts"
 import { Link } from "../ports/link.ts"
 import { NodeView } from "../ports/node-view.ts"
 import { ReadOutput } from "../ports/output.ts"
 import { Submit } from "../ports/submit.ts"
 import { Time } from "../ports/time.ts"
+import { Vault } from "../ports/vault.ts"
+import { pressureOn } from "./disks.ts"
 import { makeDockerRuntime } from "./docker/runtime.ts"
 import { Folders } from "./folders.ts"
 import { makeProcessRuntime } from "./process/runtime.ts"
 import { makeRunner, type Runner } from "./runner.ts"
+import type { Lacks } from "./runtime.ts"
+
+const DISK_CHECK_MS = 10_000
+const CHECKS_PER_COLLECTION = 30
 
 export interface RunnersOptions {
   readonly dataDir: string
   /** Called once every runtime has been probed, and on every change. */
-  readonly onAvailability: (unavailable: NodeFacts["unavailable"]) => void
+  readonly onFacts: (facts: Pick<NodeFacts, "unavailable" | "diskPressure">) => void
 }
 
 export type Runners = Pick<Runner, "stopWorkloads">
 
+type Needs = Scope.Scope | NodeView | Submit | Link | Time | Vault
+
 /** Runs this node's instances and serves their output. Closing the scope leaves every workload running. */
 export const startRunners = Effect.fnUntraced(function* ({
   dataDir,
-  onAvailability,
-}: RunnersOptions): Effect.fn.Return<Runners, never, Scope.Scope | NodeView | Submit | Link | Time> {
+  onFacts,
+}: RunnersOptions): Effect.fn.Return<Runners, never, Needs> {
   const view = yield* NodeView
   const submit = yield* Submit
   const link = yield* Link
   const time = yield* Time
+  const vault = yield* Vault
+  const run = Effect.runForkWith(yield* Effect.context<never>())
+  const warn = (message: string): void => void run(Effect.logWarning(message))
   const folders = new Folders(dataDir)
   const runtimes = {
-    container: makeDockerRuntime({ proprietor: view, folders, time, dial: (options) => new Docker(options) }),
+    container: makeDockerRuntime({ proprietor: view, folders, time, vault, dial: (options) => new Docker(options) }),
     process: makeProcessRuntime({ folders, time }),
   }
-  const runner = makeRunner({ view, submit, time, runtimes, onAvailability })
-  const stopServing = link.provide(ReadOutput, ({ instanceId, ...query }, _, signal) =>
-    runner.output(instanceId, query, signal),
-  )
+  let unavailable: Lacks | undefined
+  let diskPressure = yield* Effect.promise(() => pressureOn([folders.dataDir], undefined))
+  const tell = (): void => unavailable && onFacts({ unavailable, ...(diskPressure && { diskPressure }) })
+  const onAvailability = (lacks: Lacks): void => {
+    unavailable = lacks
+    tell()
+  }
+  const runner = makeRunner({ view, submit, time, vault, runtimes, onAvailability, warn })
+
+  let checks = 0
+  let lastComplaint: string | undefined
+  async function tendDisks(): Promise<void> {
+    const before = diskPressure
+    diskPressure = await pressureOn([folders.dataDir, runtimes.container.rootDir() ?? []].flat(), before)
+    if (diskPressure !== before) tell()
+    if (!diskPressure && checks++ % CHECKS_PER_COLLECTION !== 0) return
+    const collected = await runtimes.container.collectImages(diskPressure !== undefined)
+    const complaint = Result.isFailure(collected) ? collected.failure.message : undefined
+    if (complaint && complaint !== lastComplaint) warn(`Cannot remove unused images: ${complaint}`)
+    lastComplaint = complaint
+  }
+  yield* Effect.forkScoped(Effect.forever(Effect.delay(Effect.promise(tendDisks), DISK_CHECK_MS)))
+
+  const stops = [
+    link.provide(ReadOutput, ({ instanceId, ...query }, _, signal) => runner.output(instanceId, query, signal)),
+    link.handle(ReadHealth, ({ instanceIds }) => instanceIds.flatMap((id) => runner.health(id) ?? [])),
+    runner.close,
+  ]
   yield* Effect.addFinalizer(() =>
     Effect.sync(() => {
-      stopServing()
-      runner.close()
+      for (const stop of stops) stop()
     }),
   )
   return { stopWorkloads: runner.stopWorkloads }

@@ -1,5 +1,4 @@
 import * as Result from "effect/Result"
-import type { LimitFunction } from "p-limit"
 import type { Backoff } from "../../domain/core/backoff.ts"
 import { same } from "../../domain/core/same.ts"
 import {
@@ -8,40 +7,29 @@ import {
   isLive,
   isWanted,
   RESTART_BACKOFF,
+  restartsAfter,
   STABLE_AFTER_MS,
   type Whereabouts,
 } from "../../domain/instance/model.ts"
-import type { NodeView } from "../ports/node-view.ts"
-import type { Submit } from "../ports/submit.ts"
-import type { Cancel, Time } from "../ports/time.ts"
+import { DEFAULT_STOP_GRACE_SECONDS, drainSecondsOf } from "../../domain/instance/template.ts"
+import type { InstanceHealthStatus } from "../contract/health.ts"
+import type { Cancel } from "../ports/time.ts"
 import { endingAfter, failedToStart, STOPPED, VANISHED } from "./endings.ts"
+import { stageOf } from "./init-steps.ts"
+import { InitWorkloads } from "./init-workloads.ts"
+import { Inputs } from "./inputs.ts"
+import { Monitor } from "./monitor.ts"
 import { Pace } from "./pace.ts"
+import { Progress } from "./progress.ts"
 import { type Report, Reporter } from "./reporter.ts"
-import type { Fault, Runtime, Workload } from "./runtime.ts"
+import type { Attempt, Fault, Workload } from "./runtime.ts"
+import { Startup } from "./startup.ts"
+import type { Post, Surroundings } from "./surroundings.ts"
 
-export const READY_AFTER_MS = 500
-export const STOP_GRACE_MS = 10_000
 const LEADER_POLL_MS = 500
 const RUNTIME_BACKOFF: Backoff = { firstMs: 100, maxMs: 5_000 }
-
-/** What all of a node's keepers share. */
-export interface Surroundings {
-  readonly view: NodeView["Service"]
-  readonly submit: Submit["Service"]
-  readonly time: Time["Service"]
-  /** Apart, so that a crash is not noticed late behind fifty starts, nor a start held up by slow stops. */
-  readonly limits: Readonly<Record<"starts" | "stops" | "chores", LimitFunction>>
-  phase: "unconfirmed" | "running" | "draining" | "closed"
-  keepUnknown: boolean
-}
-
-/** One runtime, as its keepers see it. */
-export interface Post {
-  readonly runtime: Runtime
-  isAvailable: boolean
-  /** The keeper's workload has started, or it has nothing left to keep. */
-  notify(keeper: Keeper, news: "started" | "done"): void
-}
+/** One failed call is an engine that restarts. This many deserve a warning. */
+const WARN_AT_FAILURES = 5
 
 /** How a run ended, until the cluster has heard of it or a restart in place has made it moot. */
 interface Loss {
@@ -61,6 +49,7 @@ export class Keeper {
   private workload: Workload | undefined
   private mustInspect = true
   private preparation: "due" | "underway" | "done" = "due"
+  private preparing: Promise<void> | undefined
   private hasTriedToStart = false
   private hasRun = false
   /** Only an ending that happened on our watch cannot have been reported before. */
@@ -69,9 +58,15 @@ export class Keeper {
   private isDone = false
   private whereabouts: Whereabouts | undefined
   private upSince = 0
+  private monitor: Monitor | undefined
+  private drainedAt: number | undefined
   private localRestarts = 0
   private loss: Loss | undefined
   private reporter: Reporter
+  private startup: Startup | undefined
+  private readonly progress = new Progress()
+  private readonly inputs: Inputs
+  private readonly initWorkloads: InitWorkloads
   private readonly calls: Pace
   private readonly restarts: Pace
   private working: Promise<void> | undefined
@@ -83,29 +78,41 @@ export class Keeper {
     readonly post: Post,
     private readonly node: Surroundings,
   ) {
-    this.reporter = new Reporter(node.submit, node.time)
+    this.reporter = new Reporter(node.submit, node.time, this.progress)
+    this.inputs = new Inputs(id, node.vault)
+    this.initWorkloads = new InitWorkloads(post.runtime)
     this.calls = new Pace(node.time, RUNTIME_BACKOFF)
     this.restarts = new Pace(node.time, RESTART_BACKOFF)
   }
 
-  /** It is meant to run, and has no output yet. */
-  get isYetToStart(): boolean {
-    return this.instance !== undefined && isLive(this.instance) && !this.hasStarted
+  get health(): InstanceHealthStatus | undefined {
+    return this.monitor?.status
+  }
+
+  /** It is meant to run, or that init step of it is, and has no output yet. */
+  isYetToStart(initStep?: string): boolean {
+    if (!this.instance || !isLive(this.instance) || this.hasStarted) return false
+    const stage = initStep && stageOf(initStep)
+    return !stage || !(this.progress.of(stage) ?? this.instance.steps?.some((told) => told.stage === stage))
   }
 
   assign(instance: Instance | undefined): void {
     this.instance = instance
     if (instance) this.wasEndedInView = !isLive(instance)
+    if (this.wasEndedInView) this.inputs.drop()
+    this.startup?.nudge()
   }
 
   /** A restored cluster may not have heard what its predecessor did. */
   beginEpoch(): void {
-    this.reporter = new Reporter(this.node.submit, this.node.time)
+    this.reporter = new Reporter(this.node.submit, this.node.time, this.progress)
   }
 
-  /** The workload may have changed. */
-  doubt(): void {
-    this.mustInspect = true
+  /** The workload may have changed, or that of an init step. */
+  doubt(workloadId = this.id): void {
+    if (workloadId === this.id) this.mustInspect = true
+    else this.initWorkloads.add(workloadId)
+    this.startup?.nudge()
   }
 
   /** Cuts short the waits between retries. */
@@ -118,6 +125,12 @@ export class Keeper {
   wake(): Promise<void> {
     this.working ??= Promise.resolve().then(() => this.work())
     return this.working
+  }
+
+  /** Like `wake`, once the node starts nothing any more. */
+  async settle(): Promise<void> {
+    await this.wake()
+    await this.preparing
   }
 
   private async work(): Promise<void> {
@@ -133,10 +146,23 @@ export class Keeper {
     return this.hasRun || this.instance?.whereabouts !== undefined
   }
 
+  private get holdsWorkloads(): boolean {
+    return this.workload !== undefined || this.initWorkloads.mayExist || this.preparation === "underway"
+  }
+
+  private get graceMs(): number {
+    const { stopWithinSeconds, template } = this.instance ?? {}
+    return 1000 * (stopWithinSeconds ?? template?.stopGracePeriodSeconds ?? DEFAULT_STOP_GRACE_SECONDS)
+  }
+
   private nextStep(): Step {
     this.wakeAt = Number.POSITIVE_INFINITY
     const { instance, workload, node } = this
+    if (!instance || !isWanted(instance) || node.phase !== "running") this.startup?.halt()
+    if (node.phase === "closed") this.monitor?.close()
     if (this.isDone || node.phase === "unconfirmed" || node.phase === "closed") return undefined
+    if (instance && isLive(instance) && workload?.state === "running")
+      this.monitor ??= this.monitorOf(instance, workload.whereabouts)
     if (this.mustInspect) return this.call(() => this.inspect()) ?? (instance && this.withoutRuntime(instance))
     if (!instance) return this.whenAbsent()
     if (!isLive(instance)) return this.disposal()
@@ -145,45 +171,65 @@ export class Keeper {
     if (this.reporter.isFinished) return workload?.state === "running" ? undefined : this.disposal()
     if (this.loss) return this.whenLost(instance, this.loss)
     if (workload?.state === "running") return this.whenRunning(instance, workload.whereabouts)
-    if (workload) return this.disposal()
+    if (workload) return this.call(() => this.remove())
     return this.hasStarted ? async () => this.lose(VANISHED, false) : this.whenNew(instance)
   }
 
   private withoutRuntime(instance: Instance): Step {
     if (!isLive(instance)) return undefined
     if (this.loss) return this.lossReport(instance, this.loss)
-    const isUntouched = !this.hasStarted && !this.hasTriedToStart && !instance.template.atMostOne
-    return instance.stopRequested && isUntouched ? this.report(instance, { ending: STOPPED }) : undefined
+    // Probes over the network need no engine.
+    if (this.workload?.state === "running" && !instance.stopRequested)
+      return this.readinessReport(instance, this.workload.whereabouts)
+    const isUntouched = !this.hasStarted && !this.hasTriedToStart && !this.holdsWorkloads
+    return instance.stopRequested && isUntouched && !instance.template.atMostOne
+      ? this.report(instance, { ending: STOPPED })
+      : undefined
   }
 
   private whenAbsent(): Step {
-    if (!this.node.keepUnknown || this.wasEndedInView) return this.disposal() ?? this.call(() => this.forget())
+    if (!this.node.keepUnknown || this.wasEndedInView)
+      return this.holdsWorkloads ? this.disposal() : this.call(() => this.forget())
     return this.node.phase === "draining" ? this.disposal() : undefined
   }
 
   private whenStopping(instance: Instance): Step {
-    if (this.workload) return this.disposal()
+    if (this.workload?.state === "running" && !this.hasDrained(instance)) return undefined
+    if (this.holdsWorkloads) return this.disposal()
     // Reporting the replacements that are placed here during a drain would only bring more of them.
     return instance.stopRequested || this.hasStarted ? this.report(instance, { ending: STOPPED }) : undefined
   }
 
+  /** Requests that were on their way when it was withdrawn get time to arrive and finish. */
+  private hasDrained({ stopWithinSeconds, template }: Instance): boolean {
+    if (this.node.phase === "draining" || stopWithinSeconds !== undefined || !this.monitor?.wasEverReady) return true
+    this.monitor.close()
+    this.drainedAt ??= this.node.time.monotonic() + drainSecondsOf(template) * 1000
+    return this.reached(this.drainedAt)
+  }
+
   private whenNew(instance: Instance): Step {
-    if (this.preparation === "underway") return undefined
-    return this.call(this.preparation === "due" ? async () => void this.prepare(instance) : () => this.start(0))
+    if (this.preparation === "due") return this.call(async () => this.prepare(instance))
+    if (this.preparation === "done") return this.call(() => this.start(instance, 0))
+    const imageDigest = instance.imageDigest ? undefined : this.startup?.proposedDigest
+    if (imageDigest && !this.reporter.heard(instance).imageDigest) return this.report(instance, { imageDigest })
+    return this.progress.isUrgent ? this.report(instance, {}) : undefined
   }
 
   private whenRunning(instance: Instance, whereabouts: Whereabouts): Step {
-    const ready = this.reached(this.upSince + READY_AFTER_MS)
-    const heard = this.reporter.heard(instance)
-    if (heard.ready === ready && same(heard.whereabouts, whereabouts)) return undefined
-    return this.report(instance, { whereabouts, ready })
+    // An unhealthy workload is withdrawn before it is stopped, but not spared for want of a leader.
+    if (this.monitor?.fatality)
+      return (this.node.view.isCurrent() && this.readinessReport(instance, whereabouts)) || this.disposal()
+    // Until the cluster has heard of the start, only their workloads show that the init steps have run.
+    const isKnown = this.reporter.heard(instance).whereabouts !== undefined
+    return this.readinessReport(instance, whereabouts) ?? (isKnown ? this.initDisposal() : undefined)
   }
 
   private whenLost(instance: Instance, loss: Loss): Step {
     if (!loss.mayRestart) return this.lossReport(instance, loss)
     const hasLeader = this.node.view.isCurrent()
     if ((!hasLeader || loss.wentUnanswered) && this.reached(this.restarts.dueAt))
-      return this.disposal() ?? this.call(() => this.start(this.localRestarts + 1))
+      return this.holdsWorkloads ? this.disposal() : this.call(() => this.start(instance, this.localRestarts + 1))
     if (hasLeader) return this.lossReport(instance, loss)
     // Nothing announces the return of a leader.
     this.reached(this.node.time.monotonic() + LEADER_POLL_MS)
@@ -191,8 +237,21 @@ export class Keeper {
   }
 
   private disposal(): Step {
-    if (!this.workload) return undefined
-    return this.call(this.workload.state === "running" ? () => this.stop() : () => this.remove())
+    if (this.workload) return this.call(this.workload.state === "running" ? () => this.stop() : () => this.remove())
+    return this.initDisposal()
+  }
+
+  private initDisposal(): Step {
+    if (!this.initWorkloads.mayExist || this.preparation === "underway") return undefined
+    return this.call(async () => void (await this.succeeds("stops", () => this.initWorkloads.remove(this.graceMs))))
+  }
+
+  private readinessReport(instance: Instance, whereabouts: Whereabouts): Step {
+    const { ready, unreadiness } = this.monitor?.readiness ?? { ready: false }
+    const heard = this.reporter.heard(instance)
+    if (heard.ready === ready && same(heard.unreadiness, unreadiness) && same(heard.whereabouts, whereabouts))
+      return undefined
+    return this.report(instance, { whereabouts, ready, ...(unreadiness && { unreadiness }) })
   }
 
   private lossReport(instance: Instance, loss: Loss): Step {
@@ -223,32 +282,55 @@ export class Keeper {
     return false
   }
 
-  /** Runs beside the steps, so that a stop does not wait for a pull. */
-  private async prepare(instance: Instance): Promise<void> {
+  /** Runs beside the steps, so that a stop does not wait for a pull or an init step. */
+  private prepare(instance: Instance): void {
+    const { post, node, inputs, progress } = this
+    this.startup ??= new Startup({
+      runtime: post.runtime,
+      time: node.time,
+      starts: node.limits.starts,
+      inputs,
+      progress,
+      instance: () => this.instance ?? instance,
+      onInitStep: (workloadId) => this.initWorkloads.add(workloadId),
+      onNews: () => {
+        post.notify(this.id, "advanced")
+        void this.wake()
+      },
+    })
     this.preparation = "underway"
-    const prepared = await this.post.runtime.prepare(instance)
-    this.preparation = Result.isSuccess(prepared) ? "done" : "due"
-    if (Result.isFailure(prepared)) this.suffer(prepared.failure)
-    await this.wake()
+    this.preparing = this.startup.run().then((prepared) => {
+      this.preparation = Result.getOrUndefined(prepared) ? "done" : "due"
+      if (Result.isFailure(prepared)) this.suffer(prepared.failure)
+      return this.wake()
+    })
   }
 
-  private start(localRestarts: number): Promise<void> {
-    return this.node.limits.starts(async () => {
-      const { instance } = this
+  private async start(instance: Instance, localRestarts: number): Promise<void> {
+    const { time, limits } = this.node
+    const supplies = await this.inputs.supply(instance)
+    if (Result.isFailure(supplies)) return this.failToStart(supplies.failure)
+    await limits.starts(async () => {
       // Much may have happened in the queue.
-      if (!instance || !isWanted(instance) || this.node.phase !== "running" || this.mustInspect) return
+      if (!this.instance || !isWanted(this.instance) || this.node.phase !== "running" || this.mustInspect) return
       this.hasTriedToStart = true
-      const started = await this.post.runtime.start(instance, localRestarts)
-      if (Result.isFailure(started)) {
-        if (this.loss) this.restarts.fail()
-        return this.suffer(started.failure)
-      }
+      const stopwatch = localRestarts === 0 ? this.progress.timeLaunch(time) : undefined
+      const launch = { ...supplies.success, localRestarts, onCreated: stopwatch?.created }
+      const started = await this.post.runtime.start(this.instance, launch)
+      stopwatch?.ended(Result.isFailure(started) ? started.failure : undefined)
+      if (Result.isFailure(started)) return this.failToStart(started.failure)
       this.calls.reset()
       this.loss = undefined
+      this.monitor = undefined
       this.wasSeenAlive = true
       this.localRestarts = localRestarts
       this.observe(started.success)
     })
+  }
+
+  private failToStart(fault: Fault): void {
+    if (this.loss) this.restarts.fail()
+    this.suffer(fault)
   }
 
   private async inspect(): Promise<void> {
@@ -259,51 +341,75 @@ export class Keeper {
   }
 
   private async stop(): Promise<void> {
-    const stopped = await this.node.limits.stops(() => this.post.runtime.stop(this.id, STOP_GRACE_MS))
-    if (Result.isFailure(stopped)) this.suffer(stopped.failure)
-    else await this.remove()
+    this.monitor?.close()
+    if (!(await this.succeeds("stops", () => this.post.runtime.stop(this.id, this.graceMs)))) return
+    if (this.monitor?.fatality) this.observe({ state: "ended", exit: {} })
+    await this.remove()
   }
 
   private async remove(): Promise<void> {
-    const removed = await this.node.limits.chores(() => this.post.runtime.remove(this.id))
-    if (Result.isFailure(removed)) this.suffer(removed.failure)
-    else this.workload = undefined
+    if (await this.succeeds("chores", () => this.post.runtime.remove(this.id))) this.workload = undefined
   }
 
   private async forget(): Promise<void> {
-    const forgotten = await this.node.limits.chores(() => this.post.runtime.forget(this.id))
-    if (Result.isFailure(forgotten)) return this.suffer(forgotten.failure)
+    if (!(await this.succeeds("chores", () => this.initWorkloads.forget()))) return
+    if (!(await this.succeeds("chores", () => this.post.runtime.forget(this.id)))) return
     this.isDone = this.instance === undefined
-    if (this.isDone) this.post.notify(this, "done")
+    if (this.isDone) this.post.notify(this.id, "done")
+  }
+
+  private async succeeds(queue: keyof Surroundings["limits"], call: () => Attempt<void>): Promise<boolean> {
+    const outcome = await this.node.limits[queue](call)
+    if (Result.isFailure(outcome)) this.suffer(outcome.failure)
+    return Result.isSuccess(outcome)
   }
 
   private observe(workload: Workload | undefined): void {
     const before = this.workload
     this.workload = workload
+    if (workload?.state !== "running") this.monitor?.close()
     if (!workload || workload.state === "unstarted") return
     this.hasRun = true
-    this.post.notify(this, "started")
+    this.post.notify(this.id, "advanced")
     const now = this.node.time.monotonic()
     if (workload.state === "running") {
       const { whereabouts } = workload
       if (before?.state === "running" && same(before.whereabouts, whereabouts)) return
-      const wasReady = this.instance?.ready && same(this.instance.whereabouts, whereabouts)
-      this.upSince = wasReady ? now - READY_AFTER_MS : now
+      this.upSince = now
       this.whereabouts = whereabouts
       this.localRestarts = whereabouts.localRestarts ?? 0
       this.wasSeenAlive = true
       this.loss = undefined
+      this.monitor?.close()
+      this.monitor = undefined
     } else if (!this.loss) {
       if (before?.state === "running" && now - this.upSince >= STABLE_AFTER_MS) this.restarts.reset()
       this.restarts.fail()
-      this.lose(endingAfter(workload.exit), this.wasSeenAlive || !this.instance?.template.atMostOne)
+      const ending = this.monitor?.fatality ?? endingAfter(workload.exit)
+      const { template = {} } = this.instance ?? {}
+      this.lose(ending, restartsAfter(template, ending) && (this.wasSeenAlive || !template.atMostOne))
     }
+  }
+
+  private monitorOf(instance: Instance, whereabouts: Whereabouts): Monitor {
+    const supply = (): ReturnType<Inputs["supply"]> => this.inputs.supply(instance)
+    // An adopted workload's secrets are fetched now, since no server may answer when it has to be restarted.
+    void supply()
+    return new Monitor({
+      instance,
+      isAdopted: same(instance.whereabouts, whereabouts),
+      time: this.node.time,
+      ask: (probe) => this.post.runtime.probe({ ...instance, whereabouts }, probe, supply),
+      onChange: () => void this.wake(),
+    })
   }
 
   private suffer({ reason, message }: Fault): void {
     if (reason === "Unavailable") {
       this.calls.fail()
       this.doubt()
+      if (this.calls.failures === WARN_AT_FAILURES)
+        this.node.warn(`Instance ${this.instance?.name ?? this.id} is held up: ${message}`)
     } else if (!this.loss && !this.workload) this.lose(failedToStart(reason, message), false)
   }
 

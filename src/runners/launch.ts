@@ -1,20 +1,24 @@
 import * as Result from "effect/Result"
 import { split } from "shlex"
 import type { Instance } from "../../domain/instance/model.ts"
+import type { Supplies } from "./runtime.ts"
+import { partsOf } from "./workload-id.ts"
 
 export const LOOPBACK = "127.0.0.1"
 
 const variableName = (name: string): string => name.toUpperCase().replaceAll("-", "_")
 
-/** The template's variables, then the built-in ones, which win. */
-export function environmentOf(instance: Instance, serviceHost: string): Record<string, string> {
-  const { env, ports = [] } = instance.template
+/** The supplied variables, then the built-in ones, which win. */
+export function environmentOf(instance: Instance, serviceHost: string, env: Supplies["env"]): Record<string, string> {
+  const { ports = [] } = instance.template
+  const { instanceId, initStep } = partsOf(instance.id)
   const service = `${variableName(instance.owner.name)}_SERVICE`
   return {
     ...env,
     RUNE_SERVICE_NAME: instance.owner.name,
     RUNE_SERVICE_NAMESPACE: instance.namespace,
-    RUNE_INSTANCE_ID: instance.id,
+    RUNE_INSTANCE_ID: instanceId,
+    ...(initStep && { RUNE_INIT_STEP: initStep }),
     RUNE_INSTANCE_ORDINAL: String(instance.ordinal),
     [`${service}_HOST`]: serviceHost,
     ...(ports[0] && { [`${service}_PORT`]: String(ports[0].port) }),

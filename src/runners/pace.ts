@@ -4,7 +4,7 @@ import type { Time } from "../ports/time.ts"
 /** When something that keeps failing may next be tried, in monotonic time. */
 export class Pace {
   dueAt = Number.NEGATIVE_INFINITY
-  private failures = 0
+  failures = 0
 
   constructor(
     private readonly time: Time["Service"],

@@ -2,17 +2,20 @@ import * as Result from "effect/Result"
 import type { Backoff } from "../../domain/core/backoff.ts"
 import type { Refusal } from "../../domain/core/refusal.ts"
 import { ReportInstance } from "../../domain/instance/decide.ts"
-import type { Ending, Instance, Whereabouts } from "../../domain/instance/model.ts"
+import type { Ending, Instance, Unreadiness, Whereabouts } from "../../domain/instance/model.ts"
 import type { Submit, Unanswered } from "../ports/submit.ts"
 import type { Time } from "../ports/time.ts"
 import { Pace } from "./pace.ts"
+import type { Progress } from "./progress.ts"
 
 const REPORT_BACKOFF: Backoff = { firstMs: 100, maxMs: 5_000 }
 const PASSING_REFUSALS: readonly Refusal["reason"][] = ["Overloaded", "Exhausted", "Internal"]
 
 export interface Report {
+  readonly imageDigest?: string
   readonly whereabouts?: Whereabouts
   readonly ready?: boolean
+  readonly unreadiness?: Unreadiness
   readonly ending?: Ending
 }
 
@@ -26,6 +29,7 @@ export class Reporter {
   constructor(
     private readonly submit: Submit["Service"],
     time: Time["Service"],
+    private readonly progress: Progress,
   ) {
     this.pace = new Pace(time, REPORT_BACKOFF)
   }
@@ -35,11 +39,11 @@ export class Reporter {
     return this.accepted && this.accepted.index >= instance.revision ? this.accepted : instance
   }
 
-  /** Tries once, and gives the report's fate if the cluster did not answer. */
+  /** Tries once, with the steps that are still untold, and gives the report's fate if the cluster did not answer. */
   async send(instance: Instance, report: Report): Promise<Unanswered["fate"] | undefined> {
-    const answer = await this.submit(
-      ReportInstance.make({ id: instance.id, generation: instance.generation, ...report }),
-    )
+    const { id, generation } = instance
+    const steps = this.progress.untold
+    const answer = await this.submit(ReportInstance.make({ id, generation, ...report, ...(steps[0] && { steps }) }))
     if (Result.isFailure(answer)) {
       this.pace.fail()
       return answer.failure.fate
@@ -49,6 +53,7 @@ export class Reporter {
     else if (refusal || report.ending) this.isFinished = true
     else {
       this.accepted = { ...report, index }
+      this.progress.markHeard(steps)
       this.pace.reset()
     }
     return undefined

@@ -1,14 +1,18 @@
 import pLimit from "p-limit"
+import { same } from "../../domain/core/same.ts"
 import { type RuntimeName, runtimeOf } from "../../domain/instance/template.ts"
 import type { NodeViewUpdate } from "../../domain/node/assignments.ts"
-import type { NodeFacts } from "../../domain/node/model.ts"
+import type { InstanceHealthStatus } from "../contract/health.ts"
 import type { OutputQuery } from "../contract/output.ts"
 import type { NodeView } from "../ports/node-view.ts"
 import type { Submit } from "../ports/submit.ts"
 import type { Time } from "../ports/time.ts"
-import { Keeper, type Post, type Surroundings } from "./keeper.ts"
-import type { Line, Runtime, RuntimeWatcher } from "./runtime.ts"
+import type { Vault } from "../ports/vault.ts"
+import { Keeper } from "./keeper.ts"
+import type { Lacks, Line, Runtime, RuntimeWatcher } from "./runtime.ts"
+import type { Post, Surroundings } from "./surroundings.ts"
 import { Waiters } from "./waiters.ts"
+import { partsOf, workloadIdOf } from "./workload-id.ts"
 
 export const MAX_STARTS = 8
 const MAX_STOPS = 128
@@ -23,34 +27,39 @@ export interface RunnerOptions {
   readonly view: NodeView["Service"]
   readonly submit: Submit["Service"]
   readonly time: Time["Service"]
+  readonly vault: Vault["Service"]
   readonly runtimes: Readonly<Record<RuntimeName, Runtime>>
   /** Called once every runtime has been probed, and on every change. */
-  readonly onAvailability?: (unavailable: NodeFacts["unavailable"]) => void
+  readonly onAvailability?: (unavailable: Lacks) => void
+  readonly warn?: (message: string) => void
 }
 
 export interface Runner {
   /** Stops and removes every workload, reports each as stopped, and starts nothing from then on. */
   stopWorkloads(): Promise<void>
   output(instanceId: string, query: OutputQuery, signal: AbortSignal): AsyncIterable<readonly Line[]>
+  health(instanceId: string): InstanceHealthStatus | undefined
   /** Leaves every workload running. */
   close(): void
 }
 
 /** Gives each instance a keeper, and passes on to it what the view and the runtimes say. It does no I/O itself. */
-export function makeRunner({ view, submit, time, runtimes, onAvailability }: RunnerOptions): Runner {
+export function makeRunner({ runtimes, onAvailability, warn = () => {}, ...services }: RunnerOptions): Runner {
+  const { view, time } = services
   const limits = { starts: pLimit(MAX_STARTS), stops: pLimit(MAX_STOPS), chores: pLimit(MAX_CHORES) }
-  const node: Surroundings = { view, submit, time, limits, phase: "unconfirmed", keepUnknown: true }
+  const node: Surroundings = { ...services, warn, limits, phase: "unconfirmed", keepUnknown: true }
   const keepers = new Map<string, Keeper>()
   const headcount = new Map<Post, number>()
-  const probes = new Map<RuntimeName, string | undefined>()
+  const probes = new Map<RuntimeName, Lacks>()
   const waiters = new Waiters()
   let epoch: string | undefined
 
   const postFor = (runtime: Runtime): Post => ({
     runtime,
     isAvailable: false,
-    notify({ id, post }, news) {
-      if (news === "done") {
+    notify(id, news) {
+      const post = keepers.get(id)?.post
+      if (post && news === "done") {
         keepers.delete(id)
         headcount.set(post, (headcount.get(post) ?? 0) - 1)
         releaseIfIdle(post)
@@ -98,9 +107,9 @@ export function makeRunner({ view, submit, time, runtimes, onAvailability }: Run
     waiters.check()
   }
 
-  function noteProbe(name: RuntimeName, cause: string | undefined): void {
+  function noteProbe(name: RuntimeName, lacks: Lacks): void {
     const post = posts[name]
-    post.isAvailable = cause === undefined
+    post.isAvailable = lacks[name] === undefined
     for (const keeper of keepers.values()) {
       if (keeper.post !== post) continue
       keeper.doubt()
@@ -108,23 +117,23 @@ export function makeRunner({ view, submit, time, runtimes, onAvailability }: Run
       void keeper.wake()
     }
     releaseIfIdle(post)
-    if (probes.has(name) && probes.get(name) === cause) return
-    probes.set(name, cause)
-    if (isProbed()) onAvailability?.(Object.fromEntries([...probes].filter(([, text]) => text !== undefined)))
+    if (same(probes.get(name), lacks)) return
+    probes.set(name, lacks)
+    if (isProbed()) onAvailability?.(Object.assign({}, ...probes.values()))
     waiters.check()
   }
 
   const isProbed = (): boolean => probes.size === RUNTIME_NAMES.length
 
   const watcherOf = (name: RuntimeName): RuntimeWatcher => ({
-    available(ids) {
-      for (const id of ids) keeperOf(id, posts[name])
-      noteProbe(name, undefined)
+    available(ids, lacks = {}) {
+      for (const id of ids) keeperOf(partsOf(id).instanceId, posts[name]).doubt(id)
+      noteProbe(name, lacks)
     },
-    unavailable: (cause) => noteProbe(name, cause),
+    unavailable: (cause) => noteProbe(name, { [name]: cause }),
     changed(id) {
-      const keeper = keeperOf(id, posts[name])
-      keeper.doubt()
+      const keeper = keeperOf(partsOf(id).instanceId, posts[name])
+      keeper.doubt(id)
       void keeper.wake()
     },
   })
@@ -139,14 +148,14 @@ export function makeRunner({ view, submit, time, runtimes, onAvailability }: Run
       // A fixed number, since neither a dead engine nor a missing leader may hold up the exit.
       for (let attempt = 0; attempt < DRAIN_ATTEMPTS; attempt++) {
         for (const keeper of keepers.values()) keeper.hurry()
-        await wakeAll()
+        await Promise.all(Array.from(keepers.values(), (keeper) => keeper.settle()))
       }
       await Promise.all(Object.values(posts).map((post) => post.isAvailable && post.runtime.release()))
     },
 
     async *output(id, query, signal) {
       await waiters.until(isProbed, signal)
-      const startsLater = (): boolean => keepers.get(id)?.isYetToStart ?? false
+      const startsLater = (): boolean => keepers.get(id)?.isYetToStart(query.initStep) ?? false
       const mustWait = query.follow && (startsLater() || !keepers.has(id))
       if (mustWait) {
         let isOverdue = false
@@ -159,8 +168,11 @@ export function makeRunner({ view, submit, time, runtimes, onAvailability }: Run
       }
       const runtime = keepers.get(id)?.post.runtime
       // All that was written during the wait is new to the reader, whatever tail it asked for.
-      if (runtime && !signal.aborted) yield* runtime.output(id, mustWait ? { follow: true } : query, signal)
+      const asked = mustWait ? { ...query, tail: undefined } : query
+      if (runtime && !signal.aborted) yield* runtime.output(workloadIdOf(id, query.initStep), asked, signal)
     },
+
+    health: (id) => keepers.get(id)?.health,
 
     close() {
       node.phase = "closed"

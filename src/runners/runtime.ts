@@ -1,5 +1,7 @@
 import type * as Result from "effect/Result"
 import type { Instance, Whereabouts } from "../../domain/instance/model.ts"
+import type { Probe } from "../../domain/instance/probe-spec.ts"
+import type { NodeFacts } from "../../domain/node/model.ts"
 import type { OutputLine, OutputQuery } from "../contract/output.ts"
 import type { Cancel } from "../ports/time.ts"
 
@@ -20,7 +22,7 @@ export type Workload =
 
 export interface Fault {
   /** After `Unavailable` the call may or may not have taken effect. The others leave nothing behind. */
-  readonly reason: "Unavailable" | "LaunchFailed" | "ImageUnreachable"
+  readonly reason: "Unavailable" | "LaunchFailed" | "ImageUnreachable" | "ConfigMissing" | "InitStepFailed"
   readonly message: string
 }
 
@@ -28,24 +30,65 @@ export type Attempt<Value> = Promise<Result.Result<Value, Fault>>
 
 export type Line = Omit<OutputLine, "instance">
 
+/** Why each feature cannot be used, with the remedy. */
+export type Lacks = NodeFacts["unavailable"]
+
+/** What a workload gets from its template, secrets and configmaps, in the clear. */
+export interface Supplies {
+  readonly env: Readonly<Record<string, string>>
+  readonly mounts: readonly {
+    readonly mountPath: string
+    readonly files: readonly { readonly path: string; readonly bytes: Uint8Array }[]
+  }[]
+}
+
+export interface Launch extends Supplies {
+  /** The workload's whereabouts carry it from then on, unless it is zero. */
+  readonly localRestarts: number
+  /** All is in place, and only the start itself is left. */
+  readonly onCreated?: () => void
+}
+
+export interface Image {
+  /** What a tag turned out to mean. An image that was built on the node has none. */
+  readonly digest?: string
+  readonly wasPulled: boolean
+  /** Where it came from, in a sentence. */
+  readonly account: string
+}
+
+/** What a probe saw, without anything that the workload wrote. */
+export interface Observation {
+  readonly success: boolean
+  readonly message: string
+}
+
 /** Notices say only where to look. The truth is read with `inspect`, so a late or repeated one does no harm. */
 export interface RuntimeWatcher {
   /** At first and after every gap, with each instance that has a workload or files. */
-  available(instanceIds: readonly string[]): void
+  available(instanceIds: readonly string[], lacks?: Lacks): void
   unavailable(causeAndRemedy: string): void
   changed(instanceId: string): void
 }
 
-/** Runs one node's workloads of one kind. No call rejects, and calls that change one instance never overlap. */
+/**
+ * Runs one node's workloads of one kind. No call rejects, and calls that change one instance never overlap. An init
+ * step comes as an instance of its own.
+ */
 export interface Runtime {
   /** Called once, before anything else. Cancelling leaves every workload running. */
   watch(watcher: RuntimeWatcher): Cancel
   /** Does ahead of `start` what may take minutes, such as a pull. Nobody has to wait for it. */
-  prepare(instance: Instance): Attempt<void>
-  /** The workload's whereabouts carry `localRestarts` from then on, unless it is zero. */
-  start(instance: Instance, localRestarts: number): Attempt<Workload>
+  prepare(instance: Instance): Attempt<Image | undefined>
+  /** How far that has come, in a sentence. */
+  progressOf?(instance: Instance): string | undefined
+  /** Whether the path would exist for a workload that is yet to start. */
+  sees(instance: Instance, supplies: Supplies, path: string): Attempt<boolean>
+  start(instance: Instance, launch: Launch): Attempt<Workload>
+  /** Answers within the probe's timeout. It may overlap any other call. */
+  probe(instance: Instance, probe: Probe, supply: () => Attempt<Supplies>): Attempt<Observation>
   inspect(instanceId: string): Attempt<Workload | undefined>
-  /** Asks it to end, kills it after `graceMs`, and answers once nothing of it runs. */
+  /** Sends its stop signal, kills it after `graceMs`, and answers once nothing of it runs. */
   stop(instanceId: string, graceMs: number): Attempt<void>
   /** Removes a workload that does not run, and keeps the end of its output. */
   remove(instanceId: string): Attempt<void>

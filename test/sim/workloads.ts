@@ -42,7 +42,7 @@ export class Workloads {
         return () => {}
       },
       prepare: nothing,
-      start: call((instance, localRestarts) => this.#start(instance, localRestarts)),
+      start: call((instance, { localRestarts }) => this.#start(instance, localRestarts)),
       inspect: call((id) => this.#held.get(id)?.workload),
       stop: call((id) => this.end(id, { code: 0 })),
       remove: call((id) => void (this.#held.get(id)?.workload.state === "running" || this.#held.delete(id))),

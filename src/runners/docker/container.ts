@@ -1,22 +1,27 @@
-import { constants } from "node:os"
 import type Docker from "dockerode"
 import type { Instance, Whereabouts } from "../../../domain/instance/model.ts"
 import { type ServicePort, targetPortOf } from "../../../domain/instance/template.ts"
+import { exitWithStatus } from "../endings.ts"
 import { OUTPUT_FILE_BYTES } from "../folders.ts"
 import { type Argv, environmentOf, LOOPBACK } from "../launch.ts"
-import type { Exit, Workload } from "../runtime.ts"
+import type { Bind } from "../mounts.ts"
+import type { Exit, Launch, Workload } from "../runtime.ts"
+import { partsOf } from "../workload-id.ts"
+import { referenceOf } from "./image-names.ts"
 import { LABEL, labelsOf, type Proprietor, rolloutOf } from "./labels.ts"
 
 const MAX_HOSTNAME_CHARS = 63
-const SIGNALLED = 128
 
-export interface Launch {
+export interface Blueprint extends Pick<Launch, "env" | "localRestarts"> {
   readonly instance: Instance
   readonly proprietor: Proprietor
   readonly network: string
   readonly entrypoint: Argv | undefined
   readonly localImage: boolean
-  readonly localRestarts: number
+  readonly binds: readonly Bind[]
+  readonly confinement: Docker.HostConfig
+  /** Published too, if they are not among its ports. */
+  readonly probedPorts: readonly number[]
 }
 
 /** Always the same for an instance, so the engine refuses a second container for it. */
@@ -35,17 +40,25 @@ function bindingsOf(ports: readonly ServicePort[]): Docker.PortMap {
   return bindings
 }
 
-export function configOf(launch: Launch): Docker.ContainerCreateOptions {
+export function configOf(launch: Blueprint): Docker.ContainerCreateOptions {
   const { instance, network, entrypoint } = launch
-  const { image, args, ports = [] } = instance.template
+  const { args, user, workingDir, stopSignal, ports = [] } = instance.template
+  const probed = launch.probedPorts.map((port): ServicePort => ({ name: "", port, protocol: "tcp" }))
+  const published = [...ports, ...probed.filter((one) => !ports.some((port) => portKeyOf(port) === portKeyOf(one)))]
   const service = `${instance.owner.name}.${instance.namespace}`
+  const isInitStep = partsOf(instance.id).initStep !== undefined
   return {
-    Image: image,
+    Image: referenceOf(instance),
+    User: user,
+    WorkingDir: workingDir,
+    StopSignal: stopSignal,
     Hostname: instance.name.slice(0, MAX_HOSTNAME_CHARS),
     Entrypoint: entrypoint && [...entrypoint],
     Cmd: args && [...args],
-    Env: Object.entries(environmentOf(instance, `${service}.rune`)).map(([name, value]) => `${name}=${value}`),
-    ExposedPorts: Object.fromEntries(ports.map((port) => [portKeyOf(port), {}])),
+    Env: Object.entries(environmentOf(instance, `${service}.rune`, launch.env)).map(
+      ([name, value]) => `${name}=${value}`,
+    ),
+    ExposedPorts: Object.fromEntries(published.map((port) => [portKeyOf(port), {}])),
     Labels: {
       ...labelsOf(launch.proprietor),
       [LABEL.instance]: instance.id,
@@ -57,15 +70,23 @@ export function configOf(launch: Launch): Docker.ContainerCreateOptions {
       [LABEL.localRestarts]: String(launch.localRestarts),
     },
     HostConfig: {
+      ...launch.confinement,
       NetworkMode: network,
-      PortBindings: bindingsOf(ports),
+      PortBindings: bindingsOf(published),
+      // Unlike `Binds`, these fail when the engine does not see the source, and make no empty folder of it.
+      Mounts: launch.binds.map(({ source, target }) => ({
+        Type: "bind",
+        Source: source,
+        Target: target,
+        ReadOnly: true,
+      })),
       DnsSearch: [`${instance.namespace}.rune`],
       // Under Docker's own ndots:0, musl never uses the search domain.
       DnsOptions: ["ndots:1"],
       LogConfig: { Type: "json-file", Config: { "max-size": String(OUTPUT_FILE_BYTES), "max-file": "2" } },
       RestartPolicy: { Name: "no" },
     },
-    NetworkingConfig: { EndpointsConfig: { [network]: { Aliases: [`${service}.rune`, service] } } },
+    NetworkingConfig: { EndpointsConfig: { [network]: { Aliases: isInitStep ? [] : [`${service}.rune`, service] } } },
   }
 }
 
@@ -88,11 +109,8 @@ function whereaboutsOf({ Id, Config, NetworkSettings }: Docker.ContainerInspectI
   }
 }
 
-function exitOf({ ExitCode: code, OOMKilled: outOfMemory }: Docker.ContainerInspectInfo["State"]): Exit {
-  if (code < 0 || code > 255) return {}
-  const signal = Object.entries(constants.signals).find(([, number]) => SIGNALLED + number === code)?.[0]
-  return { code, outOfMemory, ...(signal && { signal }) }
-}
+const exitOf = ({ ExitCode: code, OOMKilled: outOfMemory }: Docker.ContainerInspectInfo["State"]): Exit =>
+  code < 0 || code > 255 ? {} : { ...exitWithStatus(code), outOfMemory }
 
 export function workloadOf(container: Docker.ContainerInspectInfo, network: string): Workload {
   const { State } = container

@@ -1,6 +1,7 @@
 import { createInterface } from "node:readline"
 import type { Readable } from "node:stream"
 import type Docker from "dockerode"
+import { LONGEST_TIMER_MS } from "../../ports/time.ts"
 import { codeOf, messageOf } from "../faults.ts"
 
 /** The newest API that this code was written against, that of Docker 29. */
@@ -35,24 +36,30 @@ export const complaintOf = (error: unknown): string =>
 
 /** Without a limit, a call that a dying engine half answered would never settle. */
 export const inTime = (timeoutMs = CALL_TIMEOUT_MS): { abortSignal: AbortSignal } => ({
-  abortSignal: AbortSignal.timeout(timeoutMs),
+  abortSignal: AbortSignal.timeout(Math.min(timeoutMs, LONGEST_TIMER_MS)),
 })
 
 interface Request {
   readonly method: "GET" | "POST"
   readonly path: string
   readonly query?: object
+  readonly body?: object
+  readonly authconfig?: object
   readonly signal: AbortSignal
 }
 
 /** An answer as a stream. The client's own methods would gather some of them in memory. */
-export const openStream = (docker: Docker, { method, path, query = {}, signal }: Request): Promise<Readable> =>
+export const openStream = (
+  docker: Docker,
+  { method, path, query = {}, body = {}, authconfig, signal }: Request,
+): Promise<Readable> =>
   new Promise((resolve, reject) => {
-    const options = { _query: query, _body: {} }
+    const options = { _query: query, _body: body }
     const request = {
       method,
       path: `${path}?`,
       options,
+      authconfig,
       abortSignal: signal,
       isStream: true,
       statusCodes: { 200: true },
@@ -62,6 +69,23 @@ export const openStream = (docker: Docker, { method, path, query = {}, signal }:
 
 export async function* jsonLines<Item>(input: Readable): AsyncIterable<Item> {
   for await (const line of createInterface({ input })) if (line !== "") yield JSON.parse(line)
+}
+
+export type ImageInfo = Docker.ImageInspectInfo & { readonly Descriptor?: unknown }
+
+export async function inspectImage(docker: Docker, image: string): Promise<ImageInfo | undefined> {
+  const request = { method: "GET", path: `/images/${image}/json`, signal: inTime().abortSignal } as const
+  // 400 is a name that the engine cannot parse, which a pull then explains.
+  const answer = await openStream(docker, request).catch(tolerate(400, 404))
+  if (answer) for await (const info of jsonLines<ImageInfo>(answer)) return info
+  return undefined
+}
+
+export const isLoopback = (host: string): boolean => /^(localhost|127\.[\d.]+|\[?::1\]?)$/.test(host)
+
+export function isRemote(docker: Docker): boolean {
+  const { host } = docker.modem as unknown as Modem
+  return Boolean(host) && !isLoopback(host ?? "")
 }
 
 const minorOf = (version: string | undefined): number => Number(version?.split(".")[1] ?? 0)

@@ -1,98 +1,134 @@
 import type Docker from "dockerode"
+import * as Result from "effect/Result"
 import type { Instance } from "../../../domain/instance/model.ts"
+import type { Vault } from "../../ports/vault.ts"
 import { CannotStart } from "../faults.ts"
-import { CALL_TIMEOUT_MS, complaintOf, jsonLines, openStream, statusOf, tolerate } from "./engine.ts"
+import type { Image } from "../runtime.ts"
+import { partsOf } from "../workload-id.ts"
+import type { Collector } from "./collector.ts"
+import { type Credentials, credentialsFor } from "./credentials.ts"
+import { type ImageInfo, inspectImage } from "./engine.ts"
+import { referenceOf, repositoryOf } from "./image-names.ts"
 import { rolloutOf } from "./labels.ts"
+import { Pull, unreachable } from "./pull.ts"
 
-export interface ImageChoice {
+export interface ImageChoice extends Image {
   /** It was built on this node, so nothing was pulled. */
   readonly localImage: boolean
 }
 
-type ImageInfo = Docker.ImageInspectInfo & { readonly Descriptor?: unknown }
+interface Choosing {
+  readonly choice: Promise<ImageChoice>
+  readonly state: { pull?: Pull }
+}
 
-const unreachable = (message: string): CannotStart => new CannotStart({ reason: "ImageUnreachable", message })
+const keyOf = (instance: Instance): string => `${rolloutOf(instance)} ${referenceOf(instance)}`
 
-/** Without a tag or a digest, the engine would pull every tag. */
-const withTag = (image: string): string => (/[:@][^/]*$/.test(image) ? image : `${image}:latest`)
+const onNode = (reference: string, localImage: boolean): ImageChoice => ({
+  localImage,
+  wasPulled: false,
+  account: `${reference} ${localImage ? "was built on" : "is on"} the node.`,
+})
+
+/** An image that was built here, or only tagged here, has no digest in the repository that its name points to. */
+const digestOf = (reference: string, image: ImageInfo | undefined): string | undefined =>
+  image?.RepoDigests?.find((named) => repositoryOf(named) === repositoryOf(reference))?.split("@")[1]
 
 /** Applies `imagePull`, once for each rollout. */
 export class Images {
-  private readonly choices = new Map<string, Promise<ImageChoice>>()
-  private readonly pulls = new Map<string, Promise<void>>()
+  private readonly choices = new Map<string, Choosing>()
+  private readonly pulls = new Map<string, { readonly pull: Pull; readonly digest: Promise<string | undefined> }>()
 
   constructor(
     private readonly engine: () => Docker,
+    private readonly vault: Vault["Service"],
+    private readonly collector: Collector,
     private readonly closed: AbortSignal,
   ) {}
 
-  ensure(instance: Instance): Promise<ImageChoice> {
-    const rollout = rolloutOf(instance)
-    const known = this.choices.get(rollout)
-    if (known) return known
-    const choice = this.choose(instance)
-    this.choices.set(rollout, choice)
-    choice.catch(() => this.choices.delete(rollout))
+  async ensure(instance: Instance): Promise<ImageChoice> {
+    const key = keyOf(instance)
+    const known = this.choices.get(key)
+    if (known) {
+      const wasUnderway = known.state.pull !== undefined
+      const choice = await known.choice
+      return wasUnderway ? choice : { ...choice, ...onNode(referenceOf(instance), choice.localImage) }
+    }
+    const state = {}
+    const choice = this.choose(instance, state)
+    this.choices.set(key, { choice, state })
+    choice.catch(() => this.choices.delete(key))
     return choice
   }
 
+  /** Nothing, unless its image is being pulled. */
+  progressOf(instance: Instance): string | undefined {
+    return this.choices.get(keyOf(instance))?.state.pull?.progress
+  }
+
   /** An adopted container shows that its rollout has had its pull. */
-  remember(rollout: string, choice: ImageChoice): void {
-    if (!this.choices.has(rollout)) this.choices.set(rollout, Promise.resolve(choice))
+  remember(rollout: string, reference: string, localImage: boolean): void {
+    const key = `${rollout} ${reference}`
+    if (!this.choices.has(key))
+      this.choices.set(key, { choice: Promise.resolve(onNode(reference, localImage)), state: {} })
   }
 
   reconsider(instance: Instance): void {
-    this.choices.delete(rolloutOf(instance))
+    this.choices.delete(keyOf(instance))
   }
 
   clear(): void {
     this.choices.clear()
   }
 
-  private async choose({ template: { image = "", imagePull } }: Instance): Promise<ImageChoice> {
-    const present = imagePull === "always" ? undefined : await this.inspect(image)
-    if (present && imagePull !== undefined) return { localImage: false }
-    if (present && !present.RepoDigests?.length) return { localImage: true }
-    if (imagePull === "never") throw unreachable(`The image ${image} is not on the node, and imagePull is never.`)
+  private async choose(instance: Instance, state: Choosing["state"]): Promise<ImageChoice> {
+    const { imagePull } = instance.template
+    const reference = referenceOf(instance)
+    const isExact = reference.includes("@")
+    const present = await inspectImage(this.engine(), reference)
+    // The containerd image store gives built images a digest too, which no other node could match.
+    const mayBeBuilt = present?.Descriptor !== undefined
+    if (present && isExact) return onNode(reference, false)
+    if (present && imagePull !== "always") {
+      const digest = imagePull === "never" && mayBeBuilt ? undefined : digestOf(reference, present)
+      if (imagePull !== undefined || digest === undefined)
+        return { ...onNode(reference, imagePull === undefined), digest }
+    }
+    if (imagePull === "never") throw unreachable(`The image ${reference} is not on the node, and imagePull is never.`)
     try {
-      await this.pullShared(withTag(image))
-      return { localImage: false }
+      const digest = await this.pull(reference, await this.credentials(instance), state)
+      return { localImage: false, wasPulled: true, account: `Pulled ${reference}.`, ...(!isExact && { digest }) }
     } catch (error) {
-      // The containerd image store gives built images a digest too. There, only a failed pull tells them apart.
-      if (error instanceof CannotStart && present?.Descriptor) return { localImage: true }
+      // There, only a failed pull tells them apart.
+      if (error instanceof CannotStart && mayBeBuilt && imagePull === undefined) return onNode(reference, true)
       throw error
     }
   }
 
-  private async inspect(image: string): Promise<ImageInfo | undefined> {
-    const signal = AbortSignal.timeout(CALL_TIMEOUT_MS)
-    const request = { method: "GET", path: `/images/${image}/json`, signal } as const
-    // 400 is a name that the engine cannot parse, which the pull then explains.
-    const answer = await openStream(this.engine(), request).catch(tolerate(400, 404))
-    if (answer) for await (const info of jsonLines<ImageInfo>(answer)) return info
-    return undefined
+  private async credentials({ id, template: { image = "" } }: Instance): Promise<Credentials | undefined> {
+    const auth = await this.vault.pullAuthFor(partsOf(id).instanceId, image)
+    if (Result.isSuccess(auth)) return auth.success && credentialsFor(image, auth.success)
+    const message = `Cannot get the credentials for ${image}: ${auth.failure.message}`
+    throw auth.failure.isPassing ? new Error(message) : unreachable(message)
   }
 
-  private pullShared(image: string): Promise<void> {
-    const pull = this.pulls.get(image) ?? this.pull(image).finally(() => this.pulls.delete(image))
-    this.pulls.set(image, pull)
-    return pull
-  }
-
-  private async pull(fromImage: string): Promise<void> {
-    const docker = this.engine()
-    let complaint: string | undefined
-    try {
-      const request = { method: "POST", path: "/images/create", query: { fromImage }, signal: this.closed } as const
-      for await (const progress of jsonLines<{ errorDetail?: { message: string } }>(await openStream(docker, request)))
-        complaint ??= progress.errorDetail?.message
-    } catch (error) {
-      if (statusOf(error) === undefined) throw error
-      complaint = complaintOf(error)
+  /** A pull is shared only among those with the same credentials. */
+  private pull(
+    reference: string,
+    credentials: Credentials | undefined,
+    state: Choosing["state"],
+  ): Promise<string | undefined> {
+    const key = JSON.stringify([reference, credentials])
+    let shared = this.pulls.get(key)
+    if (!shared) {
+      const pull = new Pull(reference)
+      const pulled = this.collector.claim(reference, () => pull.run(this.engine(), credentials, this.closed))
+      shared = { pull, digest: pulled.finally(() => this.pulls.delete(key)) }
+      this.pulls.set(key, shared)
     }
-    if (complaint === undefined) return
-    // An engine that is shutting down fails its pulls, through no fault of the image.
-    await docker.ping()
-    throw unreachable(`Cannot pull ${fromImage}: ${complaint}.`)
+    state.pull = shared.pull
+    return shared.digest.finally(() => {
+      state.pull = undefined
+    })
   }
 }

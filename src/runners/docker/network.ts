@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto"
+import { existsSync } from "node:fs"
 import type Docker from "dockerode"
 import pLimit from "p-limit"
 import { inTime, tolerate } from "./engine.ts"
@@ -7,6 +8,8 @@ import { LABEL, labelsOf, type Proprietor } from "./labels.ts"
 /** A cluster's bridge network on one engine. Any of its nodes there may create or remove it at any time. */
 export class Network {
   readonly name: string
+  /** Before Docker 25, two nodes that race can both create a network of one name, but never on one interface. */
+  private readonly bridge: string
   private readonly inTurn = pLimit(1)
   private isBelievedToExist = false
 
@@ -15,6 +18,12 @@ export class Network {
     private readonly proprietor: Proprietor,
   ) {
     this.name = `rune-${proprietor.clusterId.toLowerCase()}`
+    this.bridge = `br-rune${createHash("sha256").update(this.name).digest("hex").slice(0, 8)}`
+  }
+
+  /** Whether this node reaches containers by their addresses. Under Docker Desktop or a rootless engine it does not. */
+  get isAttached(): boolean {
+    return existsSync(`/proc/sys/net/ipv4/conf/${this.bridge}`)
   }
 
   ensure(): Promise<void> {
@@ -48,15 +57,13 @@ export class Network {
   }
 
   private async create(): Promise<void> {
-    // Before Docker 25, two nodes that race can both create a network of one name, but never on one interface.
-    const bridge = `br-rune${createHash("sha256").update(this.name).digest("hex").slice(0, 8)}`
     try {
       await this.engine().createNetwork({
         Name: this.name,
         Driver: "bridge",
         CheckDuplicate: true,
         Labels: labelsOf(this.proprietor),
-        Options: { "com.docker.network.bridge.name": bridge },
+        Options: { "com.docker.network.bridge.name": this.bridge },
         ...inTime(),
       })
     } catch (error) {

@@ -73,7 +73,7 @@ export async function keepOutput(docker: Docker, container: string, folders: Fol
   await folders
     .make(id)
     .then(() => writeAtomically(folders.path(id, KEPT_FILE), JSON.stringify(kept), 0o600))
-    .catch(() => folders.delete(id))
+    .catch(() => {})
 }
 
 export async function* keptOutput(folders: Folders, id: string, { tail }: OutputQuery): Batches {

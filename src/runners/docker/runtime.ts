@@ -1,50 +1,68 @@
+import { join } from "node:path"
 import type Docker from "dockerode"
 import type { Instance } from "../../../domain/instance/model.ts"
 import { sleep, type Time } from "../../ports/time.ts"
-import { attempt, launchFailed } from "../faults.ts"
+import type { Vault } from "../../ports/vault.ts"
+import { attempt, demandFeatures, launchFailed } from "../faults.ts"
 import type { Folders } from "../folders.ts"
 import { type Argv, readingsOf } from "../launch.ts"
-import type { Runtime, RuntimeWatcher, Workload } from "../runtime.ts"
+import { Mounts } from "../mounts.ts"
+import type { Attempt, Launch, Runtime, RuntimeWatcher, Supplies, Workload } from "../runtime.ts"
+import { Collector } from "./collector.ts"
+import { confinementOf, type EngineInfo, lacksOf } from "./confinement.ts"
 import { type EngineListener, stayConnected } from "./connection.ts"
 import { configOf, containerNameOf, workloadOf } from "./container.ts"
-import { CALL_TIMEOUT_MS, complaintOf, type Dial, inTime, statusOf, tolerate } from "./engine.ts"
+import { CALL_TIMEOUT_MS, complaintOf, type Dial, inTime, isRemote, statusOf, tolerate } from "./engine.ts"
+import { referenceOf } from "./image-names.ts"
 import { Images } from "./images.ts"
 import { instanceIdIn, LABEL, type Proprietor } from "./labels.ts"
 import { Network } from "./network.ts"
 import { KEPT_FILE, keepOutput, keptOutput, liveOutput } from "./output.ts"
+import { Prober, probedPortsOf } from "./probes.ts"
+import { explainRefusal, NO_EXECUTABLE } from "./refusals.ts"
 
 const MAX_SETUP_RETRIES = 4
 const SETUP_RETRY_MS = 100
-const NO_EXECUTABLE = /exec: "(.*?)": (?:executable file not found|stat .*no such file)/
-const PORT_TAKEN = /:(\d+)\D*(?:port is already allocated|address already in use)/
 
 export interface DockerRuntimeOptions {
   readonly proprietor: Proprietor
   readonly folders: Folders
   readonly time: Time["Service"]
+  readonly vault: Vault["Service"]
   readonly dial: Dial
 }
 
-function explainRefusal(complaint: string, { template }: Instance): string {
-  const executable = NO_EXECUTABLE.exec(complaint)?.[1]
-  if (executable !== undefined) return `The image ${template.image} has no executable "${executable}".`
-  const port = PORT_TAKEN.exec(complaint)?.[1]
-  return port ? `Port ${port} is already in use on the node.` : `Docker cannot start the container: ${complaint}.`
+export interface DockerRuntime extends Runtime {
+  /** Where the engine keeps its images, if that is on this machine. */
+  rootDir(): string | undefined
+  /** Removes our unused images: all of them if the disk is nearly full, or else those that have had their grace. */
+  collectImages(isPressed: boolean): Attempt<void>
 }
 
-export function makeDockerRuntime({ proprietor, folders, time, dial }: DockerRuntimeOptions): Runtime {
+/** A container to make, and what to do with it then. */
+interface Order extends Launch {
+  readonly instance: Instance
+  readonly entrypoint: Argv | undefined
+  readonly use: (container: Docker.Container) => Promise<unknown>
+}
+
+export function makeDockerRuntime({ proprietor, folders, time, vault, dial }: DockerRuntimeOptions): DockerRuntime {
   /** The name or id of each instance's container. An instance that is not here has none, so costs no call. */
   const containers = new Map<string, string>()
   const closed = new AbortController()
   let client: Docker | undefined
+  let info: EngineInfo = {}
   let outage: string | undefined
 
   const engine = (): Docker => {
     if (!client) throw new Error(outage)
     return client
   }
-  const images = new Images(engine, closed.signal)
+  const collector = new Collector(engine, join(folders.dataDir, "images.json"), time)
+  const images = new Images(engine, vault, collector, closed.signal)
   const network = new Network(engine, proprietor)
+  const prober = new Prober(engine, network)
+  const mounts = new Mounts(folders, "container-mounts")
 
   function containerOf(id: string): Docker.Container | undefined {
     const reference = containers.get(id)
@@ -62,24 +80,33 @@ export function makeDockerRuntime({ proprietor, folders, time, dial }: DockerRun
       ?.remove({ force: true, v: true, ...inTime() })
       .catch(tolerate(404))
     containers.delete(id)
+    await mounts.delete(id)
+  }
+
+  async function configFor(order: Order): Promise<Docker.ContainerCreateOptions> {
+    const { instance } = order
+    demandFeatures(instance.template, lacksOf(info))
+    const [{ localImage }] = await Promise.all([images.ensure(instance), network.ensure()])
+    const probedPorts = network.isAttached ? [] : probedPortsOf(instance)
+    if (probedPorts.length > 0 && isRemote(engine()))
+      throw launchFailed("The Docker engine is on another machine, which probes cannot reach. Use an exec probe.")
+    const confinement = await confinementOf(instance.template)
+    const binds = await mounts.write(instance.id, order.mounts)
+    return configOf({ ...order, proprietor, network: network.name, localImage, probedPorts, confinement, binds })
   }
 
   /** Gives the engine's complaint if it refuses, and then leaves no container. */
-  async function launch(
-    instance: Instance,
-    entrypoint: Argv | undefined,
-    localRestarts: number,
-  ): Promise<string | undefined> {
+  async function launch(order: Order): Promise<string | undefined> {
+    const { instance } = order
     const name = containerNameOf(instance)
     try {
-      const [image] = await Promise.all([images.ensure(instance), network.ensure()])
-      const config = configOf({ instance, proprietor, network: network.name, entrypoint, localRestarts, ...image })
-      containers.set(instance.id, name)
       // Given plainly, the client would repeat the whole body in the URL, environment and all.
-      const request = { _query: { name }, _body: config, ...inTime() }
+      const request = { _query: { name }, _body: await configFor(order), ...inTime() }
+      containers.set(instance.id, name)
       const container = await engine().createContainer(request)
       containers.set(instance.id, container.id)
-      await container.start(inTime())
+      order.onCreated?.()
+      await order.use(container)
       return undefined
     } catch (error) {
       // A conflict is a container from an earlier attempt, which may be running.
@@ -91,43 +118,64 @@ export function makeDockerRuntime({ proprietor, folders, time, dial }: DockerRun
   }
 
   /** The image or the network may have been removed since it was last seen. */
-  async function launchWithRetries(...launching: Parameters<typeof launch>): Promise<string | undefined> {
+  async function launchWithRetries(order: Order): Promise<string | undefined> {
     for (let retries = 0; ; retries++) {
-      const complaint = await launch(...launching)
+      const complaint = await launch(order)
       if (complaint === undefined || retries === MAX_SETUP_RETRIES) return complaint
-      if (/no such image/i.test(complaint)) images.reconsider(launching[0])
+      if (/no such image/i.test(complaint)) images.reconsider(order.instance)
       else if (/\bnetwork\b/i.test(complaint)) network.doubt()
       else return complaint
       await sleep(time, retries * SETUP_RETRY_MS)
     }
   }
 
-  async function start(instance: Instance, localRestarts: number): Promise<Workload> {
-    const { command } = instance.template
+  async function fulfil(order: Omit<Order, "entrypoint">): Promise<void> {
+    const { command } = order.instance.template
     let firstComplaint: string | undefined
     for (const entrypoint of command === undefined ? [undefined] : readingsOf(command)) {
-      const complaint = await launchWithRetries(instance, entrypoint, localRestarts)
-      if (complaint === undefined) return (await inspect(instance.id)) ?? { state: "ended", exit: {} }
+      const complaint = await launchWithRetries({ ...order, entrypoint })
+      if (complaint === undefined) return
       firstComplaint ??= complaint
       if (!NO_EXECUTABLE.test(complaint)) break
     }
-    throw launchFailed(explainRefusal(firstComplaint ?? "", instance))
+    throw launchFailed(explainRefusal(firstComplaint ?? "", order.instance))
+  }
+
+  async function start(instance: Instance, given: Launch): Promise<Workload> {
+    await fulfil({ ...given, instance, use: (container) => container.start(inTime()) })
+    collector.promised.delete(instance.id)
+    return (await inspect(instance.id)) ?? { state: "ended", exit: {} }
+  }
+
+  /** The engine looks into a container that never starts, so the image needs no program for it. */
+  async function sees(instance: Instance, supplies: Supplies, path: string): Promise<boolean> {
+    let isThere = false
+    const use = async (container: Docker.Container): Promise<void> => {
+      const answer = await container.infoArchive({ path, ...inTime() }).catch(tolerate(404))
+      isThere = answer !== undefined
+      answer?.resume?.()
+    }
+    await fulfil({ ...supplies, instance, localRestarts: 0, use })
+    await discard(instance.id)
+    if (isThere) collector.promised.delete(instance.id)
+    return isThere
   }
 
   const listenerFor = (watcher: RuntimeWatcher): EngineListener => ({
     async connected(docker, listed) {
-      const withOutput = await folders.holding(KEPT_FILE).catch(() => [])
-      for (const { Id, Labels } of listed) {
+      const withFiles = await Promise.all([KEPT_FILE, mounts.link].map((name) => folders.holding(name).catch(() => [])))
+      info = await (docker.info as (options: object) => Promise<EngineInfo>)(inTime())
+      for (const { Id, Image, Labels } of listed) {
         const id = instanceIdIn(Labels)
         if (id === undefined) continue
         // A launch since the listing knows better.
         if (!containers.has(id)) containers.set(id, Id)
-        images.remember(Labels[LABEL.rollout] ?? "", { localImage: Labels[LABEL.localImage] === "true" })
+        images.remember(Labels[LABEL.rollout] ?? "", Image, Labels[LABEL.localImage] === "true")
       }
       client = docker
       outage = undefined
       network.doubt()
-      watcher.available([...containers.keys(), ...withOutput])
+      watcher.available([...containers.keys(), ...withFiles.flat()], lacksOf(info))
     },
     happened({ Action, Actor }) {
       const id = instanceIdIn(Actor.Attributes)
@@ -152,8 +200,14 @@ export function makeDockerRuntime({ proprietor, folders, time, dial }: DockerRun
         closed.abort()
       }
     },
-    prepare: (instance) => attempt(async () => void (await images.ensure(instance))),
-    start: (instance, localRestarts) => attempt(() => start(instance, localRestarts)),
+    prepare(instance) {
+      collector.promised.set(instance.id, referenceOf(instance))
+      return attempt(() => images.ensure(instance))
+    },
+    progressOf: (instance) => images.progressOf(instance),
+    sees: (instance, supplies, path) => attempt(() => sees(instance, supplies, path)),
+    start: (instance, given) => attempt(() => start(instance, given)),
+    probe: (instance, probe) => attempt(() => prober.probe(instance, probe)),
     inspect: (id) => attempt(() => inspect(id)),
     stop: (id, graceMs) =>
       attempt(async () => {
@@ -167,7 +221,14 @@ export function makeDockerRuntime({ proprietor, folders, time, dial }: DockerRun
         if (container) await keepOutput(engine(), container, folders, id).catch(tolerate(500, 501))
         await discard(id)
       }),
-    forget: (id) => attempt(() => folders.delete(id)),
+    forget: (id) =>
+      attempt(async () => {
+        collector.promised.delete(id)
+        await mounts.delete(id)
+        await folders.delete(id)
+      }),
+    rootDir: () => (client && !isRemote(client) ? info.DockerRootDir : undefined),
+    collectImages: (isPressed) => attempt(() => client && collector.collect(isPressed)),
     release: () =>
       attempt(() => {
         images.clear()

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, readlinkSync } from "node:fs"
 import * as Result from "effect/Result"
 import { codeOf } from "../faults.ts"
+import { partsOf } from "../workload-id.ts"
 
 const hasProc = process.platform === "linux"
 
@@ -39,17 +40,22 @@ export const hasMembers = (group: number): boolean =>
   signalGroup(group, 0) &&
   (!hasProc || memberOf(group) !== undefined || everyProcess().some((member) => member.group === group))
 
+function isMarkedAs(workloadId: string, environ: string): boolean {
+  const { instanceId, initStep } = partsOf(workloadId)
+  const variables = environ.split("\0")
+  const step = variables.find((variable) => variable.startsWith("RUNE_INIT_STEP="))?.split("=")[1]
+  return variables.includes(`RUNE_INSTANCE_ID=${instanceId}`) && step === initStep
+}
+
 /**
  * The processes that show themselves to be an instance's, oldest first. There are two signs, since a program may
  * overwrite its environment or redirect its output. Without /proc it finds none.
  */
-export const processesOf = (instanceId: string, outputFile: string): Member[] =>
+export const processesOf = (workloadId: string, outputFile: string): Member[] =>
   everyProcess()
     .filter(
       ({ pid }) =>
         orNothing(() => readlinkSync(`/proc/${pid}/fd/1`)) === outputFile ||
-        orNothing(() => readFileSync(`/proc/${pid}/environ`, "latin1"))
-          ?.split("\0")
-          .includes(`RUNE_INSTANCE_ID=${instanceId}`),
+        isMarkedAs(workloadId, orNothing(() => readFileSync(`/proc/${pid}/environ`, "latin1")) ?? ""),
     )
     .sort((a, b) => a.startTicks - b.startTicks || a.pid - b.pid)

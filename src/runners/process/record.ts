@@ -2,17 +2,25 @@ import { readFileSync, renameSync, writeFileSync } from "node:fs"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { Whereabouts } from "../../../domain/instance/model.ts"
+import { Template } from "../../../domain/instance/template.ts"
 
 export const RECORD_FILE = "process.json"
+
+const ProcessId = Schema.Struct({ pid: Schema.Int.check(Schema.isGreaterThan(1)), startTime: Schema.String })
 
 /** Written before the spawn without a leader, after it with one, and again with the exit. */
 const ProcessRecord = Schema.Struct({
   whereabouts: Whereabouts,
-  leader: Schema.optionalKey(
-    Schema.Struct({ pid: Schema.Int.check(Schema.isGreaterThan(1)), startTime: Schema.String }),
-  ),
+  stopSignal: Template.fields.stopSignal,
+  leader: Schema.optionalKey(ProcessId),
+  /** The leader's parent, if it has one that keeps its exit code. */
+  witness: Schema.optionalKey(ProcessId),
   exit: Schema.optionalKey(
-    Schema.Struct({ code: Schema.optionalKey(Schema.Int), signal: Schema.optionalKey(Schema.String) }),
+    Schema.Struct({
+      code: Schema.optionalKey(Schema.Int),
+      signal: Schema.optionalKey(Schema.String),
+      outOfMemory: Schema.optionalKey(Schema.Boolean),
+    }),
   ),
 })
 export type ProcessRecord = typeof ProcessRecord.Type

@@ -21,7 +21,8 @@ export class Run {
     private readonly time: Time["Service"],
     /** Only of our own children does the system announce the exit, with its code. */
     private readonly isChild: boolean,
-    private readonly onEnded: (exit: Exit) => void,
+    /** Hears what is known of the exit, and gives all that can be learned of it. */
+    private readonly conclude: (exit: Exit) => Promise<Exit>,
   ) {}
 
   get isOver(): boolean {
@@ -44,23 +45,20 @@ export class Run {
 
   /** Takes down the rest of the group: at once, unless a stop has promised it time. */
   leaderEnded(exit: Exit): void {
-    this.ending ??= this.empty().then(() => {
-      this.onEnded(exit)
-      return exit
-    })
+    this.ending ??= this.empty().then(() => this.conclude(exit))
   }
 
   /** For a run whose group is gone, or is someone else's by now. */
-  endedUnseen(exit: Exit): void {
+  endedUnseen(): void {
     this.isEmpty = true
-    this.ending = Promise.resolve(exit)
+    this.ending = this.conclude({})
   }
 
   async stop(graceMs: number): Promise<void> {
     this.poll()
     if (!this.ending) {
       this.killAt = this.time.monotonic() + graceMs
-      this.signal("SIGTERM")
+      this.signal(this.record.stopSignal ?? "SIGTERM")
     }
     await this.empty()
   }

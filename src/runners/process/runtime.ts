@@ -1,32 +1,42 @@
-import { realpathSync } from "node:fs"
-import { constants } from "node:os"
+import type { ChildProcess } from "node:child_process"
+import { chownSync, closeSync, existsSync, openSync, realpathSync } from "node:fs"
+import { readFile } from "node:fs/promises"
 import { join } from "node:path"
 import * as Result from "effect/Result"
 import type { Instance, Whereabouts } from "../../../domain/instance/model.ts"
+import type { Probe } from "../../../domain/instance/probe-spec.ts"
 import { targetPortOf } from "../../../domain/instance/template.ts"
-import { isAlive, startTimeOf } from "../../ports/process-table.ts"
-import { every, type Time } from "../../ports/time.ts"
-import { attempt, CannotStart, launchFailed, messageOf } from "../faults.ts"
+import { isAlive, type ProcessId, startTimeOf } from "../../ports/process-table.ts"
+import { every, sleep, type Time } from "../../ports/time.ts"
+import { exitOf, exitWithStatus } from "../endings.ts"
+import { attempt, CannotStart, demandFeatures, launchFailed, messageOf, must } from "../faults.ts"
 import type { Folders } from "../folders.ts"
-import { LOOPBACK } from "../launch.ts"
-import type { Exit, Runtime, RuntimeWatcher, Workload } from "../runtime.ts"
+import { type Argv, environmentOf, LOOPBACK, readingsOf } from "../launch.ts"
+import { allowanceOf } from "../limits.ts"
+import { type Bind, Mounts } from "../mounts.ts"
+import { exitedWith, probeOverNetwork, timedOut, timeoutMsOf } from "../probes.ts"
+import type { Exit, Launch, Observation, Runtime, RuntimeWatcher, Supplies, Workload } from "../runtime.ts"
+import { partsOf } from "../workload-id.ts"
+import { Cgroup } from "./cgroups.ts"
+import { type Abilities, tryFeatures } from "./features.ts"
 import { processesOf } from "./group.ts"
+import { runOnce } from "./once.ts"
 import { Cap, OUTPUT_FILE, readOutput, trimOutput } from "./output.ts"
+import { inherited, outsideOf, programOf } from "./program.ts"
 import { type ProcessRecord, RECORD_FILE, readRecord, writeRecord } from "./record.ts"
 import { Run } from "./run.ts"
-import { spawnLeader } from "./spawn.ts"
+import { sandboxOf } from "./sandbox.ts"
+import { type Spawning, spawnLeader } from "./spawn.ts"
 
 const WORK_FOLDER = "work"
+const STATUS_FILE = "status"
 const POLL_MS = 250
-const SIGNALLED = 128
+const WITNESS_POLL_MS = 10
 
 export interface ProcessRuntimeOptions {
   readonly folders: Folders
   readonly time: Time["Service"]
 }
-
-const exitOf = (code: number | null, signal: NodeJS.Signals | null): Exit =>
-  signal ? { code: SIGNALLED + constants.signals[signal], signal } : { code: code ?? 0 }
 
 const whereaboutsOf = ({ template }: Instance, localRestarts: number): Whereabouts => ({
   ip: LOOPBACK,
@@ -34,25 +44,56 @@ const whereaboutsOf = ({ template }: Instance, localRestarts: number): Whereabou
   ...(localRestarts > 0 && { localRestarts }),
 })
 
-const ledBy = ({ whereabouts }: ProcessRecord, pid: number): ProcessRecord => ({
-  whereabouts: { ...whereabouts, pid },
-  leader: { pid, startTime: startTimeOf(pid) ?? "ended" },
+/** A tool's own words, if it was one that failed. */
+const causeOf = (error: unknown): string =>
+  ((error as { readonly stderr?: string }).stderr || messageOf(error)).replace(/[\s.]+$/, "")
+
+const identify = (pid: number): ProcessId => ({ pid, startTime: startTimeOf(pid) ?? "ended" })
+
+const ledBy = (record: ProcessRecord, pid: number): ProcessRecord => ({
+  ...record,
+  whereabouts: { ...record.whereabouts, pid },
+  leader: identify(pid),
 })
 
 export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Runtime {
   const runs = new Map<string, Run>()
   const caps = new Map<string, Cap>()
+  const mounts = new Mounts(folders, "process-mounts")
   let watcher: RuntimeWatcher | undefined
+  let tried: Promise<Abilities> | undefined
+
+  function abilities(): Promise<Abilities> {
+    tried ??= tryFeatures(folders.dataDir)
+    return tried
+  }
 
   /** Once there is a process, failing to record it must not lose it. It can be found again by its marks. */
   const tryToRecord = (id: string, record: ProcessRecord): void =>
     void Result.try(() => writeRecord(folders.path(id, RECORD_FILE), record))
 
+  async function testimonyOf(id: string, witness: ProcessId): Promise<Exit> {
+    while (
+      Result.getOrElse(
+        Result.try(() => isAlive(witness)),
+        () => true,
+      )
+    )
+      await sleep(time, WITNESS_POLL_MS)
+    const status = await readFile(folders.path(id, STATUS_FILE), "latin1").catch(() => "")
+    return /^\d+\n$/.test(status) ? exitWithStatus(Number(status)) : {}
+  }
+
   function track(id: string, record: ProcessRecord, isChild: boolean): Run {
-    const run = new Run(record, time, isChild, (exit) => {
-      if (!watcher || runs.get(id) !== run) return
-      tryToRecord(id, { ...record, exit })
-      watcher.changed(id)
+    const run = new Run(record, time, isChild, async (seen) => {
+      if (record.exit) return record.exit
+      const told = record.witness ? await testimonyOf(id, record.witness) : seen
+      const exit = { ...told, ...(new Cgroup(id).hasRunOutOfMemory && { outOfMemory: true }) }
+      if (watcher && runs.get(id) === run) {
+        tryToRecord(id, { ...record, exit })
+        watcher.changed(id)
+      }
+      return exit
     })
     runs.set(id, run)
     caps.set(id, new Cap(folders.path(id, OUTPUT_FILE)))
@@ -76,7 +117,7 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
     if (verified && !written.leader) tryToRecord(id, verified)
     const run = track(id, verified ?? written, false)
     if (verified) run.poll()
-    else run.endedUnseen(written.exit ?? {})
+    else run.endedUnseen()
   }
 
   async function adoptAll(): Promise<string[]> {
@@ -87,30 +128,100 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
     ]
   }
 
-  async function start(instance: Instance, localRestarts: number): Promise<Workload> {
-    const { id } = instance
-    const intent = { whereabouts: whereaboutsOf(instance, localRestarts) }
-    const paths = { output: folders.path(id, OUTPUT_FILE), workingDir: folders.path(id, WORK_FOLDER) }
+  /** How a command runs as the workload does. Init steps work in their instance's folder, so that it finds their files. */
+  async function spawningOf(
+    instance: Instance,
+    readings: readonly Argv[],
+    { env }: Supplies,
+    binds: readonly Bind[],
+  ): Promise<Pick<Spawning, "program" | "sandbox">> {
+    const { id, template } = instance
+    const scratch = folders.path(partsOf(id).instanceId, WORK_FOLDER)
+    const sandbox = await sandboxOf(template, { binds, scratch, cgroup: await cgroupFor(instance) })
+    const variables = { ...inherited(), ...sandbox?.account?.env, ...environmentOf(instance, LOOPBACK, env) }
+    const cwd = template.process?.workingDir ?? scratch
+    if (sandbox?.account) chownSync(scratch, sandbox.account.uid, sandbox.account.gid)
+    return { program: programOf(readings, { cwd, env: variables }, binds), sandbox }
+  }
+
+  /** Where there are no cgroups, no limit gets this far, and a request has done its work in placing the instance. */
+  async function cgroupFor({ id, template }: Instance): Promise<Cgroup | undefined> {
+    const allowance = allowanceOf(template.resources)
+    if (Object.keys(allowance).length === 0 || (await abilities()).lacks.processLimits) return undefined
+    const cgroup = new Cgroup(id)
+    cgroup.create(allowance)
+    return cgroup
+  }
+
+  function adoptChild(id: string, intent: ProcessRecord, child: ChildProcess, pid: number): Workload {
+    const { pid: childPid = pid } = child
+    const record = Result.getOrElse(
+      Result.try(() => ({ ...ledBy(intent, pid), ...(childPid !== pid && { witness: identify(childPid) }) })),
+      (error) => {
+        child.kill("SIGKILL")
+        throw error
+      },
+    )
+    tryToRecord(id, record)
+    const run = track(id, record, !record.witness)
+    // A witness may be killed while the leader lives on.
+    child.once("exit", (code, signal) => {
+      if (watcher) Result.try(() => (record.witness ? run.poll() : run.leaderEnded(exitOf(code, signal))))
+    })
+    return { state: "running", whereabouts: record.whereabouts }
+  }
+
+  async function start(instance: Instance, launch: Launch): Promise<Workload> {
+    const { id, template } = instance
+    const { process: { command = "", args = [] } = {}, stopSignal, restartPolicy = "Always" } = template
+    const intent = { whereabouts: whereaboutsOf(instance, launch.localRestarts), ...(stopSignal && { stopSignal }) }
+    let output: number | undefined
     try {
-      await folders.make(id, WORK_FOLDER)
+      await Promise.all([folders.make(id), folders.make(partsOf(id).instanceId, WORK_FOLDER)])
+      output = openSync(folders.path(id, OUTPUT_FILE), "a", 0o600)
+      const { lacks, hasWitness } = await abilities()
+      demandFeatures(template, lacks)
       writeRecord(folders.path(id, RECORD_FILE), intent)
-      return await spawnLeader(instance, paths, (child, pid) => {
-        const record = Result.getOrElse(
-          Result.try(() => ledBy(intent, pid)),
-          (error) => {
-            child.kill("SIGKILL")
-            throw error
-          },
-        )
-        tryToRecord(id, record)
-        const run = track(id, record, true)
-        child.once("exit", (code, signal) => watcher && run.leaderEnded(exitOf(code, signal)))
-        return { state: "running", whereabouts: record.whereabouts }
-      })
+      const readings = readingsOf(command).map((words): Argv => [...words, ...args])
+      const spawning = await spawningOf(instance, readings, launch, await mounts.write(id, launch.mounts))
+      // A witness costs a process, so only those have one whose exit code decides what happens next.
+      const statusFile = hasWitness && restartPolicy !== "Always" ? folders.path(id, STATUS_FILE) : undefined
+      launch.onCreated?.()
+      return await spawnLeader({ ...spawning, output, statusFile }, (child, pid) => adoptChild(id, intent, child, pid))
     } catch (error) {
-      await attempt(() => folders.delete(id, RECORD_FILE))
-      throw error instanceof CannotStart ? error : launchFailed(`Cannot start the process: ${messageOf(error)}.`)
+      await attempt(() => clearAway(id))
+      throw error instanceof CannotStart ? error : launchFailed(`Cannot start the process: ${causeOf(error)}.`)
+    } finally {
+      if (output !== undefined) closeSync(output)
     }
+  }
+
+  async function clearAway(id: string): Promise<void> {
+    await new Cgroup(id).remove(time)
+    await mounts.delete(id)
+    await folders.delete(id, STATUS_FILE)
+    await folders.delete(id, RECORD_FILE)
+  }
+
+  async function execute(instance: Instance, probe: Probe, supplies: Supplies): Promise<Observation> {
+    const [executable = "", ...args] = probe.command ?? []
+    try {
+      const binds = await mounts.find(instance.id, supplies.mounts)
+      const code = await runOnce(
+        await spawningOf(instance, [[executable, ...args]], supplies, binds),
+        timeoutMsOf(probe),
+      )
+      return code === undefined ? timedOut(probe) : exitedWith(code)
+    } catch (error) {
+      if (error instanceof CannotStart) return { success: false, message: error.message.replace(/\.$/, "") }
+      throw error
+    }
+  }
+
+  async function sees({ id }: Instance, supplies: Supplies, path: string): Promise<boolean> {
+    const isThere = existsSync(outsideOf(await mounts.write(id, supplies.mounts), path))
+    await mounts.delete(id)
+    return isThere
   }
 
   function tend(): void {
@@ -126,8 +237,8 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
     watch(given) {
       watcher = given
       const stopTending = every(time, POLL_MS, tend)
-      adoptAll().then(
-        (ids) => watcher?.available(ids),
+      Promise.all([adoptAll(), abilities()]).then(
+        ([ids, { lacks }]) => watcher?.available(ids, lacks),
         (error) => watcher?.unavailable(`${messageOf(error)}: check the owner of ${folders.root}, and restart rune`),
       )
       return () => {
@@ -135,8 +246,16 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
         stopTending()
       }
     },
-    prepare: async () => Result.void,
-    start: (instance, localRestarts) => attempt(() => start(instance, localRestarts)),
+    prepare: async () => Result.succeed(undefined),
+    sees: (instance, supplies, path) => attempt(() => sees(instance, supplies, path)),
+    start: (instance, launch) => attempt(() => start(instance, launch)),
+    probe: (instance, probe, supply) =>
+      attempt(async () => {
+        const { type, host = LOOPBACK, port = 0 } = probe
+        return type === "exec"
+          ? execute(instance, probe, must(await supply()))
+          : probeOverNetwork(probe, { host, port })
+      }),
     inspect: (id) => attempt(() => runs.get(id)?.workload()),
     stop: (id, graceMs) => attempt(() => runs.get(id)?.stop(graceMs)),
     remove: (id) =>
@@ -144,11 +263,12 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
         await caps.get(id)?.count()
         // On a full disk the output stays as it is.
         await attempt(() => trimOutput(folders.path(id, OUTPUT_FILE)))
+        await runs.get(id)?.workload()
+        await clearAway(id)
         runs.delete(id)
         caps.delete(id)
-        await folders.delete(id, RECORD_FILE)
       }),
-    forget: (id) => attempt(() => folders.delete(id)),
+    forget: (id) => attempt(() => clearAway(id).then(() => folders.delete(id))),
     release: async () => Result.void,
     output(id, query, signal) {
       const run = runs.get(id)

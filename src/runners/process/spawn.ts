@@ -1,51 +1,116 @@
 import { type ChildProcess, spawn } from "node:child_process"
+import { randomUUID } from "node:crypto"
 import { once } from "node:events"
-import { closeSync, openSync, statSync } from "node:fs"
-import type { Instance } from "../../../domain/instance/model.ts"
+import { closeSync, fchmodSync, openSync, unlinkSync, writeSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { createInterface } from "node:readline"
+import type { Duplex } from "node:stream"
+import { quote } from "shlex"
 import { codeOf, launchFailed, messageOf } from "../faults.ts"
-import { environmentOf, LOOPBACK, readingsOf } from "../launch.ts"
+import type { Program } from "./program.ts"
+import { FILTER_FD, NO_SANDBOX, type Sandbox } from "./sandbox.ts"
+import { TOOL_PATH, tool } from "./tools.ts"
 
-/** All that a workload inherits. The node's other variables may hold its secrets. */
-const INHERITED = /^(PATH|HOME|USER|LOGNAME|LANG|LANGUAGE|LC_[A-Z]+|TZ|TMPDIR)$/
+const SETUP_TIMEOUT_MS = 60_000
 
-const inherited = (): NodeJS.ProcessEnv =>
-  Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)))
+/** Waits for its command, and leaves the status in a file, where a later rune finds it. */
+const WITNESS = 'file=$1; shift; "$@"; status=$?; echo $status > "$file"; exit $status'
 
-function explain(error: unknown, executable: string): string {
-  if (codeOf(error) === "EACCES") return `Permission to run "${executable}" was denied on the node.`
-  if (codeOf(error) !== "ENOENT") return `Cannot run "${executable}": ${messageOf(error)}.`
-  return executable.includes("/")
-    ? `The executable "${executable}", or its interpreter, does not exist on the node.`
-    : `The executable "${executable}" is not in the node's PATH.`
+export interface Spawning {
+  readonly program: Program
+  readonly output: number | "ignore"
+  readonly sandbox?: Sandbox
+  /** With this, the child is a witness, and the leader is its child. */
+  readonly statusFile?: string
 }
 
-/** Starts the leader of a new session. `adopt` is called before anything else can happen, its exit included. */
-export async function spawnLeader<Adopted>(
-  instance: Instance,
-  paths: { readonly output: string; readonly workingDir: string },
-  adopt: (child: ChildProcess, pid: number) => Adopted,
-): Promise<Adopted> {
-  const { command = "", args = [], workingDir: cwd = paths.workingDir } = instance.template.process ?? {}
-  if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory())
-    throw launchFailed(`The working directory ${cwd} does not exist on the node.`)
-  const env = { ...inherited(), ...environmentOf(instance, LOOPBACK) }
-  const output = openSync(paths.output, "a", 0o600)
+/** Called before the program can have done anything that goes unnoticed, such as exiting. */
+type Adopt<Adopted> = (child: ChildProcess, leader: number) => Adopted
+
+async function spawnPlainly<Adopted>({ program, output }: Spawning, adopt: Adopt<Adopted>): Promise<Adopted> {
+  const { argv, cwd, env } = program
+  const [executable, ...args] = argv
+  const child = spawn(executable, args, { cwd, env, detached: true, stdio: ["ignore", output, output] })
+  child.unref()
+  if (child.pid !== undefined) return adopt(child, child.pid)
+  const [error] = await once(child, "error")
+  const cause = codeOf(error) === "ENOENT" ? "its interpreter does not exist on the node" : messageOf(error)
+  throw launchFailed(`Cannot run "${executable}": ${cause}.`)
+}
+
+/**
+ * A shell drops some variables and adds others, and `LD_PRELOAD` is not meant for `mount`. So the environment travels
+ * under made-up names, and `env` unpacks it at the end. No value is ever an argument.
+ */
+function packed({ env }: Program): { readonly env: Program["env"]; readonly unpack: readonly string[] } {
+  const pairs = Object.entries(env).map(([name, value], at) => [`V${at}`, `${name}=${value}`])
+  const words = ["-i", "--", ...pairs.map(([alias]) => `\${${alias}}`)]
+  return { env: { ...Object.fromEntries(pairs), PATH: TOOL_PATH }, unpack: [tool("env"), "-S", words.join(" ")] }
+}
+
+/** A file with no name, which the workload's user can open again by its descriptor. */
+function holding(bytes: Buffer): number {
+  const path = join(tmpdir(), `rune-${randomUUID()}`)
+  const file = openSync(path, "wx+", 0o600)
+  unlinkSync(path)
+  writeSync(file, bytes)
+  fchmodSync(file, 0o444)
+  return file
+}
+
+function commandLineOf({ program, sandbox = NO_SANDBOX, statusFile }: Spawning, unpack: readonly string[]): string[] {
+  const script = [
+    "set -e",
+    "umask=$(umask); umask 022",
+    ...sandbox.setup,
+    'umask "$umask"',
+    `cd ${quote(program.cwd)}`,
+    'echo "ready $$" >&3',
+    // If rune dies before it has recorded the pid, this fails, and nothing runs that rune does not know of.
+    "read -r go <&3",
+    'exec "$@" >&4 2>&4 3>&- 4>&-',
+  ]
+  const filtering = sandbox.filter && [tool("setpriv"), "--no-new-privs", `--seccomp-filter=/dev/fd/${FILTER_FD}`, "--"]
+  // `env` would take a path with "=" in it for one more variable.
+  const last = filtering ?? (program.argv[0].includes("=") ? [tool("nice"), "-n", "0"] : [])
+  return [
+    ...(statusFile ? [tool("sh"), "-c", WITNESS, "rune-witness", statusFile, tool("setsid")] : []),
+    ...[...sandbox.outer, tool("sh"), "-c", script.join("\n"), "rune-setup"],
+    ...[...sandbox.inner, ...unpack, ...last, ...program.argv],
+  ]
+}
+
+async function spawnThroughShell<Adopted>(spawning: Spawning, adopt: Adopt<Adopted>): Promise<Adopted> {
+  const { program, output, sandbox = NO_SANDBOX } = spawning
+  const { env, unpack } = packed(program)
+  const [executable = "", ...args] = commandLineOf(spawning, unpack)
+  const files = [
+    output === "ignore" ? openSync("/dev/null", "w") : undefined,
+    sandbox.filter && holding(sandbox.filter),
+  ]
+  const stdio = ["ignore", "ignore", "pipe", "pipe", files[0] ?? output, files[1] ?? "ignore"] as const
+  const child = spawn(executable, args, { cwd: "/", env, detached: true, stdio: [...stdio] })
+  for (const file of files) if (file !== undefined) closeSync(file)
+  if (child.pid === undefined) throw (await once(child, "error"))[0]
+  const [complaints, gate] = [child.stdio[2], child.stdio[3]] as [Duplex, Duplex]
+  const complaint = complaints.toArray().then((chunks) => chunks.join("").trim().split("\n")[0], messageOf)
+  gate.on("error", () => {})
   try {
-    let complaint: string | undefined
-    for (const [executable, ...words] of readingsOf(command)) {
-      const child = spawn(executable, [...words, ...args], {
-        cwd,
-        env,
-        detached: true,
-        stdio: ["ignore", output, output],
-      })
-      child.unref()
-      if (child.pid !== undefined) return adopt(child, child.pid)
-      const [error] = await once(child, "error")
-      complaint ??= explain(error, executable)
-    }
-    throw launchFailed(complaint ?? "")
+    const lines = createInterface({ input: gate, signal: AbortSignal.timeout(SETUP_TIMEOUT_MS) })
+    const leader = Number((await lines[Symbol.asyncIterator]().next()).value?.split(" ")[1])
+    if (!leader) throw new Error(gate.readableEnded ? await complaint : "setting it up took too long")
+    await sandbox.restrain(leader)
+    if (child.exitCode !== null || child.signalCode !== null) throw new Error("it was killed while it was set up")
+    const adopted = adopt(child, leader)
+    await new Promise((sent) => gate.write("go\n", sent))
+    return adopted
   } finally {
-    closeSync(output)
+    for (const pipe of [complaints, gate]) pipe.destroy()
+    child.unref()
   }
 }
+
+/** Starts the leader of a new session. */
+export const spawnLeader = <Adopted>(spawning: Spawning, adopt: Adopt<Adopted>): Promise<Adopted> =>
+  spawning.sandbox || spawning.statusFile ? spawnThroughShell(spawning, adopt) : spawnPlainly(spawning, adopt)

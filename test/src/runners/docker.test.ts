@@ -11,7 +11,7 @@ import { makeRunner } from "../../../src/runners/runner.ts"
 import { BUSYBOX, createHost, type Engine, type Host } from "../../support/hosts.ts"
 import { describeWith } from "../../support/needs.ts"
 import { until } from "../../support/until.ts"
-import { FakeCluster, gather, instanceOf, never } from "./support.ts"
+import { FakeCluster, FakeVault, gather, instanceOf, never } from "./support.ts"
 
 const REGISTRY = "127.0.0.1:5000"
 const IDLE = "trap exit TERM; sleep 600 & wait"
@@ -36,17 +36,20 @@ function boot(cluster = new FakeCluster()) {
     return docker
   }
   const time = systemTime
+  const vault = new FakeVault()
   const runtimes = {
-    container: makeDockerRuntime({ proprietor: cluster, folders, time, dial }),
+    container: makeDockerRuntime({ proprietor: cluster, folders, time, vault, dial }),
     process: makeProcessRuntime({ folders, time }),
   }
   const onAvailability = (unavailable) => availability.push(unavailable)
-  const runner = makeRunner({ view: cluster.view, submit: cluster.submit, time, runtimes, onAvailability })
+  const runner = makeRunner({ view: cluster.view, submit: cluster.submit, time, vault, runtimes, onAvailability })
   cluster.confirm()
   const field = (name) => (id) => until(`${id} has ${name}`, () => cluster.instances.get(id)[name])
   const node = {
     cluster,
     runner,
+    vault,
+    runtime: runtimes.container,
     folders,
     calls,
     availability,
@@ -260,7 +263,11 @@ describeWith(["root", "dockerd", "busybox", "ip"], "on a Docker engine", () => {
     expect((await node.endingOf(victim.id)).status).toBe("Failed")
     await until("two containers are left", async () => (await containers()).length === 2)
     const { ending, whereabouts } = node.cluster.instances.get(survivor.id)
-    expect([ending, whereabouts.containerId, node.availability.at(-1)]).toEqual([undefined, survivor.containerId, {}])
+    expect([ending, whereabouts.containerId, node.availability.at(-1).container]).toEqual([
+      undefined,
+      survivor.containerId,
+      undefined,
+    ])
   })
 })
 

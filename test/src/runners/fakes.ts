@@ -37,6 +37,11 @@ export class FakeRuntime {
   releases = 0
   /** By call name. It may delay the call, or give an answer in its place. */
   before = {}
+  /** By path, what a probe sees. */
+  answers = {}
+  paths = new Set()
+  launches = new Map()
+  graceMs
   watcher
   private busy = new Set()
   private pids = 0
@@ -63,12 +68,21 @@ export class FakeRuntime {
     this.watcher.changed(id)
   }
 
-  prepare = async (instance) => (await this.before.prepare?.(instance.id)) ?? Result.void
+  prepare = async (instance) => (await this.before.prepare?.(instance)) ?? Result.void
   inspect = (id) => this.call("inspect", id, () => this.workloads.get(id))
-  stop = (id) => this.call("stop", id, () => this.exit(id, { code: 143 }))
+  stop = (id, graceMs) =>
+    this.call("stop", id, () => {
+      this.graceMs = graceMs
+      this.exit(id, { code: 143 })
+    })
   forget = (id) => this.call("forget", id, () => void this.files.delete(id))
-  start = ({ id }, localRestarts) =>
-    this.call("start", id, () => {
+  sees = async (_instance, _supplies, path) => Result.succeed(this.paths.has(path))
+  probe = async (_, probe) => this.answers[probe.path]()
+  start = (instance, launch) =>
+    this.call("start", instance.id, () => {
+      const { id } = instance
+      const { localRestarts } = launch
+      this.launches.set(id, { ...launch, instance })
       if (this.workloads.has(id)) throw new Error(`${id} was started twice`)
       return this.run(id, localRestarts)
     })

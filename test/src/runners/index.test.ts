@@ -8,10 +8,11 @@ import { NodeView } from "../../../src/ports/node-view.ts"
 import { startTimeOf } from "../../../src/ports/process-table.ts"
 import { Submit } from "../../../src/ports/submit.ts"
 import { systemTime, Time } from "../../../src/ports/time.ts"
+import { Vault } from "../../../src/ports/vault.ts"
 import { explainOutage } from "../../../src/runners/docker/engine.ts"
 import { startRunners } from "../../../src/runners/index.ts"
 import { until } from "../../support/until.ts"
-import { FakeCluster, gather, instanceOf, never } from "./support.ts"
+import { FakeCluster, FakeVault, gather, instanceOf, never } from "./support.ts"
 
 let dataDir: string
 
@@ -31,12 +32,13 @@ function withRunners(cluster, use) {
     node.read = (request) => gather(source(request, "server", never))
     return () => {}
   }
-  return startRunners({ dataDir, onAvailability: (unavailable) => node.availability.push(unavailable) }).pipe(
+  return startRunners({ dataDir, onFacts: ({ unavailable }) => node.availability.push(unavailable) }).pipe(
     Effect.flatMap((runners) => Effect.promise(() => use({ ...node, ...runners }))),
     Effect.scoped,
     Effect.provideService(NodeView, cluster.view),
     Effect.provideService(Submit, cluster.submit),
-    Effect.provideService(Link, { provide }),
+    Effect.provideService(Link, { provide, handle: () => () => {} }),
+    Effect.provideService(Vault, new FakeVault()),
     Effect.provideService(Time, systemTime),
     Effect.runPromise,
   )
@@ -49,7 +51,7 @@ it("runs processes without Docker, leaves them running on close, and stops them 
   await withRunners(cluster, async ({ availability }) => {
     cluster.confirm(instance)
     await until("it is ready", () => inView().ready && availability.length)
-    expect(availability).toEqual([
+    expect(availability).toMatchObject([
       { container: `no Docker engine at ${dataDir}/none.sock: start one, or set DOCKER_HOST` },
     ])
   })

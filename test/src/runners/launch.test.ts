@@ -22,7 +22,7 @@ it("puts the built-in variables over the template's", () => {
     { env: { MODE: "fast", RUNE_INSTANCE_ID: "mine" }, ports },
     { owner: { name: "my-app" }, ordinal: 2 },
   )
-  expect(environmentOf(instance, "host")).toEqual({
+  expect(environmentOf(instance, "host", instance.template.env)).toEqual({
     MODE: "fast",
     RUNE_SERVICE_NAME: "my-app",
     RUNE_SERVICE_NAMESPACE: "default",

@@ -18,7 +18,7 @@ import { systemTime } from "../../../src/ports/time.ts"
 import { Folders, KEPT_OUTPUT_BYTES, OUTPUT_FILE_BYTES } from "../../../src/runners/folders.ts"
 import { makeProcessRuntime } from "../../../src/runners/process/runtime.ts"
 import { until } from "../../support/until.ts"
-import { gather, instanceOf, never } from "./support.ts"
+import { gather, instanceOf, launchOf, never } from "./support.ts"
 
 let dataDir: string
 let folders: Folders
@@ -59,7 +59,7 @@ const proceed = (id, step = "go") => writeFileSync(folders.path(id, `work/${step
 const awaiting = (step = "go") => `until [ -e ${step} ]; do sleep 0.02; done`
 
 async function start(instance) {
-  const { whereabouts } = Result.getOrThrow(await runtime.start(instance, 0))
+  const { whereabouts } = Result.getOrThrow(await runtime.start(instance, launchOf(instance)))
   return { id: instance.id, ...whereabouts }
 }
 
@@ -104,12 +104,12 @@ describe("starting", () => {
 
   it.each([
     [{ command: "no-such-program" }, `The executable "no-such-program" is not in the node's PATH.`],
-    [{ command: "/no/such" }, 'The executable "/no/such", or its interpreter, does not exist on the node.'],
+    [{ command: "/no/such" }, 'The executable "/no/such" does not exist on the node.'],
     [{ command: import.meta.filename }, `Permission to run "${import.meta.filename}" was denied on the node.`],
     [{ command: "sh", workingDir: "/no/such" }, "The working directory /no/such does not exist on the node."],
   ])("names what is wrong with %j", async (process, message) => {
     const instance = instanceOf({ process })
-    expect(await runtime.start(instance, 0)).toEqual(Result.fail({ reason: "LaunchFailed", message }))
+    expect(await runtime.start(instance, launchOf(instance))).toEqual(Result.fail({ reason: "LaunchFailed", message }))
     expect(await open()).toEqual([instance.id])
     expect(await inspect(instance.id)).toBeUndefined()
   })

@@ -2,7 +2,7 @@ import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as fc from "fast-check"
 import { beforeEach, describe, expect, it } from "vitest"
-import { Ending } from "../../../domain/instance/model.ts"
+import { Ending, Step } from "../../../domain/instance/model.ts"
 import { MAX_STARTS, makeRunner } from "../../../src/runners/runner.ts"
 import { FakeRuntime, FakeTime, fault, gate } from "./fakes.ts"
 import { FakeCluster, gather, instanceOf, never, refused, unanswered } from "./support.ts"
@@ -25,6 +25,7 @@ function boot({ synced = true } = {}) {
 function reset() {
   time = new FakeTime()
   cluster = new FakeCluster()
+  cluster.now = time.now
   docker = new FakeRuntime()
   availability = []
 }
@@ -33,6 +34,7 @@ beforeEach(reset)
 const web = (more = {}, template = {}) => instanceOf({ image: "web", ...template }, more)
 const whereaboutsOf = (id) => docker.workloads.get(id).whereabouts
 const inView = (id) => cluster.instances.get(id)
+const started = { stage: "start", status: "Succeeded", attempt: 1, durationMs: 0 }
 const starts = () => docker.calls.filter((call) => call.startsWith("start")).length
 
 async function placed(template = {}) {
@@ -55,7 +57,7 @@ describe("starting", () => {
   it("reports whereabouts at once, readiness after 500 ms, and then nothing", async () => {
     const id = await placed()
     await time.pass(499)
-    expect(cluster.reports).toEqual([{ id, whereabouts: whereaboutsOf(id), ready: false }])
+    expect(cluster.reports).toEqual([{ id, whereabouts: whereaboutsOf(id), ready: false, steps: [started] }])
     await time.pass(1)
     expect(inView(id).ready).toBe(true)
     cluster.confirm()
@@ -116,7 +118,9 @@ describe("starting", () => {
     docker.before[call] = () => fault(reason, `a\0b\n${"x".repeat(1019)}😀`)
     const id = await placed()
     await time.pass(60_000)
-    expect(cluster.reports).toEqual([{ id, ending: { status: "Failed", reason, message: expect.any(String) } }])
+    const failure = { status: "Failed", message: expect.any(String) }
+    expect(cluster.reports).toMatchObject([{ id, ending: { ...failure, reason }, steps: [failure] }])
+    expect(Schema.is(Step)(cluster.reports[0].steps[0])).toBe(true)
     expect(Schema.is(Ending)(inView(id).ending)).toBe(true)
   })
 })
@@ -471,7 +475,7 @@ it("converges after any run of mishaps, and never runs an atMostOne instance pas
     },
     loseAnswers: () => {
       cluster.intercept = ({ type, generation, id, ...report }) => {
-        if (inView(id) && !inView(id).ending) cluster.change(id, report)
+        if (inView(id) && !inView(id).ending) cluster.hear(id, report)
         return unanswered("unknown")
       }
     },

@@ -1,0 +1,77 @@
+import { randomUUID } from "node:crypto"
+import { access, chmod, constants, lstat, mkdir, readlink, rm, statfs, symlink, writeFile } from "node:fs/promises"
+import { dirname, join } from "node:path"
+import { launchFailed, messageOf } from "./faults.ts"
+import type { Folders } from "./folders.ts"
+import type { Supplies } from "./runtime.ts"
+
+const MEMORY_FOLDERS = ["/run", "/dev/shm"]
+const TMPFS_MAGIC = 0x01021994
+
+export interface Bind {
+  readonly source: string
+  readonly target: string
+}
+
+async function memoryFolder(): Promise<string | undefined> {
+  for (const folder of MEMORY_FOLDERS) {
+    const found = await Promise.all([statfs(folder), access(folder, constants.W_OK)]).catch(() => undefined)
+    if (found?.[0].type === TMPFS_MAGIC) return folder
+  }
+  return undefined
+}
+
+/** Modes are set outright, since the umask must not keep the workload's user out. */
+async function writeFolder(root: string, files: Supplies["mounts"][number]["files"]): Promise<void> {
+  await mkdir(root)
+  await chmod(root, 0o755)
+  for (const { path, bytes } of files) {
+    await mkdir(dirname(join(root, path)), { recursive: true })
+    for (let folder = dirname(path); folder !== "."; folder = dirname(folder)) await chmod(join(root, folder), 0o755)
+    await writeFile(join(root, path), bytes, { flag: "wx" })
+    await chmod(join(root, path), 0o444)
+  }
+}
+
+/**
+ * The files that workloads mount. Anyone may read them, but they lie inside a folder that only this user may enter,
+ * so only a mount leads to them. That folder is in memory if possible, and a link in the data directory finds it.
+ */
+export class Mounts {
+  constructor(
+    private readonly folders: Folders,
+    /** The link's name, which tells whose workload it is. */
+    readonly link: string,
+  ) {}
+
+  async write(id: string, mounts: Supplies["mounts"]): Promise<Bind[]> {
+    await this.delete(id)
+    if (mounts.length === 0) return []
+    try {
+      await this.folders.make(id)
+      const root = join((await memoryFolder()) ?? this.folders.path(id), `rune-${randomUUID()}`)
+      await symlink(root, this.folders.path(id, this.link))
+      await mkdir(root, { mode: 0o700 })
+      for (const [at, { files }] of mounts.entries()) await writeFolder(join(root, String(at)), files)
+    } catch (error) {
+      await this.delete(id)
+      throw launchFailed(`Cannot write the files of its mounts: ${messageOf(error)}.`)
+    }
+    return this.find(id, mounts)
+  }
+
+  /** Where `write` has put them. */
+  async find(id: string, mounts: Supplies["mounts"]): Promise<Bind[]> {
+    const root = mounts.length > 0 ? await readlink(this.folders.path(id, this.link)) : ""
+    return mounts.map(({ mountPath }, at) => ({ source: join(root, String(at)), target: mountPath }))
+  }
+
+  async delete(id: string): Promise<void> {
+    const root = await readlink(this.folders.path(id, this.link)).catch(() => undefined)
+    if (root === undefined) return
+    // After a reboot, someone else may have taken the name.
+    const folder = await lstat(root).catch(() => undefined)
+    if (folder && folder.uid === process.getuid?.()) await rm(root, { recursive: true })
+    await this.folders.delete(id, this.link)
+  }
+}
