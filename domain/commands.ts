@@ -38,6 +38,13 @@ export const Cast = decider("Cast", castFields, {
   decide: () => accept(),
 })
 
+/** Undoes the entry that is its cause. A server works out the commands, and the user needs the rights to each. */
+const Revert = decider(
+  "Revert",
+  { commands: Schema.Array(Schema.Struct({ type: Schema.String })) },
+  { from: () => [], before: (_, { commands }) => commands, decide: () => accept() },
+)
+
 type SubjectSchema = (typeof SUBJECT_DECIDERS)[number]["schema"]
 
 /** A command with its defaults filled in. */
@@ -53,17 +60,19 @@ export interface AnyDecider extends Rules<Tagged> {
 }
 
 export const DECIDERS: ReadonlyMap<string, AnyDecider> = new Map(
-  [...SUBJECT_DECIDERS, Cast].map((one) => [one.type, one as unknown as AnyDecider]),
+  [...SUBJECT_DECIDERS, Cast, Revert].map((one) => [one.type, one as unknown as AnyDecider]),
 )
 
 export const senderOf = (one: AnyDecider): "user" | "node" | "system" =>
   typeof one.from === "function" ? "user" : one.from
 
+/** The commands that one kind of sender may write out itself. */
+export const writtenBy = (sender: "user" | "node"): AnyDecider[] =>
+  [...DECIDERS.values()].filter((one) => senderOf(one) === sender && one.type !== Revert.type)
+
 /** Decodes the commands that one kind of sender may submit. */
 export function commandDecoder(sender: "user" | "node"): Decoder<Command> {
-  const decoders = new Map(
-    [...DECIDERS.values()].filter((one) => senderOf(one) === sender).map(({ type, schema }) => [type, decoder(schema)]),
-  )
+  const decoders = new Map(writtenBy(sender).map(({ type, schema }) => [type, decoder(schema)]))
   return (input) => {
     const type = typeof input === "object" && input !== null && "type" in input ? String(input.type) : ""
     const decode = decoders.get(type) as Decoder<Command> | undefined

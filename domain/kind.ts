@@ -1,5 +1,5 @@
 import type * as Schema from "effect/Schema"
-import type { Envelope, Ref } from "./core/envelope.ts"
+import type { Envelope, Ref, Target } from "./core/envelope.ts"
 import type { Tagged } from "./decider.ts"
 import type { State, TableName } from "./state.ts"
 
@@ -20,6 +20,10 @@ export interface Kind<Row extends Envelope = Envelope, View = unknown> {
   hasEnded?(row: Row): boolean
   /** A castable kind has a spec, and a command that takes `{ spec, ifGeneration? }`. */
   readonly cast?: { readonly spec: Schema.Struct<Schema.Struct.Fields>; readonly command: Tagged["type"] }
+  /** The command that returns a resource to an earlier row, for a kind whose view lacks part of its spec. */
+  revert?(earlier: Row): Tagged
+  /** Other resources whose instances its view reads. A past state is rebuilt for them too. */
+  relatives?(row: Row): readonly Target[]
   /** The command that takes `{ namespace?, name }` and deletes it. */
   readonly deletion: Tagged["type"]
 }

@@ -37,13 +37,15 @@ export function reduce(draft: Draft, events: readonly Event[]): void {
   for (const event of events) (REDUCERS[event.type] as (draft: Draft, event: Event) => void)(draft, event)
 }
 
+export function foldInto(draft: Draft, entry: Entry): void {
+  draft.advanceTo(entry)
+  reduce(draft, entry.events)
+  recordReceipt(draft, entry)
+}
+
 /** The state after some entries, and the rows that they changed, in order. */
 export function fold(state: State, entries: Iterable<Entry>): Folded {
   const draft = new Draft(state)
-  for (const entry of entries) {
-    draft.advanceTo(entry)
-    reduce(draft, entry.events)
-    recordReceipt(draft, entry)
-  }
+  for (const entry of entries) foldInto(draft, entry)
   return { state: draft.state, changes: draft.changes }
 }

@@ -1,3 +1,8 @@
 export { Agenda } from "./agenda.ts"
 export { EVENT_TYPES, type Folded, fold } from "./fold.ts"
+export { auditEventOf } from "./history/audit.ts"
+export { differenceOf } from "./history/diff.ts"
+export { planRevert, type Undoing } from "./history/revert.ts"
+export { accountsOf } from "./history/segment.ts"
+export { type Trail, why } from "./history/why.ts"
 export { type Submission, type Surroundings, type Transaction, transact } from "./transact.ts"

@@ -2,7 +2,7 @@ import { isoTime, keyOf } from "../core/envelope.ts"
 import type { Labels } from "../core/fields.ts"
 import { type Kind, prefixOf } from "../kind.ts"
 import type { State } from "../state.ts"
-import { ApplyConfigmap, ApplySecret, DeleteConfigmap, DeleteSecret } from "./decide.ts"
+import { ApplyConfigmap, ApplySecret, DeleteConfigmap, DeleteSecret, RollbackSecret } from "./decide.ts"
 import { type Config, ConfigmapSpec, type Data, SecretSpec, TABLE_OF } from "./model.ts"
 import type { ConfigKind } from "./reference-spec.ts"
 
@@ -65,6 +65,7 @@ export const secretKind: Kind<Config, SecretView> = {
   aliases: [],
   view: (state, secret) => ({ ...viewConfig(state, secret), type: "static" }),
   cast: { spec: SecretSpec, command: ApplySecret.type },
+  revert: ({ namespace, name, generation }) => RollbackSecret.make({ namespace, name, version: generation }),
   deletion: DeleteSecret.type,
 }
 

@@ -8,7 +8,7 @@ import { withoutSecrets } from "../registry/auth-spec.ts"
 import type { State } from "../state.ts"
 import { ApplyService, DeleteService } from "./decide.ts"
 import { type DependencyStanding, dependencyStandings } from "./dependencies.ts"
-import { type Scaling, type Service, ServiceSpec } from "./model.ts"
+import { dependenciesOf, type Scaling, type Service, ServiceSpec } from "./model.ts"
 import { progressOf, type ServiceStatus, standingOfService } from "./progress.ts"
 import { layoutOf } from "./slots.ts"
 
@@ -142,6 +142,7 @@ export const serviceKind: Kind<Service, ServiceView> = {
   find: (state, ref) => state.services.get(keyOf(ref)),
   list: (state, namespace, from) => state.services.values(prefixOf(namespace), from && keyOf(from)),
   view: viewService,
+  relatives: (service) => dependenciesOf(service).filter(({ kind }) => kind === "service"),
   cast: { spec: ServiceSpec, command: ApplyService.type },
   deletion: DeleteService.type,
 }

@@ -19,6 +19,7 @@ import { accessRoutes } from "./routes/access.ts"
 import { clusterRoutes } from "./routes/cluster.ts"
 import { clusterKeyRoutes } from "./routes/cluster-key.ts"
 import { commandRoutes } from "./routes/commands.ts"
+import { historyRoutes } from "./routes/history.ts"
 import { joiningRoutes } from "./routes/joining.ts"
 import { logRoutes } from "./routes/log.ts"
 import { outputRoutes } from "./routes/output.ts"
@@ -31,8 +32,8 @@ const MAX_PUBLIC_BODY_BYTES = 16 * 1024
 
 export function allRoutes(backend: Backend): Route[] {
   const groups = [resourceRoutes, commandRoutes, watchRoutes, outputRoutes, logRoutes, clusterRoutes, joiningRoutes]
-  const routes = [...groups, secretRoutes, clusterKeyRoutes, accessRoutes, rebalanceRoutes].flatMap((group) =>
-    group(backend),
+  const routes = [...groups, secretRoutes, clusterKeyRoutes, accessRoutes, rebalanceRoutes, historyRoutes].flatMap(
+    (group) => group(backend),
   )
   routes.push(openApiRoute(routes))
   return routes

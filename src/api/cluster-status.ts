@@ -16,6 +16,7 @@ export function alarmsOf({ engine }: Backend): Finding[] {
     message,
     remedy,
   })
+  const { shortfall, trouble } = engine.archive
   const diverged = state.nodes.within("role", "server").filter(({ divergedAt }) => divergedAt !== undefined)
   return [
     ...(engine.raft.status().leader === undefined
@@ -34,6 +35,8 @@ export function alarmsOf({ engine }: Backend): Finding[] {
         "Stop it, run `rune cluster rejoin` on its data directory, and please report this.",
       ),
     ),
+    ...(shortfall ? [alarm("history", shortfall, "Raise --history-max-size, or lower --history-max-age.")] : []),
+    ...(trouble ? [alarm("history", trouble, "Check this server's disk, run `rune log verify`, and restart it.")] : []),
     ...(state.cluster.get(CLUSTER)?.unconfirmed
       ? [
           alarm(

@@ -1,4 +1,4 @@
-import type { Client, Plural, ViewOf } from "../client/index.ts"
+import type { Client, Plural, Point, ViewOf } from "../client/index.ts"
 import { COLUMNS, NAMESPACE_COLUMN } from "./columns.ts"
 import { LINK_COLUMNS, linksOf } from "./dependencies.ts"
 import { type Stage, sketchOf, spanOf } from "./stages.ts"
@@ -13,7 +13,7 @@ export interface Details {
   readonly sections: readonly string[]
 }
 
-type Reading = { readonly stale?: boolean }
+type Reading = { readonly stale?: boolean; readonly at?: Point }
 
 const MAX_TIMELINES = 20
 

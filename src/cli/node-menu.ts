@@ -1,6 +1,7 @@
 import { isIP } from "node:net"
 import { resolve } from "node:path"
 import { type Command, InvalidArgumentError, Option } from "commander"
+import { parseBytes } from "../../domain/core/quantity.ts"
 import type { Endpoint } from "../node/options.ts"
 import { duration, lazily, outputFlag, remote, withExamples } from "./flags.ts"
 
@@ -61,6 +62,19 @@ const passphraseFlag = (): Option =>
     "clusterKeyFile",
   )
 
+const MIN_HISTORY_BYTES = 64 * 1024
+
+function historySize(text: string): number {
+  const bytes = parseBytes(text) ?? 0
+  if (bytes < MIN_HISTORY_BYTES) throw new InvalidArgumentError("It must be a size of 64Ki or more, such as 10Gi.")
+  return bytes
+}
+
+const historyAgeFlag = (): Option =>
+  new Option("--history-max-age <duration>", "how long history is kept (default: 400d)").argParser(duration)
+const historySizeFlag = (): Option =>
+  new Option("--history-max-size <size>", "how much history is kept (default: 10Gi)").argParser(historySize)
+
 const local = (parent: Command, usage: string, description: string, ...examples: string[]): Command =>
   withExamples(parent.command(usage).description(description), ...examples)
 
@@ -80,6 +94,8 @@ export function addNodeCommands(program: Command, cluster: Command, admin: Comma
     .addOption(cidrFlag())
     .addOption(keyFileFlag())
     .addOption(passphraseFlag())
+    .addOption(historyAgeFlag())
+    .addOption(historySizeFlag())
     .addOption(unsupported("--http <host:port>", "It has no ingress: ports are published on loopback."))
     .action(lazily(loadRun, "dev"))
 
@@ -93,6 +109,8 @@ export function addNodeCommands(program: Command, cluster: Command, admin: Comma
     .addOption(cidrFlag())
     .addOption(keyFileFlag())
     .addOption(passphraseFlag())
+    .addOption(historyAgeFlag())
+    .addOption(historySizeFlag())
     .option("--certificate-lifetime <duration>", "of the certificates that it issues (default: 90d)", duration)
     .addOption(unsupported("--config <runefile>", "Give the settings as flags."))
     .action(lazily(loadRun, "server"))

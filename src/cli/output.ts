@@ -18,7 +18,7 @@ export const print = (text: string): void => void process.stdout.write(`${printa
 export const note = (text: string): void => void process.stderr.write(`${printableLines(text)}\n`)
 
 /** A result of any length. It waits for the reader, and ends the command quietly once there is none. */
-export const pour = (text: string): Promise<void> =>
+export const pour = (text: string | Uint8Array): Promise<void> =>
   new Promise((resolve, reject) =>
     process.stdout.write(text, (error) => (error ? reject(new Failure("", EXIT.ok)) : resolve())),
   )
@@ -27,6 +27,23 @@ export const pour = (text: string): Promise<void> =>
 export async function printData(value: unknown, format: Format): Promise<void> {
   if (format !== "yaml") return void process.stdout.write(`${JSON.stringify(value, null, 2)}\n`)
   process.stdout.write(await toYaml(value))
+}
+
+/** A list that may not fit in memory, printed as it arrives. Gives its length. */
+export async function pourItems<Item>(
+  items: AsyncIterable<Item>,
+  format: Format,
+  textOf: (item: Item) => string,
+): Promise<number> {
+  let count = 0
+  for await (const item of items) {
+    if (format === "json") await pour(`${count === 0 ? "[" : ","}\n${JSON.stringify(item)}`)
+    else await pour(format === "yaml" ? await toYaml([item]) : `${textOf(item)}\n`)
+    count += 1
+  }
+  if (format !== "table" && count === 0) await pour("[]\n")
+  else if (format === "json") await pour("\n]\n")
+  return count
 }
 
 export async function toYaml(value: unknown): Promise<string> {

@@ -3,6 +3,7 @@ import { VERSION } from "../contract/version.ts"
 import { addAccessCommands } from "./access-menu.ts"
 import { addClusterCommands } from "./cluster-menu.ts"
 import { withConnectionFlags, withExamples } from "./flags.ts"
+import { addHistoryCommands } from "./history-menu.ts"
 import { addNodeCommands } from "./node-menu.ts"
 import { note } from "./output.ts"
 import { addSecretCommands } from "./secret-menu.ts"
@@ -10,7 +11,7 @@ import { addWorkloadCommands } from "./workload-menu.ts"
 
 /** Flags that Rune has, or that the interface reserves. They are refused by name rather than taken for typos. */
 const FUTURE_FLAGS = new Set(
-  `--at --release --set -f --values --adopt --atomic --tag --since --until
+  `--release --set -f --values --adopt --atomic --tag --since --until
    --pattern --query --previous --init-step --field-selector --sort-by --show-labels`.split(/\s+/),
 )
 
@@ -33,6 +34,7 @@ export function buildProgram(): Command {
   withExamples(withConnectionFlags(program), "dev", "cast app.yaml", "get services", "logs web -f")
 
   addWorkloadCommands(program)
+  addHistoryCommands(program)
   const cluster = program.command("cluster").description("Manage the cluster's servers, tokens and backups")
   const admin = program.command("admin").description("Manage access to the cluster")
   addClusterCommands(program, withExamples(cluster, "cluster status"))

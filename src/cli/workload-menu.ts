@@ -12,6 +12,7 @@ import {
   wholeNumber,
   withExamples,
 } from "./flags.ts"
+import { atFlag } from "./points.ts"
 import { KIND_LIST } from "./targets.ts"
 
 const PATHS = "cast files, directories of them, or - for standard input"
@@ -69,7 +70,7 @@ function addReadingCommands(program: Command): void {
     "get service web -o yaml",
     "get instances -w",
   )
-    .argument("<kind>", `${KIND_LIST} or network`)
+    .argument("<kind>", `${KIND_LIST}, network or events`)
     .argument("[name]", "one resource; KIND/NAME works too")
     .addOption(namespaceFlag())
     .addOption(new Option("-A, --all-namespaces", "list every namespace").conflicts("namespace"))
@@ -78,6 +79,7 @@ function addReadingCommands(program: Command): void {
     .option("--all", "include ended instances")
     .option("-w, --watch", "keep printing those that change")
     .option("--no-headers", "leave out the table's headings")
+    .addOption(atFlag().conflicts("watch"))
     .addOption(staleFlag())
     .addOption(outputFlag())
     .action(lazily(() => import("./commands/get.ts"), "get"))
@@ -92,6 +94,7 @@ function addReadingCommands(program: Command): void {
     .argument("<kind>", KIND_LIST)
     .argument("[name]", "its name; KIND/NAME works too")
     .addOption(namespaceFlag())
+    .addOption(atFlag())
     .addOption(staleFlag())
     .action(lazily(() => import("./commands/describe.ts"), "describe"))
 
@@ -111,14 +114,6 @@ function addReadingCommands(program: Command): void {
     .addOption(staleFlag())
     .addOption(outputFlag())
     .action(lazily(() => import("./commands/status.ts"), "status"))
-
-  const log = withExamples(program.command("log").description("Read the cluster's history"), "log list")
-  remote(log, "list", "Print who did what, oldest first", "log list --limit 10", "log list -o json > history.json")
-    .option("--from <index>", "the first entry", wholeNumber)
-    .option("--limit <count>", "how many entries (default: the last 50, or all with --from or -o json)", wholeNumber)
-    .addOption(staleFlag())
-    .addOption(outputFlag())
-    .action(lazily(() => import("./commands/log.ts"), "list"))
 }
 
 function addChangingCommands(program: Command): void {

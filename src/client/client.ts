@@ -9,8 +9,6 @@ import {
   type Finding,
   type IssuedJoinToken,
   type ListQuery,
-  type LogEntry,
-  type LogQuery,
   MAX_PAGE_ITEMS,
   outputPath,
   PATHS,
@@ -19,10 +17,12 @@ import {
   resourcePath,
   type WatchEvent,
 } from "../contract/api.ts"
+import type { LogEntry, LogQuery } from "../contract/history.ts"
 import type { OutputLine, OutputQuery } from "../contract/output.ts"
 import { Access } from "./access.ts"
 import { type ClientOptions, Connection, type Effort, type Indexed } from "./connection.ts"
 import { runeError } from "./error.ts"
+import { HistoryClient, REBUILDING } from "./history.ts"
 import { KIND_FACTS, type SpecOf } from "./kinds.ts"
 import { Secrets } from "./secrets.ts"
 import { Session } from "./session.ts"
@@ -76,6 +76,7 @@ export class Client {
   readonly namespace: string
   readonly access: Access
   readonly secrets: Secrets
+  readonly history: HistoryClient
   readonly #connection: Connection
   #session: Session | undefined
 
@@ -84,6 +85,7 @@ export class Client {
     this.#connection = new Connection(options)
     this.access = new Access(this.#connection)
     this.secrets = new Secrets(this.#connection, this.namespace)
+    this.history = new HistoryClient(this.#connection)
   }
 
   /** The URL that the next call tries first. */
@@ -94,10 +96,10 @@ export class Client {
   async get<Kind extends Plural>(
     plural: Kind,
     name: string,
-    { namespace, stale, signal }: ReadQuery & InNamespace & Abortable = {},
+    { namespace, stale, at, signal }: ReadQuery & InNamespace & Abortable = {},
   ): Promise<ViewOf<Kind>> {
     const path = resourcePath(plural, this.#namespaceOf(plural, namespace), pathName(name))
-    return (await this.#read<ViewOf<Kind>>(path, { stale }, signal)).value
+    return (await this.#read<ViewOf<Kind>>(path, { stale, at }, signal)).value
   }
 
   async list<Kind extends Plural>(plural: Kind, options?: ListOptions): Promise<ViewOf<Kind>[]> {
@@ -115,6 +117,7 @@ export class Client {
       const page = await this.#read<Page<ViewOf<Kind>>>(path, { ...query, cursor, limit: MAX_PAGE_ITEMS }, signal)
       items.push(...page.value.items)
       index ??= page.index
+      if (query.at !== undefined) query.at = index
       cursor = page.value.next
     } while (cursor !== undefined)
     return { value: items, index }
@@ -181,16 +184,8 @@ export class Client {
   }
 
   /** The replicated log, oldest first: `limit` entries at `from` or at its end, or with neither, all that is kept. */
-  async *log({ from, limit = Infinity, stale }: LogQuery = {}): AsyncGenerator<LogEntry> {
-    let cursor = from ?? (limit === Infinity ? 0 : await this.#startOfLast(limit, stale))
-    for (let left = limit; left > 0; ) {
-      const query = { from: cursor, limit: Math.min(left, MAX_PAGE_ITEMS), stale }
-      const { items, next } = (await this.#read<Page<LogEntry>>(PATHS.log, query)).value
-      yield* items
-      if (next === undefined || items.length === 0) return
-      cursor = Number(next)
-      left -= items.length
-    }
+  log(query?: LogQuery): AsyncGenerator<LogEntry> {
+    return this.history.entries(query)
   }
 
   async network(query: ReadQuery = {}): Promise<ClusterNetworkView> {
@@ -232,17 +227,13 @@ export class Client {
     this.#connection.close()
   }
 
-  #read<Value>(path: string, query: LogQuery | ListQuery, signal?: AbortSignal): Promise<Indexed<Value>> {
-    return this.#connection.json({ path, query, signal }, { advice: query.stale ? undefined : STALE_ADVICE })
+  #read<Value>(path: string, query: ListQuery, signal?: AbortSignal): Promise<Indexed<Value>> {
+    const effort = { advice: query.stale ? undefined : STALE_ADVICE, ...(query.at !== undefined && REBUILDING) }
+    return this.#connection.json({ path, query, signal }, effort)
   }
 
   async #post<Value>(path: string, body: object, effort?: Effort): Promise<Value> {
     return (await this.#connection.json<Value>({ method: "POST", path, body: JSON.stringify(body) }, effort)).value
-  }
-
-  async #startOfLast(count: number, stale?: boolean): Promise<number> {
-    const [last] = (await this.#read<Page<LogEntry>>(PATHS.log, { limit: 1, stale })).value.items
-    return Math.max(0, (last?.index ?? 0) - count + 1)
   }
 
   #namespaceOf(plural: Plural, namespace: string = this.namespace): string | undefined {

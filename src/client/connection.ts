@@ -101,8 +101,8 @@ export class Connection {
   }
 
   /** Retries until the response has begun. From then on the server may be silent for `silenceMs`, or 0 for ever. */
-  stream(request: Request, silenceMs: number): Promise<{ server: string; response: IncomingMessage }> {
-    return this.persist({ signal: request.signal }, async ({ server, send }) => ({
+  stream(request: Request, silenceMs: number, effort?: Effort): Promise<{ server: string; response: IncomingMessage }> {
+    return this.persist({ signal: request.signal, ...effort }, async ({ server, send }) => ({
       server,
       response: (await send(request)).setTimeout(silenceMs),
     }))

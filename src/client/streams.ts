@@ -1,5 +1,5 @@
 import { PATHS, type WatchEvent, type WatchQuery } from "../contract/api.ts"
-import { type Connection, pause } from "./connection.ts"
+import { type Connection, type Effort, pause } from "./connection.ts"
 import { RuneError } from "./error.ts"
 import { BrokenOff, parseJson, type Request } from "./transport.ts"
 
@@ -61,8 +61,13 @@ export async function* watchEvents(
 }
 
 /** Fails if the response breaks off, so that a part is never taken for the whole. */
-export async function* bytesOf(connection: Connection, request: Request, silenceMs: number): AsyncGenerator<Buffer> {
-  const { server, response } = await connection.stream(request, silenceMs)
+export async function* bytesOf(
+  connection: Connection,
+  request: Request,
+  silenceMs: number,
+  effort?: Effort,
+): AsyncGenerator<Buffer> {
+  const { server, response } = await connection.stream(request, silenceMs, effort)
   try {
     yield* response
   } catch (error) {
@@ -71,9 +76,13 @@ export async function* bytesOf(connection: Connection, request: Request, silence
 }
 
 /** One JSON value per line, until the response ends or the request is aborted. */
-export async function* valuesOf<Value>(connection: Connection, request: Request): AsyncGenerator<Value> {
+export async function* valuesOf<Value>(
+  connection: Connection,
+  request: Request,
+  effort?: Effort,
+): AsyncGenerator<Value> {
   try {
-    for await (const lines of linesIn(bytesOf(connection, request, 0)))
+    for await (const lines of linesIn(bytesOf(connection, request, 0, effort)))
       for (const line of lines) if (line !== "") yield parseJson<Value>(connection.servers.current, line)
   } catch (error) {
     unlessAborted(request.signal)(error)

@@ -1,8 +1,7 @@
 import type { CommandInput } from "../../domain/commands.ts"
-import type { Actor } from "../../domain/core/actor.ts"
 import type { Target } from "../../domain/core/envelope.ts"
-import type { Entry } from "../../domain/entry.ts"
 import type { Impact } from "../../domain/receipt/model.ts"
+import type { Point } from "./history.ts"
 import type { Problem } from "./problem.ts"
 
 export { MAX_REQUEST_BYTES } from "../../domain/core/limits.ts"
@@ -28,8 +27,6 @@ export const PATHS = {
   commands: "/v1/commands",
   /** GET with `WatchQuery`: server-sent events whose data is a `WatchEvent` and whose id is its cursor. */
   watch: "/v1/watch",
-  /** GET with `LogQuery`, giving `Page<LogEntry>`, oldest first. */
-  log: "/v1/log",
   /** GET, giving `ClusterNetworkView`. */
   network: "/v1/network",
   /** GET with `maxMoves`, giving `{ moves: Move[] }`. */
@@ -55,6 +52,8 @@ export const outputPath = (plural: "services" | "instances", namespace: string, 
 export interface ReadQuery {
   /** Answer from this server's own state, without quorum. */
   readonly stale?: boolean
+  /** Read the past, with today's rights. */
+  readonly at?: Point
 }
 
 export interface ListQuery extends ReadQuery {
@@ -106,18 +105,6 @@ export interface WatchEvent {
     readonly action: "created" | "updated" | "deleted"
     readonly object: unknown
   })[]
-}
-
-export interface LogQuery extends ReadQuery {
-  /** The first index. Without it, the last `limit` entries are given. `next` is the `from` of the next page. */
-  readonly from?: number
-  readonly limit?: number
-}
-
-export interface LogEntry extends Pick<Entry, "index" | "id" | "command" | "outcome" | "refusal" | "events"> {
-  readonly time: string
-  readonly actor: Actor
-  readonly cause: number | null
 }
 
 export interface ClusterStatus {

@@ -1,16 +1,18 @@
 import { createHash } from "node:crypto"
-import type { FileHandle } from "node:fs/promises"
+import { type FileHandle, open } from "node:fs/promises"
+import { Readable } from "node:stream"
 import { FORMAT_VERSION } from "../../domain/cluster/model.ts"
+import type { Archive } from "./archive.ts"
 import { assertKnownVersion } from "./batch.ts"
-import type { History } from "./history.ts"
-import { type Edition, writeSnapshot } from "./snapshot.ts"
+import { type Edition, FIRST_EDITION, readSnapshot, writeSnapshot } from "./snapshot.ts"
 
 /**
  * A backup is a signature line, then parts of `kind (1) | length (4) | bytes`: the sealed certificate authority,
- * the snapshot's chunks, the history's batches, and the SHA-256 of all before it.
+ * the snapshot's chunks, those of the state that a trimmed history begins after, the history's batches, and the
+ * SHA-256 of all before it.
  */
 const SIGNATURE = "runelog backup "
-const PART_KINDS = ["authority", "snapshot", "history", "digest"] as const
+const PART_KINDS = ["authority", "snapshot", "history", "digest", "origin"] as const
 const PART_HEADER_BYTES = 5
 
 export interface Part {
@@ -26,11 +28,14 @@ function frame({ kind, bytes }: Part): Buffer {
   return Buffer.concat([header, bytes])
 }
 
-async function* partsOf(edition: Edition, history: History, sealedAuthority: string): AsyncGenerator<Part> {
+async function* contentsOf(edition: Edition, archive: Archive, sealedAuthority: string): AsyncGenerator<Part> {
   yield { kind: "authority", bytes: Buffer.from(sealedAuthority) }
   for await (const bytes of writeSnapshot(edition)) yield { kind: "snapshot", bytes }
-  let chainHash = ""
-  for await (const { bytes, hash } of history.batches(1, edition.state.index)) {
+  const { origin, history, milestones } = archive
+  if (origin.index > 0)
+    for await (const bytes of writeSnapshot(await milestones.load(origin))) yield { kind: "origin", bytes }
+  let { chainHash } = origin
+  for await (const { bytes, hash } of history.batches(origin.index + 1, edition.state.index)) {
     yield { kind: "history", bytes }
     chainHash = hash
   }
@@ -40,12 +45,12 @@ async function* partsOf(edition: Edition, history: History, sealedAuthority: str
 /** The state and the history up to exactly the same entry. */
 export async function* writeBackup(
   edition: Edition,
-  history: History,
+  archive: Archive,
   sealedAuthority: string,
 ): AsyncGenerator<Uint8Array> {
   const digest = createHash("sha256")
   yield signatureOf(FORMAT_VERSION)
-  for await (const part of partsOf(edition, history, sealedAuthority)) {
+  for await (const part of contentsOf(edition, archive, sealedAuthority)) {
     const framed = frame(part)
     digest.update(framed)
     yield framed
@@ -78,4 +83,34 @@ export async function* readBackup(file: FileHandle): AsyncGenerator<Part> {
     digest.update(header).update(bytes)
     yield { kind, bytes }
   }
+}
+
+/** Reads to the end, so that damage anywhere in the file is found. */
+export async function* partsOf(path: string, kind: Part["kind"]): AsyncGenerator<Uint8Array> {
+  for await (const part of partsIn(path)) if (part.kind === kind) yield part.bytes
+}
+
+async function* partsIn(path: string): AsyncGenerator<Part> {
+  const file = await open(path)
+  try {
+    yield* readBackup(file)
+  } finally {
+    await file.close()
+  }
+}
+
+export async function isBackup(path: string): Promise<boolean> {
+  const file = await open(path)
+  const { buffer } = await file.read(Buffer.alloc(SIGNATURE.length)).finally(() => file.close())
+  return buffer.toString() === SIGNATURE
+}
+
+/** The state that the backup's history begins after. */
+export async function originOfBackup(path: string): Promise<Edition> {
+  const chunks: Uint8Array[] = []
+  for await (const { kind, bytes } of partsIn(path)) {
+    if (kind === "history") break
+    if (kind === "origin") chunks.push(bytes)
+  }
+  return chunks.length > 0 ? readSnapshot(Readable.from(chunks)) : FIRST_EDITION
 }

@@ -14,11 +14,14 @@ import { Link } from "../ports/link.ts"
 import { NodeError } from "../ports/node-error.ts"
 import type { Replica } from "../ports/replica.ts"
 import { type Cancel, Time } from "../ports/time.ts"
+import { Archive, type ArchiveOptions } from "./archive.ts"
 import { startBackfill } from "./backfill.ts"
-import { History } from "./history.ts"
+import type { History } from "./history.ts"
+import { serveInspections } from "./inspection.ts"
 import { braceFor, Leadership } from "./leadership.ts"
 import { Ledger } from "./ledger.ts"
 import { DEFAULT_SNAPSHOT_AFTER_BYTES, Machine } from "./machine.ts"
+import { Past } from "./past.ts"
 import { Presence } from "./presence.ts"
 import { Proposals } from "./proposals.ts"
 import { PATIENCE_MS, Router } from "./router.ts"
@@ -31,6 +34,8 @@ export class Engine extends Context.Service<
   ReplicaService & {
     readonly ledger: Ledger
     readonly history: History
+    readonly archive: Archive
+    readonly past: Past
     readonly presence: Presence
     /** To be awaited before one piece of work on this many bytes of commands. */
     braceFor(bytes: number): Promise<void>
@@ -40,6 +45,7 @@ export class Engine extends Context.Service<
 export interface EngineOptions {
   readonly memberId: string
   readonly snapshotAfterBytes?: number
+  readonly history?: ArchiveOptions
   /** The disk failed. The engine acknowledges nothing more, and the node must stop. */
   readonly onFailure: (error: unknown) => void
 }
@@ -56,7 +62,14 @@ export const startEngine = Effect.fnUntraced(function* (
   const [time, entropy, link] = [yield* Time, yield* Entropy, yield* Link]
   const [store, transport] = [yield* RaftStore, yield* RaftTransport]
   const ledger = new Ledger()
-  const history = new History(yield* HistoryStore, time, onFailure)
+  const shelved = yield* HistoryStore
+  const archive = yield* Effect.tryPromise({
+    try: () => Archive.open(shelved, ledger, time, onFailure, options.history),
+    catch: (error) => new NodeError({ message: `Cannot load the history. ${(error as Error).message}` }),
+  })
+  archive.follow()
+  const { history } = archive
+  const past = new Past(archive, time)
   const proposals = new Proposals()
   const presence = new Presence(time)
   const machine = new Machine(ledger, history, proposals, snapshotAfterBytes)
@@ -119,7 +132,9 @@ export const startEngine = Effect.fnUntraced(function* (
   const state: ReplicaService["state"] = () => ledger.edition.state
   const stops = [
     link.handle(Heartbeat, onHeartbeat),
-    startBackfill({ history, state, link, time }),
+    startBackfill({ archive, state, link, time }),
+    serveInspections(archive, ledger, link, time),
+    () => past.close(),
     ledger.subscribe((commit) => {
       for (const { kind, id, after } of commit?.changes ?? []) if (kind === "nodes" && !after) presence.forget(id)
       machine.snapshotIfDue(raft, onFailure)
@@ -133,7 +148,7 @@ export const startEngine = Effect.fnUntraced(function* (
       cancelAbandon?.()
       router.stop()
       proposals.abandon()
-      await history.flush().catch(() => {})
+      await archive.close().catch(() => {})
     }),
   )
 
@@ -141,6 +156,8 @@ export const startEngine = Effect.fnUntraced(function* (
     raft,
     ledger,
     history,
+    archive,
+    past,
     presence,
     braceFor: (bytes) => braceFor(raft, bytes),
     state,

@@ -1,13 +1,16 @@
 import type { Entry } from "../../domain/entry.ts"
 import type { HistoryStore, StoredBatch } from "../ports/history.ts"
 import type { Cancel, Time } from "../ports/time.ts"
-import { type Batch, entriesOf, openBatch } from "./batch.ts"
+import { type Batch, entriesOf, isIntact, openBatch } from "./batch.ts"
 
 const FLUSH_BYTES = 1024 * 1024
 const FLUSH_AFTER_MS = 1_000
 
+/** Past this many unwanted entries, it is cheaper to seek than to read on. */
+const SEEK_BEYOND = 100
+
 /**
- * Every batch that was ever committed. It is written lazily: Raft's log has the recent ones, and is trimmed only
+ * The committed batches that are kept. It is written lazily: Raft's log has the recent ones, and is trimmed only
  * after a `flush`. A snapshot from the leader leaves a gap, which `fill` closes.
  */
 export class History {
@@ -36,7 +39,7 @@ export class History {
   fill(batch: StoredBatch): void {
     if (batch.last <= this.completeThrough) return
     if (batch.first === this.completeThrough + 1) this.completeThrough = batch.last
-    if (this.completeThrough + 1 >= this.run.first) this.completeThrough = Math.max(this.completeThrough, this.run.last)
+    this.joinRun()
     this.unwritten.push(batch)
     this.unwrittenBytes += batch.bytes.length
     const flush = (): void => void this.flush().catch(this.onFailure)
@@ -74,8 +77,43 @@ export class History {
     }
   }
 
-  async *entries(from: number, through: number): AsyncGenerator<Entry> {
-    for await (const batch of this.batches(from, through))
-      yield* entriesOf(batch).filter(({ index }) => index >= from && index <= through)
+  /** The entries `from` to `through`, a batch at a time. It stops early at one that is missing or changed. */
+  async *runs(from: number, through: number): AsyncGenerator<readonly Entry[]> {
+    for await (const batch of this.batches(from, through)) {
+      if (!isIntact(batch)) return
+      yield entriesOf(batch).filter(({ index }) => index >= from && index <= through)
+    }
+  }
+
+  /** The entries with these rising indexes, a batch at a time. It stops early at one that is missing or changed. */
+  async *pick(indexes: readonly number[]): AsyncGenerator<readonly Entry[]> {
+    let at = 0
+    const wanted = (): number => indexes[at] ?? Number.POSITIVE_INFINITY
+    for (let before = -1; at < indexes.length && at > before; ) {
+      before = at
+      for await (const batch of this.batches(wanted(), Number.POSITIVE_INFINITY)) {
+        if (wanted() > batch.last) continue
+        if (!isIntact(batch)) return
+        const entries = entriesOf(batch)
+        const picked: Entry[] = []
+        for (; wanted() <= batch.last; at++) picked.push(entries[wanted() - batch.first] as Entry)
+        yield picked
+        if (wanted() > batch.last + SEEK_BEYOND) break
+      }
+    }
+  }
+
+  /** Lets go of the entries up to `index`, whether or not they were ever here. */
+  async trim(index: number): Promise<void> {
+    this.completeThrough = Math.max(this.completeThrough, index)
+    this.joinRun()
+    const { completeThrough } = this
+    this.writing = this.flush().then(() => this.store.write([], completeThrough))
+    await this.writing
+    await this.store.trim(index)
+  }
+
+  private joinRun(): void {
+    if (this.completeThrough + 1 >= this.run.first) this.completeThrough = Math.max(this.completeThrough, this.run.last)
   }
 }

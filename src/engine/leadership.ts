@@ -160,7 +160,7 @@ export class Leadership {
     const proposed = raft.propose(batch.bytes)
     if (Result.isFailure(proposed)) return proposed.failure.reason === "NotLeader" ? NO_LEADER : OVERLOADED
     this.chainHash = batch.hash
-    proposals.add({ ...proposed.success, folded: { state: this.tip, changes }, listeners: [] })
+    proposals.add({ ...proposed.success, folded: { state: this.tip, changes, entries }, listeners: [] })
     return undefined
   }
 

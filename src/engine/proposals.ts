@@ -1,10 +1,11 @@
+import type { Entry } from "../../domain/entry.ts"
 import type { Folded } from "../../projections/fold.ts"
 import type { LogRecord, Position } from "../../raft/index.ts"
 
 export type Fate = "committed" | "not-applied" | "unknown"
 
 export interface Proposal extends Position {
-  readonly folded: Folded
+  readonly folded: Folded & { readonly entries: readonly Entry[] }
   readonly listeners: ((fate: Fate) => void)[]
 }
 

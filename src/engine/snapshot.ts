@@ -2,7 +2,7 @@ import { Packr } from "msgpackr"
 import { FORMAT_VERSION } from "../../domain/cluster/model.ts"
 import type { Instance } from "../../domain/instance/model.ts"
 import { type Pooled, templatePacker, templateUnpacker } from "../../domain/instance/template-pool.ts"
-import { everyRow, initialState, type RowOf, type State, type TableName } from "../../domain/state.ts"
+import { type Change, everyRow, initialState, type RowOf, type State, type TableName } from "../../domain/state.ts"
 import { Draft } from "../../projections/draft.ts"
 import { assertKnownVersion, GENESIS_HASH } from "./batch.ts"
 import { EMPTY_STATE_HASH, rehash } from "./state-hash.ts"
@@ -29,13 +29,12 @@ const packr = new Packr({ useRecords: false })
 
 const hasTemplate = (kind: TableName): boolean => kind === "services" || kind === "instances"
 
-/** A header, then chunks of `[table, row]` pairs. The state is immutable, so commands go on meanwhile. */
-export async function* writeSnapshot({ state, ...hashes }: Edition): AsyncGenerator<Uint8Array> {
-  yield packr.pack({ version: FORMAT_VERSION, index: state.index, time: state.time, ...hashes } satisfies Header)
+/** Chunks of `[table, row]` pairs. */
+export function* packRows(changes: Iterable<Change>): Generator<Uint8Array> {
   const pool = templatePacker()
   let rows: Buffer[] = []
   let bytes = 0
-  for (const { kind, after } of everyRow(state)) {
+  for (const { kind, after } of changes) {
     const row = packr.pack([kind, hasTemplate(kind) ? pool(after as Instance) : after])
     rows.push(row)
     bytes += row.length
@@ -47,9 +46,24 @@ export async function* writeSnapshot({ state, ...hashes }: Edition): AsyncGenera
   if (rows.length > 0) yield Buffer.concat(rows)
 }
 
+/** Puts the chunks of one `packRows` into a draft. They must come in order. */
+export function rowLoader(draft: Draft): (chunk: Uint8Array) => void {
+  const unpool = templateUnpacker()
+  return (chunk) => {
+    for (const [kind, row] of packr.unpackMultiple(chunk) as [TableName, RowOf<TableName>][])
+      draft.put(kind, hasTemplate(kind) ? unpool<Instance>(row as Pooled<Instance>) : row)
+  }
+}
+
+/** A header, then the rows. The state is immutable, so commands go on meanwhile. */
+export async function* writeSnapshot({ state, ...hashes }: Edition): AsyncGenerator<Uint8Array> {
+  yield packr.pack({ version: FORMAT_VERSION, index: state.index, time: state.time, ...hashes } satisfies Header)
+  yield* packRows(everyRow(state))
+}
+
 export async function readSnapshot(chunks: AsyncIterable<Uint8Array>): Promise<Edition> {
   const draft = new Draft(initialState)
-  const unpool = templateUnpacker()
+  const load = rowLoader(draft)
   let header: Header | undefined
   let stateHash = EMPTY_STATE_HASH
   for await (const chunk of chunks) {
@@ -59,10 +73,17 @@ export async function readSnapshot(chunks: AsyncIterable<Uint8Array>): Promise<E
       draft.advanceTo(header)
       continue
     }
-    for (const [kind, row] of packr.unpackMultiple(chunk) as [TableName, RowOf<TableName>][])
-      draft.put(kind, hasTemplate(kind) ? unpool<Instance>(row as Pooled<Instance>) : row)
+    load(chunk)
     stateHash = rehash(stateHash, draft.changes.splice(0))
   }
   if (header?.stateHash !== stateHash) throw new Error("The snapshot's rows do not match its hash.")
   return { state: draft.state, chainHash: header.chainHash, stateHash }
+}
+
+/** What a snapshot says of itself, without its rows. */
+export async function savedHashIn(
+  chunks: AsyncIterable<Uint8Array>,
+): Promise<Pick<Header, "index" | "stateHash"> | undefined> {
+  for await (const chunk of chunks) return packr.unpack(chunk) as Header
+  return undefined
 }

@@ -87,7 +87,8 @@ export const startControlPlane = Effect.fnUntraced(function* (
         message: `Stopping, because the log cannot be kept: ${messageOf(error)}. Nothing unsaved was acknowledged. Check the disk of ${options.dataDir}.`,
       }),
     )
-  const engine = yield* startEngine({ memberId: identity.memberId ?? "", onFailure }).pipe(
+  const retention = { maxAgeMs: options.historyMaxAge, maxBytes: options.historyMaxSize }
+  const engine = yield* startEngine({ memberId: identity.memberId ?? "", history: retention, onFailure }).pipe(
     Effect.provideService(RaftStore, store),
     Effect.provideService(RaftTransport, transport),
     Effect.provideService(HistoryStore, history),

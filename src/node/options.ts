@@ -28,4 +28,6 @@ export interface NodeOptions {
   readonly clusterKey?: ClusterKeySource
   readonly serviceCidr?: string
   readonly certificateLifetimeMs?: number
+  readonly historyMaxAge?: number
+  readonly historyMaxSize?: number
 }

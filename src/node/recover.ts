@@ -2,8 +2,8 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { initialise, inspect } from "../../raft/index.ts"
 import { type Identity, loadIdentity, reissue, renew } from "../cluster/identity/index.ts"
+import { Archive } from "../engine/archive.ts"
 import { openBatch } from "../engine/batch.ts"
-import { History } from "../engine/history.ts"
 import { Ledger } from "../engine/ledger.ts"
 import { readSnapshot } from "../engine/snapshot.ts"
 import type { Entropy } from "../ports/entropy.ts"
@@ -26,13 +26,18 @@ export const recover = Effect.fnUntraced(function* (
   const identity = yield* serverIn(dataDir)
   yield* lockDataDir(dataDir)
   const survivor = yield* reissue(identity, { address: advertise })
-  const history = new History(yield* openHistory(dataDir), yield* Time, () => {})
+  const [shelved, time] = [yield* openHistory(dataDir), yield* Time]
   const ledger = new Ledger()
+  const archive = yield* attempt("open the history", () => Archive.open(shelved, ledger, time))
+  const { history, origin } = archive
   const replay = Effect.gen(function* () {
     const store = yield* openStore(dataDir)
     const { snapshot, records } = yield* onStorage(dataDir, () => inspect(store))
     yield* attempt("replay the log", async () => {
       if (snapshot) ledger.replace(await readSnapshot(snapshot))
+      if (origin.index > ledger.edition.state.index) ledger.replace(await archive.milestones.load(origin))
+      // No server is left to fetch a gap from, so the history begins after it.
+      if (history.completeThrough < ledger.edition.state.index) await archive.adopt(ledger.edition)
       // The history holds only what has committed, so where it goes further than the snapshot, it is right.
       for await (const batch of history.batches(ledger.edition.state.index + 1, Number.POSITIVE_INFINITY)) {
         ledger.apply(batch)

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs"
-import { open, rm } from "node:fs/promises"
+import { rm } from "node:fs/promises"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
@@ -8,9 +8,9 @@ import { findNode } from "../../domain/node/decide.ts"
 import { foundIdentity, loadIdentity, openAuthority } from "../cluster/identity/index.ts"
 import { keyFrom } from "../cluster/vault/cluster-key.ts"
 import { DEFAULT_PORTS } from "../contract/join.ts"
-import { type Part, readBackup } from "../engine/backup.ts"
+import { Archive } from "../engine/archive.ts"
+import { originOfBackup, partsOf } from "../engine/backup.ts"
 import { openBatch } from "../engine/batch.ts"
-import { History } from "../engine/history.ts"
 import { Ledger } from "../engine/ledger.ts"
 import { readSnapshot } from "../engine/snapshot.ts"
 import { Entropy } from "../ports/entropy.ts"
@@ -30,16 +30,6 @@ export interface RestoreOptions {
   readonly passphraseFile?: string
   readonly name?: string
   readonly advertise?: string
-}
-
-/** Reads to the end, so that damage anywhere in the file is found. */
-async function* partsOf(path: string, kind: Part["kind"]): AsyncGenerator<Uint8Array> {
-  const file = await open(path)
-  try {
-    for await (const part of readBackup(file)) if (part.kind === kind) yield part.bytes
-  } finally {
-    await file.close()
-  }
 }
 
 async function sealedAuthorityIn(path: string): Promise<string> {
@@ -75,8 +65,12 @@ export const restore = Effect.fnUntraced(function* (
     return yield* fail(`${dataDir} holds a node's data. Restore into an empty directory.`)
   yield* attempt(`write to ${dataDir}`, () => rm(join(dataDir, HISTORY_FOLDER), { recursive: true, force: true }))
 
-  const history = new History(yield* openHistory(dataDir), yield* Time, () => {})
+  const [store, time] = [yield* openHistory(dataDir), yield* Time]
+  const archive = yield* attempt(`write to ${dataDir}`, () => Archive.open(store, ledger, time))
+  const { history } = archive
   yield* attempt(`restore ${file}`, async () => {
+    const origin = await originOfBackup(file)
+    if (origin.state.index > 0) await archive.adopt(origin)
     for await (const bytes of partsOf(file, "history")) {
       history.append(openBatch(bytes))
       await history.settled()

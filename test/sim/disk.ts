@@ -1,4 +1,5 @@
 import { initialise, memoryStore } from "../../raft/index.ts"
+import { memoryShelf } from "../support/shelf.ts"
 
 export const EPOCH = "first"
 
@@ -13,6 +14,7 @@ export class Disk {
   /** Batches by their first index. */
   history = new Map()
   completeThrough = 0
+  shelf = new Map()
   #store = memoryStore()
   #writers = new Set()
 
@@ -84,6 +86,11 @@ export class Disk {
         await process.sleep(1)
         for (const { bytes } of found) yield bytes
       },
+      trim: (through) =>
+        this.#sync(process, () => {
+          for (const { first, last } of history.values()) if (last <= through) history.delete(first)
+        }),
+      shelf: memoryShelf(this.shelf, (land) => this.#sync(process, land)),
     }
   }
 

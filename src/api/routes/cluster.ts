@@ -17,6 +17,7 @@ import { submit } from "../admit.ts"
 import { checkup } from "../checkup.ts"
 import { clusterStatus } from "../cluster-status.ts"
 import { bodyReader, reader } from "../input.ts"
+import { stateAsOf } from "../past.ts"
 import type { Backend, Route } from "../route.ts"
 import { clusterKeyOf } from "../sealing/seal.ts"
 import { found, ReadQuery } from "./resources.ts"
@@ -72,8 +73,9 @@ export function clusterRoutes(backend: Backend): Route[] {
       summary: "The service addresses in use, cooling down and free.",
       query: ReadQuery,
       handle: Effect.fnUntraced(function* ({ actor, query }) {
-        const state = yield* stateFor(backend, actor, [right("get", "network")], (yield* readQuery(query)).stale)
-        return { index: state.index, json: viewNetwork(state, Math.max(state.time, time.now())) ?? {} }
+        const { stale, at } = yield* readQuery(query)
+        const state = yield* stateAsOf(backend, yield* stateFor(backend, actor, [right("get", "network")], stale), at)
+        return { index: state.index, json: viewNetwork(state, Math.max(state.time, at ? 0 : time.now())) ?? {} }
       }),
     },
     {
@@ -113,7 +115,7 @@ export function clusterRoutes(backend: Backend): Route[] {
     {
       method: "GET",
       path: PATHS.backup,
-      summary: "A backup of the state and the whole history. The call is logged.",
+      summary: "A backup of the state and the history that is kept. The call is logged.",
       handle: Effect.fnUntraced(function* ({ actor }) {
         yield* submit(backend, { actor, command: Disclose.make({ what: "backup" }) })
         yield* currentState(backend)
@@ -126,7 +128,7 @@ export function clusterRoutes(backend: Backend): Route[] {
         const sealedAuthority = sealAuthority(withKey(yield* authority, clusterKey), clusterKey)
         return {
           contentType: "application/octet-stream",
-          stream: () => writeBackup(edition, engine.history, sealedAuthority),
+          stream: () => writeBackup(edition, engine.archive, sealedAuthority),
         }
       }),
     },

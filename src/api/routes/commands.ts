@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import { CASTABLE_KINDS, type Command, commandDecoder, DECIDERS, senderOf } from "../../../domain/commands.ts"
+import { CASTABLE_KINDS, type Command, commandDecoder, writtenBy } from "../../../domain/commands.ts"
 import type { Actor } from "../../../domain/core/actor.ts"
 import { decoder } from "../../../domain/core/decode.ts"
 import { Natural, rule, Text, Whole } from "../../../domain/core/fields.ts"
@@ -94,7 +94,7 @@ export function commandRoutes(backend: Backend): Route[] {
       }
     })
 
-  const userSchemas = [...DECIDERS.values()].filter((one) => senderOf(one) === "user").map(({ schema }) => schema)
+  const userSchemas = writtenBy("user").map(({ schema }) => schema)
   return [
     {
       method: "POST",

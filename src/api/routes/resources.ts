@@ -15,6 +15,7 @@ import { type Problem, problem } from "../../contract/problem.ts"
 import { stateFor } from "../access.ts"
 import { conditionOf, submitFor } from "../admit.ts"
 import { Count, decodeWith, Flag, invalidField, isObject, parseJson, reader, tooLarge } from "../input.ts"
+import { Point, stateAsOf } from "../past.ts"
 import type { Backend, Call, Route } from "../route.ts"
 import { echoOf } from "../sealing/seal.ts"
 import { stateAt } from "../state-at.ts"
@@ -24,7 +25,7 @@ import { rightsToSee, rightToRead, visibleRows } from "../visible.ts"
 const PAGE_BYTES = 4 * 1024 * 1024
 const PAGE_SCAN_ROWS = 5_000
 
-export const ReadQuery = Schema.Struct({ stale: Flag }).annotate({ unsupported: ["at"] })
+export const ReadQuery = Schema.Struct({ stale: Flag, at: Schema.optionalKey(Point) })
 
 const ListSchema = Schema.Struct({
   ...ReadQuery.fields,
@@ -37,7 +38,7 @@ const ListSchema = Schema.Struct({
       Schema.isPattern(/^[^=,!]+=[^,]*(,[^=,!]+=[^,]*)*$/, { message: "must be key=value pairs, separated by commas" }),
     ),
   ),
-}).annotate({ unsupported: ["at"] })
+})
 
 const WriteQuery = Schema.Struct({ dryRun: Flag })
 const DeleteQuery = Schema.Struct({ dryRun: Flag, force: Flag, graceSeconds: Count(Seconds()) })
@@ -88,9 +89,11 @@ export function resourceRoutes(backend: Backend): Route[] {
       const query = yield* listQuery(call.query)
       const { namespace } = refOf(call)
       const rights = (state: State): Right[] => rightsToSee(state, call.actor, "list", [kind], namespace)
-      const state = yield* stateFor(backend, call.actor, rights, query.stale)
+      const today = yield* stateFor(backend, call.actor, rights, query.stale)
+      const owner = query.service === undefined ? undefined : { kind: "service", namespace, name: query.service }
+      const state = yield* stateAsOf(backend, today, query.at, owner)
       if (namespace !== "") yield* found(KINDS.namespaces, state, { namespace: "", name: namespace })
-      return { index: state.index, json: page(kind, state, rights(state), query) }
+      return { index: state.index, json: page(kind, state, rights(today), query) }
     }),
   })
 
@@ -100,9 +103,10 @@ export function resourceRoutes(backend: Backend): Route[] {
     summary: `Read a ${kind.name}.`,
     query: ReadQuery,
     handle: Effect.fnUntraced(function* (call) {
-      const { stale } = yield* readQuery(call.query)
+      const { stale, at } = yield* readQuery(call.query)
       const ref = refOf(call)
-      const state = yield* stateFor(backend, call.actor, [rightToRead("get", kind, ref)], stale)
+      const today = yield* stateFor(backend, call.actor, [rightToRead("get", kind, ref)], stale)
+      const state = yield* stateAsOf(backend, today, at, { kind: kind.name, ...ref })
       const row = yield* found(kind, state, ref)
       return { index: state.index, generation: row.generation, json: kind.view(state, row) as object }
     }),

@@ -1,10 +1,10 @@
-import { createInterface } from "node:readline"
 import type { Client, Plural, ViewOf } from "../../client/index.ts"
 import { KIND_FACTS } from "../../client/kinds.ts"
+import { confirmed } from "../confirm.ts"
 import { linksTo } from "../dependencies.ts"
 import { EXIT, Failure, misuse } from "../failure.ts"
 import { unlessHidden } from "../outlook.ts"
-import { counted, note, print, printable } from "../output.ts"
+import { counted, note, print } from "../output.ts"
 import { clientFor, type SessionOptions } from "../session.ts"
 import { parseNamedTarget, type Ref, titleOf } from "../targets.ts"
 import { awaitVacancy } from "../vacancy.ts"
@@ -85,11 +85,5 @@ async function isGone(client: Client, plural: Plural, { id, name }: ViewOf<Plura
 
 async function confirm(title: string): Promise<void> {
   if (!process.stdin.isTTY) throw misuse(`There is no terminal to ask on. To delete ${title}, add --force or --yes.`)
-  const terminal = createInterface({ input: process.stdin, output: process.stderr })
-  const answer = await new Promise<string>((resolve) => {
-    terminal.once("close", () => resolve(""))
-    terminal.question(printable(`Delete ${title}? [y/N] `), resolve)
-  })
-  terminal.close()
-  if (!/^y(es)?$/i.test(answer.trim())) throw new Failure("Nothing was deleted.")
+  if (!(await confirmed(`Delete ${title}?`))) throw new Failure("Nothing was deleted.")
 }

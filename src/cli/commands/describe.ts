@@ -1,3 +1,4 @@
+import type { Point } from "../../client/index.ts"
 import { detailsOf } from "../details.ts"
 import { print, toYaml } from "../output.ts"
 import { clientFor, type SessionOptions } from "../session.ts"
@@ -5,6 +6,7 @@ import { parseNamedTarget } from "../targets.ts"
 
 interface Options extends SessionOptions {
   readonly stale?: boolean
+  readonly at?: Point
 }
 
 const FIRST_FIELDS = ["name", "namespace", "status", "statusReason", "statusMessage"]
@@ -14,7 +16,7 @@ const blank = (fields: readonly string[]): object => Object.fromEntries(fields.m
 export async function describe(kind: string, second: string | undefined, options: Options): Promise<void> {
   const { plural, name } = parseNamedTarget(kind, second)
   const client = await clientFor(options)
-  const reading = { stale: options.stale }
+  const reading = { stale: options.stale, at: options.at }
   const view = await client.get(plural, name, reading)
   const { replaces = [], sections } = await detailsOf(client, plural, view, reading)
   const fields = await toYaml({ ...blank(FIRST_FIELDS), ...view, ...blank(replaces) })

@@ -1,4 +1,4 @@
-import type { Client, Indexed, Plural, ViewOf } from "../../client/index.ts"
+import type { Client, Indexed, Plural, Point, ViewOf } from "../../client/index.ts"
 import { KIND_FACTS } from "../../client/kinds.ts"
 import { COLUMNS, NAMESPACE_COLUMN } from "../columns.ts"
 import { misuse } from "../failure.ts"
@@ -16,6 +16,7 @@ interface Options extends SessionOptions {
   readonly service?: string
   readonly all?: boolean
   readonly stale?: boolean
+  readonly at?: Point
   readonly watch?: boolean
 }
 
@@ -25,8 +26,9 @@ const DELETED: object = { status: "Deleted" }
 
 export async function get(kind: string, second: string | undefined, options: Options): Promise<void> {
   if (kind === "network") return getNetwork(second, options)
+  if (/^events?$/.test(kind)) return (await import("./log.ts")).events(second, options)
   const { plural, name } = parseTarget(kind, second)
-  const { output, allNamespaces, selector, service, stale } = options
+  const { output, allNamespaces, selector, service, stale, at } = options
   if (name !== undefined && (allNamespaces || selector || service))
     throw misuse("-A, -l and --service choose from a list, so they cannot go with a name.")
   if (service && plural !== "instances") throw misuse("--service goes with `rune get instances`.")
@@ -35,7 +37,7 @@ export async function get(kind: string, second: string | undefined, options: Opt
 
   const client = await clientFor(options)
   const views =
-    name === undefined ? (await list(client, plural, options)).value : [await client.get(plural, name, { stale })]
+    name === undefined ? (await list(client, plural, options)).value : [await client.get(plural, name, { stale, at })]
   if (options.watch) return watch(client, plural, name, views, options)
   if (output === "json") return printData(name === undefined ? views : views[0], output)
   if (output === "yaml") return printData(await asCastFile(plural, views, name !== undefined), output)
@@ -47,8 +49,8 @@ const isScoped = (plural: Plural, { allNamespaces }: Options): boolean =>
   KIND_FACTS[plural].namespaced && !allNamespaces
 
 const list = (client: Client, plural: Plural, options: Options): Promise<Indexed<View[]>> => {
-  const { allNamespaces, selector: labels, service, all, stale } = options
-  return client.listIndexed(plural, { allNamespaces, labels, service, all, stale })
+  const { allNamespaces, selector: labels, service, all, stale, at } = options
+  return client.listIndexed(plural, { allNamespaces, labels, service, all, stale, at })
 }
 
 function tableFor(plural: Plural, { allNamespaces }: Options): Table<View> {
@@ -98,7 +100,7 @@ async function watch(
 async function getNetwork(name: string | undefined, options: Options): Promise<void> {
   if (name !== undefined || options.watch || options.selector || options.service)
     throw misuse("A cluster has one network, so `rune get network` takes no name, -w, -l or --service.")
-  const network = await (await clientFor(options)).network({ stale: options.stale })
+  const network = await (await clientFor(options)).network({ stale: options.stale, at: options.at })
   if (options.output !== "table") return printData(network, options.output)
   const columns: Column<typeof network>[] = [
     ["CIDR", ({ cidr }) => cidr],

@@ -9,10 +9,11 @@ const OBSERVERS = [...WRITERS, "readonly"]
 const READERS = [...DEPLOYERS, "readonly"]
 /** The outsider is answered with what is in its own namespace. */
 const FILTERED = [...READERS, "outsider"]
+const AUDITORS = [...OBSERVERS, "outsider"]
 export const EVERYBODY = [...FILTERED, "nobody"]
 /** It takes no bearer token, so one makes no difference. */
 export const PUBLIC = "public"
-/** Only nodes or planners send it. */
+/** Only nodes, planners or a route send it. */
 export const INTERNAL = "internal"
 
 const named = { name: "target" }
@@ -55,7 +56,15 @@ export const ROUTES = {
   "GET /v1/namespaces/{namespace}/instances/{name}/logs": [READERS],
   "POST /v1/commands": [EVERYBODY, []],
   "GET /v1/watch": [FILTERED],
-  "GET /v1/log": [OBSERVERS],
+  "GET /v1/log": [AUDITORS],
+  "GET /v1/audit": [AUDITORS],
+  "GET /v1/events": [AUDITORS],
+  "GET /v1/diff": [AUDITORS, { from: "1" }],
+  "GET /v1/log/export": [AUDITORS],
+  "GET /v1/log/verify": [OBSERVERS],
+  "GET /v1/log/{index}": [OBSERVERS],
+  "POST /v1/log/{index}/revert": [WRITERS],
+  "GET /v1/why": [OBSERVERS, { kind: "service", ...ref }],
   "GET /v1/network": [OBSERVERS],
   "GET /v1/rebalance": [OBSERVERS],
   "GET /v1/cluster": [OBSERVERS],
@@ -123,6 +132,7 @@ export const COMMANDS = {
   SignOut: [EVERYBODY],
   IssueJoinToken: [ADMINS, { role: "agent", lifetimeSeconds: 60, secretHash }],
   RevokeJoinToken: [ADMINS, named],
+  Revert: [INTERNAL],
   Configure: [INTERNAL],
   RefreshService: [INTERNAL],
   CompleteRollout: [INTERNAL],

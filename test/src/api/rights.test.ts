@@ -1,13 +1,14 @@
 import { afterAll, beforeAll, describe, expect, it } from "vitest"
 import { BUILT_IN_POLICIES } from "../../../domain/access/built-in.ts"
 import { RESOURCES } from "../../../domain/access/policy-spec.ts"
-import { DECIDERS, senderOf } from "../../../domain/commands.ts"
+import { DECIDERS, writtenBy } from "../../../domain/commands.ts"
 import { KINDS } from "../../../domain/kinds.ts"
 import { startDev } from "../../support/rune.ts"
 import { COMMANDS, EVERYBODY, INTERNAL, PUBLIC, ROUTES } from "./rights-table.ts"
 
 let dev: Awaited<ReturnType<typeof startDev>>
 let server: string
+let labelled: number
 const secrets = {}
 
 beforeAll(async () => {
@@ -20,6 +21,8 @@ beforeAll(async () => {
     policies: [{ name: "outsider", rules: [{ resource: "*", verbs: ["*"], namespace: "other" }] }],
     users: [{ name: "target" }],
   })
+  const target = { namespace: "shop", name: "target", image: "app:1", scale: 0, labels: { to: "revert" } }
+  labelled = (await admin.apply("services", target)).index
   for (const caller of EVERYBODY) {
     const terms = { name: `as-${caller}`, subjectId: `as-${caller}`, policies: caller === "nobody" ? [] : [caller] }
     secrets[caller] = (await admin.access.issueToken(terms)).secret
@@ -30,8 +33,12 @@ afterAll(() => dev.destroy())
 /** A write that can be a dry run is one, so that every caller meets the same cluster. */
 async function call(caller, route, input?) {
   const [method, template] = route.split(" ")
-  const path = template.replace("{namespace}", "shop").replace(/\{\w+\}/g, "target")
-  const query = method === "GET" ? new URLSearchParams(input) : method === "POST" ? "" : "dryRun"
+  const path = template
+    .replace("{namespace}", "shop")
+    .replace("{index}", `${labelled}`)
+    .replace(/\{\w+\}/g, "target")
+  const query =
+    method === "GET" ? new URLSearchParams(input) : method === "POST" && !path.endsWith("revert") ? "" : "dryRun"
   const response = await fetch(`${server}${path}?${query}`, {
     method,
     headers: caller ? { authorization: `Bearer ${secrets[caller]}` } : {},
@@ -84,7 +91,7 @@ it.each(Object.entries(ROUTES))("%s", async (route, [who, input]) => {
 
 it.each(Object.entries(COMMANDS))("%s", async (type, [who, fields]) => {
   const verdicts = await forEverybody(async (caller) => verdictOf((await send(caller, { type, ...fields })).status))
-  expect(senderOf(DECIDERS.get(type)) !== "user").toBe(who === INTERNAL)
+  expect(!writtenBy("user").includes(DECIDERS.get(type))).toBe(who === INTERNAL)
   expect(verdicts).toEqual(await (who === INTERNAL ? forEverybody(() => 400) : only(who)))
 })
 

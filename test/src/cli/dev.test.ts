@@ -150,7 +150,7 @@ describe("the cluster", () => {
   it("prints its log as sentences, and all of it as JSON", async () => {
     const { index } = JSON.parse((await cast({ namespace: { name: "told" } }, "-o json")).stdout)
     const { stdout } = await rune(`log list --from ${index} --limit 1`)
-    expect(stdout).toMatch(new RegExp(`^ *${index} .* user:admin cast: namespace told created.\\n$`))
+    expect(stdout).toMatch(new RegExp(`^ *${index} .* user:admin created namespace told.\\n$`))
     const entries = await json("log list")
     expect(entries.length).toBeGreaterThanOrEqual(index)
     expect(entries.every((entry, at) => entry.index === at + 1)).toBe(true)

@@ -47,10 +47,12 @@ describe("calls", () => {
 
   it("reads the whole log, its end, or a range, across pages", async () => {
     const server = await fakeServer(({ query }) => {
-      const from = Math.max(1, Number(query.from ?? 2_501 - query.limit))
-      const next = Math.min(2_501, from + Number(query.limit))
+      const [to, limit] = [Number(query.to ?? 2_500), Number(query.limit)]
+      const from = Math.max(1, Number(query.from ?? to + 1 - limit))
+      const next = Math.min(to + 1, from + limit)
       const items = Array.from({ length: next - from }, (_, at) => ({ index: from + at }))
-      return { items, next: next <= 2_500 ? `${next}` : undefined }
+      if (query.from === undefined) return { items, previous: from > 1 ? `${from - 1}` : undefined }
+      return { items, next: next <= to ? `${next}` : undefined }
     })
     const span = async (query) => {
       const entries = await collect(clientOf([server.url]).log(query))

@@ -1,0 +1,103 @@
+import { groupBy } from "effect/Array"
+import type { Entry, Event } from "../entry.ts"
+import type { Ending } from "../instance/model.ts"
+import { type Account, fullName, namedActor, subjectFinder, titleOf } from "./account.ts"
+import type { Touch } from "./model.ts"
+
+/** An entry may hold thousands of events. */
+const MAX_SPELLED_OUT = 3
+
+/** These only ever accompany an event that says more. */
+const UNSPOKEN: readonly string[] = ["VipAllocated", "VipReleased"] satisfies Event["type"][]
+
+export const wordsOf = (type: string): string[] => type.split(/(?<=[a-z])(?=[A-Z])/).map((word) => word.toLowerCase())
+
+export const listed = (phrases: readonly string[]): string =>
+  phrases.length > 1 ? `${phrases.slice(0, -1).join(", ")} and ${phrases.at(-1)}` : phrases.join("")
+
+const aside = (text?: string): string => (text ? ` (${text.replace(/\.$/, "")})` : "")
+
+export function phraseForEnding({ status, reason, message, exitCode }: Ending): string {
+  const detail = message ?? (exitCode === undefined ? undefined : `exit code ${exitCode}`)
+  if (status === "Stopped") return "stopped"
+  if (reason === "OutOfMemory") return `was killed for memory${aside(message)}`
+  return `${status.toLowerCase()}${aside(detail ?? reason)}`
+}
+
+/** Any event reads as its own words: `RolloutCompleted` as "completed the rollout of service prod/web". */
+function plainPhrase(event: Event, subject: Touch | undefined): string {
+  const words = wordsOf(event.type)
+  const verbAt = words.findLastIndex((word) => word.endsWith("ed"))
+  const [noun, verb] = [words.slice(0, verbAt), words.slice(verbAt).join(" ")]
+  if (!subject) return [verb, ...noun, ...("name" in event ? [event.name] : [])].join(" ")
+  const aspect = noun.filter((word) => !subject.kind.includes(word) && !("kind" in event && word === noun[0]))
+  return `${verb} ${aspect.length > 0 ? `the ${aspect.join(" ")} of ` : ""}${titleOf(subject)}`
+}
+
+/** What an actor did, as the rest of a sentence. */
+export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames }: Account): string {
+  if (!subject) return plainPhrase(event, subject)
+  const it = titleOf(subject)
+  switch (event.type) {
+    case "ServiceScaled":
+      return `scaled ${it} to ${event.scale}`
+    case "InstancePlaced":
+      return `placed ${it} on ${nodeNames.get(event.nodeId) ?? event.nodeId}`
+    case "InstanceUnplaceable":
+      return `found no node for ${it}${aside(event.message)}`
+    case "InstanceReadinessChanged":
+      return `found ${it} ${event.ready ? "ready" : "not ready"}${aside(event.unreadiness?.message)}`
+    case "InstanceStopRequested":
+      return `asked ${it} to stop`
+    case "InstanceEnded":
+      return `reported that ${it} ${phraseForEnding(event.ending)}`
+    case "InstanceRemoved":
+      return `forgot ${it}`
+    case "InstanceProgressed":
+      return `reported ${listed(event.steps.map(({ stage, status }) => `${stage} ${status.toLowerCase()}`))} for ${it}`
+    case "ServiceInputsChanged":
+      return `gave ${it} its changed secrets and configmaps`
+    case "RolloutFailed":
+      return `gave up the rollout of ${it}${aside(event.setback.message)}`
+    case "NodeJoined":
+      return `admitted ${it}`
+    case "NodeConditionChanged":
+      return `marked ${it} ${event.condition.toLowerCase()}`
+    default:
+      return plainPhrase(event, subject)
+  }
+}
+
+/** `ScaleService` as "scale service prod/web". */
+function deedOf({ type, kind = "", namespace = "", name }: Entry["command"]): string {
+  const deed = wordsOf(type).join(" ")
+  if (!name) return deed
+  return `${deed} ${deed.replaceAll(" ", "").endsWith(kind) ? "" : `for ${kind} `}${fullName({ namespace, name })}`
+}
+
+/** The events about `focus` alone, if it is given and has any. */
+function phrasesOf(account: Account, focus?: Touch): string[] {
+  const subjectOf = subjectFinder(account.touches)
+  const spoken = account.entry.events.filter(({ type }) => !UNSPOKEN.includes(type))
+  const focused = focus ? spoken.filter((event) => subjectOf(event)?.id === focus.id) : []
+  const events = focused.length > 0 ? focused : spoken
+  const phrase = (event: Event): string => phraseFor(event, subjectOf(event), account)
+  if (events.length <= MAX_SPELLED_OUT)
+    return events.map((event, at) => {
+      const [subject, last] = [event, events[at - 1]].map((one) => one && subjectOf(one))
+      return subject && subject === last ? phrase(event).replace(titleOf(subject), "it") : phrase(event)
+    })
+  return Object.values(groupBy(events, ({ type }) => type)).map(
+    ([first, ...others]) => phrase(first) + (others.length > 0 ? ` (and ${others.length} more)` : ""),
+  )
+}
+
+/** Who did what, and what came of it. */
+export function sentenceFor(account: Account, focus?: Touch): string {
+  const { actor, command, refusal } = account.entry
+  const who = namedActor(actor, account.nodeNames)
+  if (refusal) return `${who} tried to ${deedOf(command)}, and was refused: ${refusal.message}`
+  const phrases = phrasesOf(account, focus)
+  if (phrases.length === 0) return `${who} asked to ${deedOf(command)}.`
+  return `${who} ${listed(phrases)}${command.type === "Revert" ? `, to undo entry ${account.entry.cause}` : ""}.`
+}
