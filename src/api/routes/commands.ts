@@ -11,7 +11,7 @@ import { type CommandAnswer, MAX_COMMANDS_PER_CALL, PATHS } from "../../contract
 import { type Problem, problem } from "../../contract/problem.ts"
 import { LARGE_BYTES } from "../../engine/leadership.ts"
 import type { Weighed } from "../../ports/replica.ts"
-import { Caller } from "../access.ts"
+import { Caller, currentState } from "../access.ts"
 import { answerOf, type KeyedOnce, onceByKey, seal } from "../admit.ts"
 import { decodeWith, invalidField, isObject, parseJson, tooLarge } from "../input.ts"
 import type { Backend, Route } from "../route.ts"
@@ -123,12 +123,13 @@ export function commandRoutes(backend: Backend): Route[] {
               ? undefined
               : yield* Effect.fromResult(onceByKey(backend, "Idempotency-Key", String(key), body ?? "")),
         }
+        const current = yield* Effect.cached(currentState(backend))
         const pending: (CommandAnswer | Promise<CommandAnswer>)[] = []
         // One after another, so that a command that waits to be sealed keeps its place.
         for (const [position, input] of inputs.entries()) {
           let admitted = admit(input, call, position)
           if (Result.isSuccess(admitted) && isSensitive(admitted.success.command))
-            admitted = yield* Effect.result(seal(backend, admitted.success))
+            admitted = yield* Effect.result(seal(backend, admitted.success, current))
           pending.push(
             Result.isFailure(admitted) ? admitted.failure : backend.engine.submit(admitted.success).then(answerOf),
           )

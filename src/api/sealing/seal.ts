@@ -17,7 +17,6 @@ import { KEY_AWAITED } from "../../cluster/vault/keys.ts"
 import { type Context, type Ring, secretContext } from "../../cluster/vault/ring.ts"
 import { type Problem, problem } from "../../contract/problem.ts"
 import type { Weighed } from "../../ports/replica.ts"
-import { currentState } from "../access.ts"
 import type { Backend } from "../route.ts"
 import { type Plain, type Reveal, resolveValues, type Written } from "./values.ts"
 
@@ -95,22 +94,21 @@ function sealSecret(place: Place, spec: Written, plain: Plain | undefined): Ref 
   return Object.assign(rest, { data: Object.fromEntries(boxes) })
 }
 
-/** Lets other work in after each, since a cast may hold thousands. */
+/** Lets other work in before each, since a call may hold thousands. */
 const each = <Spec, Sealed>(specs: readonly Spec[] = [], seal: (spec: Spec) => Sealed): Effect.Effect<Sealed[]> =>
-  Effect.forEach(specs, (spec, at) =>
-    Effect.map(at === 0 ? Effect.void : Effect.promise(() => setImmediate()), () => seal(spec)),
-  )
+  Effect.forEach(specs, (spec) => Effect.map(Effect.promise(() => setImmediate()), () => seal(spec)))
 
 /** The submission with a box in place of each sensitive value. Whatever a caller wrote there is taken as plain text. */
 export const sealed = Effect.fnUntraced(function* (
   backend: Backend,
+  current: Effect.Effect<State, Problem>,
   submission: Weighed,
   reveal: Reveal,
 ): Effect.fn.Return<Weighed, Problem> {
   const { actor, dryRun, command } = submission
   const parts = partsOf(command as Command) ?? {}
   // Not a stale state, which might lack the keyring's newest version.
-  const state = yield* Effect.mapError(currentState(backend), (lost): Problem => ({ ...lost, fate: "not-applied" }))
+  const state = yield* Effect.mapError(current, (lost): Problem => ({ ...lost, fate: "not-applied" }))
   const ring = yield* Effect.fromResult(ringOf(backend, state))
   const place: Place = {
     state,

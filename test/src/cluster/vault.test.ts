@@ -92,9 +92,9 @@ function cluster() {
       wire: {
         send: (to, bytes) => void setImmediate(() => listeners.get(to)?.(self, bytes)),
         listen(listener) {
-listeners.set(self, listener)
-return () => listeners.delete(self)
-},
+          listeners.set(self, listener)
+          return () => listeners.delete(self)
+        },
       },
     })
   const links = { n1: linkOf("n1"), a: linkOf("a"), b: linkOf("b") }
