@@ -49,8 +49,14 @@ export const submit = (backend: Backend, submission: Weighed): Effect.Effect<App
     ? Effect.flatMap(seal(backend, submission), (safe) => send(backend, safe))
     : send(backend, submission)
 
-export const seal = (backend: Backend, submission: Weighed, current = currentState(backend)): Effect.Effect<Weighed, Problem> =>
-  sealed(backend, current, submission, (secret) => Effect.map(reveal(backend, submission, secret), ({ plain }) => plain))
+export const seal = (
+  backend: Backend,
+  submission: Weighed,
+  current = currentState(backend),
+): Effect.Effect<Weighed, Problem> =>
+  sealed(backend, current, submission, (secret) =>
+    Effect.map(reveal(backend, submission, secret), ({ plain }) => plain),
+  )
 
 /** Opens a version of a secret, once the log says that the caller may see it and has. */
 export const reveal = Effect.fnUntraced(function* (

@@ -84,19 +84,26 @@ function sealRegistry(place: Place, spec: RegistrySpec): RegistrySpec {
   return login ? { ...spec, auth: sealAuth(place, "", login, place.state.registries.get(spec.name)?.spec.auth) } : spec
 }
 
-function sealSecret(place: Place, spec: Written, plain: Plain | undefined): Ref {
-  const stored = place.state.secrets.get(keyOf(spec))?.data ?? {}
-  const boxes = Array.from(plain ?? [], ([key, value]) => [
-    key,
-    place.seal(spec.namespace, value, secretContext(spec, key), Object.hasOwn(stored, key) ? stored[key] : undefined),
-  ])
+function sealSecret(place: Place, spec: Written, plain: Plain | undefined): Effect.Effect<Ref> {
+  const stored = new Map(Object.entries(place.state.secrets.get(keyOf(spec))?.data ?? {}))
   const rest = Struct.omit(spec, ["value", "valueBase64", "dataBase64", "isPartial"])
-  return Object.assign(rest, { data: Object.fromEntries(boxes) })
+  return Effect.map(
+    each([...(plain ?? [])], ([key, value]) => [
+      key,
+      place.seal(spec.namespace, value, secretContext(spec, key), stored.get(key)),
+    ]),
+    (boxes) => ({ ...rest, data: Object.fromEntries(boxes) }),
+  )
 }
 
 /** Lets other work in before each, since a call may hold thousands. */
 const each = <Spec, Sealed>(specs: readonly Spec[] = [], seal: (spec: Spec) => Sealed): Effect.Effect<Sealed[]> =>
-  Effect.forEach(specs, (spec) => Effect.map(Effect.promise(() => setImmediate()), () => seal(spec)))
+  Effect.forEach(specs, (spec) =>
+    Effect.map(
+      Effect.promise(() => setImmediate()),
+      () => seal(spec),
+    ),
+  )
 
 /** The submission with a box in place of each sensitive value. Whatever a caller wrote there is taken as plain text. */
 export const sealed = Effect.fnUntraced(function* (
@@ -119,7 +126,7 @@ export const sealed = Effect.fnUntraced(function* (
         : ring.seal(value, context, stored),
   }
   const plain = yield* resolveValues({ state, actor, reveal }, parts.secrets ?? [], parts.configmaps ?? [])
-  const secrets = yield* each(parts.secrets, (spec) => sealSecret(place, spec, plain.get(spec)))
+  const secrets = yield* Effect.forEach(parts.secrets ?? [], (spec) => sealSecret(place, spec, plain.get(spec)))
   const services = yield* each(parts.services, (spec) => sealService(place, spec))
   const registries = yield* each(parts.registries, (spec) => sealRegistry(place, spec))
   const [only] = [...secrets, ...services, ...registries]

@@ -42,7 +42,11 @@ async function call(route, body?, { as = "admin", headers = {} } = {}) {
   const [method, path] = route.split(" ")
   const request = { method, headers: { authorization: `Bearer ${tokens[as]}`, ...headers }, body: JSON.stringify(body) }
   const response = await fetch(admin.server + path, request)
-  return { status: response.status, body: JSON.parse(keep(route, await response.text())) }
+  const text = keep(route, await response.text())
+  return {
+    status: response.status,
+    body: response.headers.get("content-type").includes("ndjson") ? text : JSON.parse(text),
+  }
 }
 
 const send = async (command, options?) => (await call("POST /v1/commands", [command], options)).body[0]
@@ -191,7 +195,9 @@ describe("admission", () => {
 it("leaves the planted secret nowhere, and shows no box", async () => {
   const { paths } = (await call("GET /v1/openapi.json")).body
   const lists = Object.keys(paths).filter((path) => /^\/v1\/\w+s$/.test(path) && paths[path].get)
-  for (const path of [...lists, "/v1/log?from=1&limit=1000"]) await call(`GET ${path}`)
+  const changes = (await call("GET /v1/log?from=1&limit=1000")).body.items.map(({ index }) => `/v1/log/${index}`)
+  const history = ["/v1/audit", "/v1/diff?from=1", "/v1/why?kind=service&namespace=default&name=private", ...changes]
+  for (const path of [...lists, ...history]) expect((await call(`GET ${path}`)).status, path).toBe(200)
   const { index } = await send({ type: "ApplySecret", spec: { name: "last", value: PLANTED } })
   for await (const event of admin.watch({ from: 1 }))
     if (JSON.parse(keep("watch", JSON.stringify(event))).index >= index) break
@@ -205,4 +211,5 @@ it("leaves the planted secret nowhere, and shows no box", async () => {
   expect(placesWith("\u0000sealed.1.", stored)).toEqual(expect.arrayContaining(["backup", "history (decoded)"]))
   expect([seen, running, stored].flatMap((places) => placesWith(PLANTED, places))).toEqual([])
   expect(Object.keys(seen).filter((name) => seen[name].includes("sealed.1."))).toEqual([])
+  expect(Object.values(seen).join()).not.toMatch(/"wrapped":"[\w-]{40}/)
 })
