@@ -2,7 +2,7 @@ import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import type { Right, Verb } from "../access/model.ts"
 import { right } from "../access/rights.ts"
-import { keyOf, type Ref, type Target } from "../core/envelope.ts"
+import { isDeleting, keyOf, type Ref, type Target } from "../core/envelope.ts"
 import { ConditionFields, type Labels, Natural, RefFields, Text } from "../core/fields.ts"
 import { MAX_OBJECT_BYTES } from "../core/limits.ts"
 import { existing, writable } from "../core/precondition.ts"
@@ -10,7 +10,9 @@ import { describe, refuse } from "../core/refusal.ts"
 import { same } from "../core/same.ts"
 import { accept, type Decision, decider, type Rules } from "../decider.ts"
 import type { Event } from "../entry.ts"
+import { reachesHost } from "../instance/needs-spec.ts"
 import { ensureNamespace } from "../namespace/decide.ts"
+import type { Service } from "../service/model.ts"
 import type { State } from "../state.ts"
 import { sourceKeysOf } from "./inputs.ts"
 import {
@@ -23,7 +25,7 @@ import {
   TABLE_OF,
   versionKey,
 } from "./model.ts"
-import type { ConfigKind } from "./reference-spec.ts"
+import { type ConfigKind, sourceKeyOf } from "./reference-spec.ts"
 
 /** Sealing makes a value half as large again, and adds a little to each. */
 const MAX_STORED_CHARS = { configmap: MAX_OBJECT_BYTES, secret: 2 * MAX_OBJECT_BYTES }
@@ -38,6 +40,20 @@ const targetOf = (kind: ConfigKind, { namespace, name }: Ref): Target & { readon
 const rowOf = (state: State, kind: ConfigKind, ref: Ref): Config | undefined => state[TABLE_OF[kind]].get(keyOf(ref))
 const needs = (verb: Verb, kind: ConfigKind, { namespace }: Ref): readonly Right[] => [
   right(verb, TABLE_OF[kind], namespace),
+]
+
+function consumersOf(state: State, kind: ConfigKind, ref: Ref): Service[] {
+  const config = rowOf(state, kind, ref)
+  const keys = config ? sourceKeysOf(kind, config) : [sourceKeyOf({ kind, namespace: ref.namespace, name: ref.name })]
+  return keys.flatMap((key) => state.services.within("uses", key)).filter((service) => !isDeleting(service))
+}
+
+/** Whoever writes a service's environment or files chooses what it runs. */
+const needsToWrite = (state: State, verb: Verb, kind: ConfigKind, ref: Ref): readonly Right[] => [
+  ...needs(verb, kind, ref),
+  ...consumersOf(state, kind, ref)
+    .filter(({ template }) => reachesHost(template))
+    .map(({ namespace }) => right("privileged", "services", namespace)),
 ]
 
 /** A new version with this data, unless it has that already. */
@@ -65,7 +81,7 @@ const applying = (
   readonly spec: Ref & { readonly labels?: Labels; readonly data?: Data }
   readonly ifGeneration?: number
 }> => ({
-  from: (state, { spec }) => needs(rowOf(state, kind, spec) ? "update" : "create", kind, spec),
+  from: (state, { spec }) => needsToWrite(state, rowOf(state, kind, spec) ? "update" : "create", kind, spec),
   target: ({ spec }) => targetOf(kind, spec),
   before: (state, { spec }) => ensureNamespace(state, spec.namespace),
   decide: (state, { spec, ifGeneration }, { newId }) => {
@@ -84,7 +100,7 @@ const onExisting = <Command extends Conditional>(
   kind: ConfigKind,
   decide: (state: State, config: Config, command: Command) => Decision,
 ): Rules<Command> => ({
-  from: (_, command) => needs(verb, kind, command),
+  from: (state, command) => (verb === "update" ? needsToWrite(state, verb, kind, command) : needs(verb, kind, command)),
   target: (command) => targetOf(kind, command),
   decide: (state, command) =>
     Result.flatMap(existing(rowOf(state, kind, command), targetOf(kind, command), command.ifGeneration), (config) =>
@@ -118,8 +134,7 @@ const rollingBack = (kind: ConfigKind): Rules<Conditional & { readonly version?:
 const deleting = (kind: ConfigKind): Rules<Conditional> =>
   onExisting("delete", kind, (state, config) => {
     const target = targetOf(kind, config)
-    const users = sourceKeysOf(kind, config).flatMap((key) => state.services.within("uses", key))
-    const user = users.find(({ deletedAt }) => deletedAt === undefined)
+    const [user] = consumersOf(state, kind, config)
     if (!user) return accept({ type: "ConfigDeleted", ...target })
     const who = user.namespace === config.namespace ? `service "${user.name}"` : "a service of another namespace"
     return refuse("Conflict", `The ${describe(target)} is used by ${who}.`)

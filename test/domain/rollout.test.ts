@@ -330,6 +330,19 @@ describe("a configmap", () => {
     expect(images()).toEqual(Array(3).fill("app:1"))
   })
 
+  it.each([
+    [{}, undefined],
+    [{ securityContext: { privileged: true } }, "Forbidden"],
+  ])("of a service with %j gives a user without privileged: %s", (spec, reason) => {
+    const { world } = cluster({ env, ...spec })
+    world.submit({ type: "ApplyUser", spec: { name: "dev", policies: ["readwrite"] } })
+    const ref = { namespace: "default", name: "settings" }
+    const creating = world.send("user:dev", { type: "ApplyConfigmap", spec: { ...ref, data: { level: "a" } } })
+    put(world, { level: "b" })
+    const patching = world.send("user:dev", { type: "PatchConfigmap", ...ref, data: { level: "c" } })
+    expect([creating.refusal?.reason, patching.refusal?.reason]).toEqual([reason, reason])
+  })
+
   it("cannot be deleted while in use, and keeps ten versions", () => {
     const { world } = cluster({ env })
     for (let version = 1; version <= 12; version++) put(world, { level: `v${version}` })
