@@ -12,6 +12,7 @@ import type { NodeEvent } from "./node/model.ts"
 import type { Impact, Once } from "./receipt/model.ts"
 import type { RegistryEvent } from "./registry/model.ts"
 import type { ServiceEvent } from "./service/model.ts"
+import type { SessionEvent } from "./session/model.ts"
 
 export type Event = Readonly<
   | AccessEvent
@@ -24,6 +25,7 @@ export type Event = Readonly<
   | NetworkEvent
   | NodeEvent
   | ServiceEvent
+  | SessionEvent
 >
 
 /** A command and what came of it. The payload is in the events, so the command keeps only its type and target. */

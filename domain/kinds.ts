@@ -23,6 +23,7 @@ import { serviceDeciders } from "./service/decide.ts"
 import { rolloutDeciders } from "./service/decide-rollout.ts"
 import { serviceKind } from "./service/kind.ts"
 import { servicePlanner } from "./service/plan.ts"
+import { sessionDeciders } from "./session/decide.ts"
 
 /** By plural, in the order in which a cast applies them. */
 export const KINDS = {
@@ -61,6 +62,7 @@ export const SUBJECT_DECIDERS = [
   ...rolloutDeciders,
   ...rebalanceDeciders,
   ...instanceDeciders,
+  ...sessionDeciders,
 ]
 
 export const PLANNERS: readonly Planner[] = [nodePlanner, servicePlanner, scheduler, retentionPlanner, namespacePlanner]

@@ -12,6 +12,7 @@ import { nodeReducers } from "./nodes.ts"
 import { recordReceipt } from "./receipts.ts"
 import { registryReducers } from "./registries.ts"
 import { serviceReducers } from "./services.ts"
+import { sessionReducers } from "./sessions.ts"
 
 const REDUCERS: Reducers<Event> = {
   ...clusterReducers,
@@ -24,6 +25,7 @@ const REDUCERS: Reducers<Event> = {
   ...serviceReducers,
   ...instanceReducers,
   ...networkReducers,
+  ...sessionReducers,
 }
 
 export const EVENT_TYPES = Object.keys(REDUCERS) as readonly Event["type"][]

@@ -73,3 +73,11 @@ export const stateFor = (
       return refusal ? Effect.fail(problem(refusal.reason, refusal.message)) : Effect.succeed(state)
     }),
   )
+
+/** For reads that help in an outage: the current state, or without quorum this server's own. */
+export const stateDespiteOutage = (
+  backend: Backend,
+  actor: Actor,
+  needed: Parameters<typeof stateFor>[2],
+): Effect.Effect<State, Problem> =>
+  Effect.catch(stateFor(backend, actor, needed, !backend.isReady()), () => stateFor(backend, actor, needed, true))

@@ -26,15 +26,25 @@ import { outputRoutes } from "./routes/output.ts"
 import { rebalanceRoutes } from "./routes/rebalance.ts"
 import { resourceRoutes } from "./routes/resources.ts"
 import { secretRoutes } from "./routes/secrets.ts"
+import { sessionRoutes } from "./routes/sessions.ts"
+import { usageRoutes } from "./routes/usage.ts"
 import { watchRoutes } from "./routes/watch.ts"
+import { switchProtocols } from "./upgrade.ts"
 
 const MAX_PUBLIC_BODY_BYTES = 16 * 1024
 
 export function allRoutes(backend: Backend): Route[] {
   const groups = [resourceRoutes, commandRoutes, watchRoutes, outputRoutes, logRoutes, clusterRoutes, joiningRoutes]
-  const routes = [...groups, secretRoutes, clusterKeyRoutes, accessRoutes, rebalanceRoutes, historyRoutes].flatMap(
-    (group) => group(backend),
-  )
+  const routes = [
+    ...groups,
+    sessionRoutes,
+    usageRoutes,
+    secretRoutes,
+    clusterKeyRoutes,
+    accessRoutes,
+    rebalanceRoutes,
+    historyRoutes,
+  ].flatMap((group) => group(backend))
   routes.push(openApiRoute(routes))
   return routes
 }
@@ -55,6 +65,10 @@ function send(backend: Backend, caller: Caller, reply: FastifyReply, answer: Rep
       .code(answer.status ?? 200)
       .type("application/json; charset=utf-8")
       .send(text)
+    return
+  }
+  if ("input" in answer) {
+    switchProtocols(reply.hijack().request.socket, answer, (close) => onLostAccess(backend, caller, close))
     return
   }
   const left = new AbortController()

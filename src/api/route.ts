@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders } from "node:http"
+import type { Writable } from "node:stream"
 import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { Actor } from "../../domain/core/actor.ts"
@@ -31,7 +32,15 @@ export interface Call {
   readonly body: Uint8Array | undefined
 }
 
+/** The connection becomes a session's. Destroying `input` ends it. */
+export interface Upgrade {
+  readonly headers: Readonly<Record<string, string | number>>
+  readonly input: Writable
+  readonly output: AsyncIterable<Uint8Array>
+}
+
 export type Reply =
+  | Upgrade
   | {
       readonly status?: number
       readonly index?: number

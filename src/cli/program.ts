@@ -2,6 +2,7 @@ import { Command } from "commander"
 import { VERSION } from "../contract/version.ts"
 import { addAccessCommands } from "./access-menu.ts"
 import { addClusterCommands } from "./cluster-menu.ts"
+import { addDebugCommands } from "./debug-menu.ts"
 import { withConnectionFlags, withExamples } from "./flags.ts"
 import { addHistoryCommands } from "./history-menu.ts"
 import { addNodeCommands } from "./node-menu.ts"
@@ -11,8 +12,8 @@ import { addWorkloadCommands } from "./workload-menu.ts"
 
 /** Flags that Rune has, or that the interface reserves. They are refused by name rather than taken for typos. */
 const FUTURE_FLAGS = new Set(
-  `--release --set -f --values --adopt --atomic --tag --since --until
-   --pattern --query --previous --init-step --field-selector --sort-by --show-labels`.split(/\s+/),
+  `--release --set -f --values --adopt --atomic --tag -d --detach
+   --query --field-selector --sort-by --show-labels`.split(/\s+/),
 )
 
 function reportMisuse(text: string): void {
@@ -34,6 +35,7 @@ export function buildProgram(): Command {
   withExamples(withConnectionFlags(program), "dev", "cast app.yaml", "get services", "logs web -f")
 
   addWorkloadCommands(program)
+  addDebugCommands(program)
   addHistoryCommands(program)
   const cluster = program.command("cluster").description("Manage the cluster's servers, tokens and backups")
   const admin = program.command("admin").description("Manage access to the cluster")

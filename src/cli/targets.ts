@@ -44,3 +44,11 @@ export interface Ref {
 export const fullName = ({ namespace, name }: Ref): string => (namespace ? `${namespace}/${name}` : name)
 
 export const titleOf = (target: Ref & { readonly kind: string }): string => `${target.kind} ${fullName(target)}`
+
+/** From `NAME`, `service/NAME` or `instance/NAME`. */
+export function parseWorkload(word: string): { kind?: "service" | "instance"; name: string } {
+  if (!word.includes("/")) return { name: word }
+  const { plural, name } = parseNamedTarget(word)
+  if (plural !== "services" && plural !== "instances") throw misuse("This works on services and instances.")
+  return { kind: plural === "services" ? "service" : "instance", name }
+}

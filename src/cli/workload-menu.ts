@@ -98,17 +98,6 @@ function addReadingCommands(program: Command): void {
     .addOption(staleFlag())
     .action(lazily(() => import("./commands/describe.ts"), "describe"))
 
-  remote(program, "logs", "Print what a service or an instance wrote; needs no quorum", "logs web -f --tail 20")
-    .argument("<target>", "NAME, service/NAME or instance/NAME")
-    .argument("[name]", "the name, if the target is only a kind")
-    .addOption(namespaceFlag())
-    .option("-f, --follow", "keep printing new lines")
-    .option("-t, --tail <lines>", "start this many lines from the end", wholeNumber)
-    .option("--timestamps", "begin each line with its time, which only containers record")
-    .option("--prefix", "begin each line with its instance's name")
-    .addOption(outputFlag(["table", "json"]))
-    .action(lazily(() => import("./commands/logs.ts"), "logs"))
-
   remote(program, "status", "Sum up the cluster, its nodes and its services", "status")
     .addOption(namespaceFlag("only this namespace's services (default: all)"))
     .addOption(staleFlag())

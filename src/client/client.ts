@@ -19,11 +19,14 @@ import {
 } from "../contract/api.ts"
 import type { LogEntry, LogQuery } from "../contract/history.ts"
 import type { OutputLine, OutputQuery } from "../contract/output.ts"
+import { type InstanceUsageReport, type NodeUsageReport, USAGE_PATHS } from "../contract/usage.ts"
 import { Access } from "./access.ts"
 import { type ClientOptions, Connection, type Effort, type Indexed } from "./connection.ts"
 import { runeError } from "./error.ts"
+import { type Exec, type ExecOptions, exec } from "./exec.ts"
 import { HistoryClient, REBUILDING } from "./history.ts"
 import { KIND_FACTS, type SpecOf } from "./kinds.ts"
+import { type PortForward, type PortForwardOptions, portForward } from "./port-forward.ts"
 import { Secrets } from "./secrets.ts"
 import { Session } from "./session.ts"
 import { bytesOf, valuesOf, watchEvents } from "./streams.ts"
@@ -181,6 +184,25 @@ export class Client {
     { namespace = this.namespace, signal, ...query }: OutputQuery & InNamespace & Abortable = {},
   ): AsyncGenerator<OutputLine> {
     return valuesOf(this.#connection, { path: outputPath(plural, namespace, pathName(name)), query, signal })
+  }
+
+  /** Runs a command in an instance, or in one of a service's. It resolves once the command has started. */
+  exec(name: string, options: ExecOptions = {}): Promise<Exec> {
+    return exec(this.#connection, name, { ...options, namespace: options.namespace ?? this.namespace })
+  }
+
+  /** Opens a way to some ports of an instance, or of one of a service's. */
+  portForward(name: string, options: PortForwardOptions): Promise<PortForward> {
+    return portForward(this.#connection, name, { ...options, namespace: options.namespace ?? this.namespace })
+  }
+
+  /** What the running instances use now: those of a namespace, or of all. */
+  async instanceUsage(query: { namespace?: string; service?: string } = {}): Promise<InstanceUsageReport> {
+    return (await this.#connection.json<InstanceUsageReport>({ path: USAGE_PATHS.instances, query }, PATIENT)).value
+  }
+
+  async nodeUsage(): Promise<NodeUsageReport> {
+    return (await this.#connection.json<NodeUsageReport>({ path: USAGE_PATHS.nodes }, PATIENT)).value
   }
 
   /** The replicated log, oldest first: `limit` entries at `from` or at its end, or with neither, all that is kept. */

@@ -10,5 +10,7 @@ export { Client, type ListOptions, type SubmitOptions, type WatchOptions, type W
 export { type ConnectOptions, connect } from "./config.ts"
 export type { ClientOptions, Indexed, Renew } from "./connection.ts"
 export { isProblem, RuneError } from "./error.ts"
+export type { Exec, ExecOptions } from "./exec.ts"
 export type { HistoryClient } from "./history.ts"
 export type { SpecOf } from "./kinds.ts"
+export type { PortForward, PortForwardOptions } from "./port-forward.ts"

@@ -99,6 +99,10 @@ export class Transport {
         response = incoming
         resolve(incoming)
       })
+      sent.on("upgrade", (incoming, socket, head) => {
+        socket.on("error", () => {}).unshift(head)
+        resolve(incoming)
+      })
       sent.on("error", (error) => {
         clearTimeout(connecting)
         reject(isConnected ? new BrokenOff(server, error) : new Unreachable(server, messageOf(error).trim()))

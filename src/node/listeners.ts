@@ -1,8 +1,9 @@
-import { createServer as createHttpServer, type RequestListener, type Server } from "node:http"
+import { createServer as createHttpServer, type IncomingMessage, type RequestListener, type Server } from "node:http"
 import { createServer as createHttpsServer, Server as HttpsServer } from "node:https"
 import type { AddressInfo } from "node:net"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
+import { ApiRequest, asUpgradeListener } from "../api/upgrade.ts"
 import { hostPort, isLoopback } from "../contract/join.ts"
 import { problem } from "../contract/problem.ts"
 import { NodeError } from "../ports/node-error.ts"
@@ -46,7 +47,11 @@ export const listen = Effect.fnUntraced(function* (
   let api = whileStarting
   const dispatch: RequestListener = (request, response) => api(request, response)
   const bound = yield* Effect.forEach(endpoints, (endpoint) => {
-    const server = isLoopback(endpoint.host) ? createHttpServer(dispatch) : createHttpsServer(dispatch)
+    const options = { IncomingMessage: ApiRequest as typeof IncomingMessage }
+    const server = isLoopback(endpoint.host)
+      ? createHttpServer(options, dispatch)
+      : createHttpsServer(options, dispatch)
+    server.on("upgrade", asUpgradeListener(dispatch))
     server.keepAliveTimeout = IDLE_CONNECTION_MS
     server.maxConnections = MAX_CONNECTIONS
     return Effect.map(bind(server, endpoint), () => ({ server, host: endpoint.host }))

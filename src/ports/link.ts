@@ -36,22 +36,31 @@ export class Link extends Context.Service<
       request: Request,
       options: CallOptions,
     ): Promise<Result.Result<Answer, LinkError>>
-    /** Items arrive in order and no faster than they are read. A gap or a silent peer throws `LinkError`. */
+    /**
+     * Items arrive in order and no faster than they are read. A gap or a silent peer throws `LinkError`.
+     * `input` flows the other way on the same terms, once the first item has come. Its failure cancels the stream.
+     */
     stream<Request, Item>(
       node: string,
       method: Method<Request, Item>,
       request: Request,
       signal: AbortSignal,
+      input?: AsyncIterable<Uint8Array>,
     ): AsyncIterable<Item>
     /** Serves `notify` and `call`. `from` is authenticated by the wire. */
     handle<Request, Answer>(
       method: Method<Request, Answer>,
       handler: (request: Request, from: string) => Answer | Promise<Answer>,
     ): Cancel
-    /** Serves `stream`. The signal aborts when the reader leaves. */
+    /** Serves `stream`. The signal aborts when the reader leaves. A source that reads `input` must first give an item. */
     provide<Request, Item>(
       method: Method<Request, Item>,
-      source: (request: Request, from: string, signal: AbortSignal) => AsyncIterable<Item>,
+      source: (
+        request: Request,
+        from: string,
+        signal: AbortSignal,
+        input: AsyncIterable<Uint8Array>,
+      ) => AsyncIterable<Item>,
     ): Cancel
   }
 >()("runelog/Link") {}

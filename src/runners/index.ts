@@ -9,6 +9,7 @@ import { NodeView } from "../ports/node-view.ts"
 import { ReadOutput } from "../ports/output.ts"
 import { Submit } from "../ports/submit.ts"
 import { Time } from "../ports/time.ts"
+import { SampleUsage } from "../ports/usage.ts"
 import { Vault } from "../ports/vault.ts"
 import { pressureOn } from "./disks.ts"
 import { makeDockerRuntime } from "./docker/runtime.ts"
@@ -16,6 +17,9 @@ import { Folders } from "./folders.ts"
 import { makeProcessRuntime } from "./process/runtime.ts"
 import { makeRunner, type Runner } from "./runner.ts"
 import type { Lacks } from "./runtime.ts"
+import { serveSessions } from "./sessions/serve.ts"
+import { sift } from "./sift.ts"
+import { sampleUsage } from "./usage.ts"
 
 const DISK_CHECK_MS = 10_000
 const CHECKS_PER_COLLECTION = 30
@@ -71,8 +75,12 @@ export const startRunners = Effect.fnUntraced(function* ({
   yield* Effect.forkScoped(Effect.forever(Effect.delay(Effect.promise(tendDisks), DISK_CHECK_MS)))
 
   const stops = [
-    link.provide(ReadOutput, ({ instanceId, ...query }, _, signal) => runner.output(instanceId, query, signal)),
+    link.provide(ReadOutput, ({ instanceId, ...query }, _, signal) =>
+      sift((asked) => runner.output(instanceId, asked, signal), query),
+    ),
     link.handle(ReadHealth, ({ instanceIds }) => instanceIds.flatMap((id) => runner.health(id) ?? [])),
+    link.handle(SampleUsage, (wanted) => sampleUsage(runtimes, time, wanted)),
+    serveSessions({ link, time, vault, runtimes }),
     runner.close,
   ]
   yield* Effect.addFinalizer(() =>

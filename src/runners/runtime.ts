@@ -4,6 +4,7 @@ import type { Probe } from "../../domain/instance/probe-spec.ts"
 import type { NodeFacts } from "../../domain/node/model.ts"
 import type { OutputLine, OutputQuery } from "../contract/output.ts"
 import type { Cancel } from "../ports/time.ts"
+import type { Execution, Invocation } from "./sessions/execution.ts"
 
 export interface Exit {
   /** 128 plus the signal's number, if one ended it. Absent when nobody was there to collect it. */
@@ -63,6 +64,14 @@ export interface Observation {
   readonly message: string
 }
 
+/** Counters at one moment. `hostCpuMs` is the time that all of the host's processors have had. */
+export interface Reading {
+  readonly cpuMs: number
+  readonly hostCpuMs: number
+  readonly memUsedBytes: number
+  readonly memLimitBytes: number
+}
+
 /** Notices say only where to look. The truth is read with `inspect`, so a late or repeated one does no harm. */
 export interface RuntimeWatcher {
   /** At first and after every gap, with each instance that has a workload or files. */
@@ -96,6 +105,10 @@ export interface Runtime {
   forget(instanceId: string): Attempt<void>
   /** Gives up what instances share, now that there are none. */
   release(): Attempt<void>
+  /** Runs a user's command as the workload runs. It may overlap any other call. */
+  attach(instance: Instance, invocation: Invocation, supply: () => Attempt<Supplies>): Attempt<Execution>
+  /** Of those that run. */
+  meter(instanceIds: readonly string[]): Attempt<ReadonlyMap<string, Reading>>
   /** Following ends with the workload. Unlike the calls above, it throws when reading fails. */
   output(instanceId: string, query: OutputQuery, signal: AbortSignal): AsyncIterable<readonly Line[]>
 }

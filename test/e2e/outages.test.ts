@@ -77,7 +77,7 @@ describeWith(["nats-server"], "outages", () => {
     expect(await cluster.json("get", "services", "--stale")).toMatchObject([{ name: "worker", scale: 4 }])
     expect((await cluster.json("cluster", "status")).alarms.join()).toContain("There is no leader")
     expect(await cluster.must("logs", `instance/${crashed.name}`)).toBe("I am up\n")
-    expect((await cluster.rune(["logs", "worker"])).stdout).toBe("I am up\n".repeat(2))
+    expect((await cluster.rune(["logs", "worker", "--no-prefix"])).stdout).toBe("I am up\n".repeat(2))
 
     process.kill(crashed.pid, "SIGKILL")
     const { pid } = await until("it is restarted", () => agent.workloads.find(({ pid }) => pid !== crashed.pid))

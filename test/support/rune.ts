@@ -41,6 +41,14 @@ export function runRune(args, { home, env, host, input = "" }) {
   })
 }
 
+/** Starts the packaged CLI, for a test that talks with it. `wrap` may put another program around its command line. */
+export function spawnRune(args, { home, env, host, wrap = (words) => words }) {
+  const [command, rest] = inside(host, wrap([process.execPath, RUNE, ...args]))
+  const child = spawn(command, rest, { env: environment(home, env), cwd: home })
+  child.stdin.on("error", () => {})
+  return child
+}
+
 /** One `rune dev`, `server` or `agent` process, which can be stopped and started again on the same data. */
 export class RuneNode {
   output = ""

@@ -1,72 +1,150 @@
+import { chunksOf, groupBy } from "effect/Array"
 import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
+import { RE2JS } from "re2js"
 import { right } from "../../../domain/access/rights.ts"
 import type { Envelope } from "../../../domain/core/envelope.ts"
-import { Natural } from "../../../domain/core/fields.ts"
+import { between, Name, Natural, rule } from "../../../domain/core/fields.ts"
 import { type Instance, isLive } from "../../../domain/instance/model.ts"
+import { runtimeOf } from "../../../domain/instance/template.ts"
 import type { Kind } from "../../../domain/kind.ts"
 import { KINDS } from "../../../domain/kinds.ts"
 import type { State } from "../../../domain/state.ts"
 import type { OutputLine, OutputQuery } from "../../contract/output.ts"
+import { type Problem, problem } from "../../contract/problem.ts"
 import { ReadOutput } from "../../ports/output.ts"
 import { sleep } from "../../ports/time.ts"
-import { stateFor } from "../access.ts"
-import { Count, Flag, reader, tooLarge } from "../input.ts"
+import { stateDespiteOutage } from "../access.ts"
+import { Count, Flag, invalidField, reader, tooLarge } from "../input.ts"
+import { inTimeOrder } from "../merge.ts"
 import type { Backend, Route } from "../route.ts"
 import { found } from "./resources.ts"
 
-const MAX_FOLLOWED = 200
-const READ_AT_ONCE = 16
+const MAX_OPEN = 200
 const DISCOVER_EVERY_MS = 200
+const MAX_PATTERN_CHARS = 256
+const MAX_PATTERN_STEPS = 500
 
-const Query = Schema.Struct({ follow: Flag, tail: Count(Natural) })
+const Moment = Schema.String.check(
+  rule(
+    (text: string) => /^\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)$/.test(text) && !Number.isNaN(Date.parse(text)),
+    "must be a time, such as 2030-01-31T12:00:00Z",
+  ),
+)
+
+function flawIn(pattern: string): string | undefined {
+  if (pattern.length > MAX_PATTERN_CHARS) return `is over the limit of ${MAX_PATTERN_CHARS} characters`
+  const compiled = Result.try(() => RE2JS.compile(pattern))
+  if (Result.isFailure(compiled)) return `is not an RE2 expression (${(compiled.failure as Error).message})`
+  return compiled.success.programSize() > MAX_PATTERN_STEPS ? "repeats too much to be matched quickly" : undefined
+}
+
+const Query = Schema.Struct({
+  follow: Flag,
+  tail: Count(Natural),
+  previous: Flag,
+  initStep: Schema.optionalKey(Name),
+  since: Schema.optionalKey(Moment),
+  until: Schema.optionalKey(Moment),
+  pattern: Schema.optionalKey(Schema.String.check(Schema.makeFilter(flawIn))),
+  timestamps: Flag,
+}).check(
+  between((query, fault) => {
+    for (const field of ["previous", "until"] as const)
+      if (query.follow && query[field]) fault("cannot be used with follow", field)
+  }),
+)
+
+const lastFirst = (a: Instance, b: Instance): number => b.createdAt - a.createdAt || b.revision - a.revision
 
 /** The instance itself; or a service's live ones, and while none runs, the last that ended, which can say why. */
 function sourcesOf(state: State, { id, owner }: Envelope): Instance[] {
   const all = owner ? [state.instances.get(id) ?? []].flat() : state.instances.within("owner", id)
   const placed = all.filter(({ nodeId }) => nodeId !== undefined)
-  const live = placed.filter(isLive)
+  const live = placed.filter(isLive).sort((a, b) => a.ordinal - b.ordinal)
   const ended = placed.filter((one) => !isLive(one)).sort((a, b) => b.revision - a.revision)
   return live.some(({ whereabouts }) => whereabouts) ? live : [...ended.slice(0, 1), ...live]
 }
 
-const format = (instance: string, lines: readonly Omit<OutputLine, "instance">[]): string =>
-  lines.map((line) => `${JSON.stringify({ ...line, instance })}\n`).join("")
+/** The last that ended in each of a service's ordinals, or the one before an instance in its own. */
+function predecessorsOf(state: State, row: Envelope): Instance[] {
+  const heir = row.owner && state.instances.get(row.id)
+  const ended = state.instances
+    .within("owner", row.owner?.id ?? row.id)
+    .filter((one) => !isLive(one) && one.nodeId !== undefined)
+    .filter((one) => !heir || (one.ordinal === heir.ordinal && one.createdAt < heir.createdAt))
+  return Object.values(groupBy(ended.sort(lastFirst), ({ ordinal }) => String(ordinal))).map(([last]) => last)
+}
+
+function objectionTo(query: OutputQuery, sources: readonly Instance[]): Problem | undefined {
+  const timed = (["since", "until", "timestamps"] as const).find((field) => query[field])
+  if (timed && sources.some(({ template }) => runtimeOf(template) === "process"))
+    return invalidField(timed, "cannot be used for a process, whose lines have no times")
+  if (query.previous && sources.length === 0)
+    return problem("NotFound", "No earlier instance is kept.", { field: "previous" })
+  const hasStep = ({ template }: Instance): boolean =>
+    template.initSteps?.some(({ name }) => name === query.initStep) ?? false
+  if (query.initStep && sources.length > 0 && !sources.some(hasStep))
+    return problem("NotFound", `There is no init step "${query.initStep}".`, { field: "initStep" })
+  if (query.follow && sources.length > MAX_OPEN)
+    return tooLarge("The service", `${MAX_OPEN} instances that can be followed at once`)
+  return undefined
+}
+
+/** One replica and its successors read as one. */
+const areSeveral = (sources: readonly Instance[]): boolean =>
+  sources.some(({ ordinal }) => ordinal !== sources[0]?.ordinal)
+
+const format = (lines: readonly OutputLine[], isMerged: boolean): string =>
+  lines.map((line) => `${JSON.stringify(isMerged ? { ...line, merged: true } : line)}\n`).join("")
 
 export function outputRoutes(backend: Backend): Route[] {
   const { engine, link } = backend
   const readQuery = reader(Query)
 
-  const read = (source: Instance, query: OutputQuery, signal: AbortSignal): Stream.Stream<string> => {
-    const { id: instanceId, name, nodeId = "" } = source
-    const node = engine.state().nodes.get(nodeId)?.name ?? nodeId
-    return Stream.fromAsyncIterable(
-      link.stream(nodeId, ReadOutput, { ...query, instanceId }, signal),
-      (error) => `The output could not be read from node ${node}: ${(error as Error).message}`,
-    ).pipe(
-      Stream.catch((text) => Stream.succeed([{ stream: "notice", text } as const])),
-      Stream.map((lines) => format(name, lines)),
-    )
+  async function* read(source: Instance, query: OutputQuery, signal: AbortSignal): AsyncIterable<OutputLine[]> {
+    const { id: instanceId, name: instance, nodeId = "" } = source
+    try {
+      // A signal for each source, since Node warns of many listeners on one.
+      for await (const lines of link.stream(nodeId, ReadOutput, { ...query, instanceId }, AbortSignal.any([signal])))
+        if (lines.length > 0) yield lines.map((line) => ({ ...line, instance }))
+    } catch (error) {
+      const node = engine.state().nodes.get(nodeId)?.name ?? nodeId
+      const text = `The output could not be read from node ${node}: ${(error as Error).message}`
+      yield [{ instance, stream: "notice", text }]
+    }
   }
 
-  /** Each source once, with its query. While following, those that start later come too, from their first line. */
-  async function* discover(
-    kind: Kind,
-    row: Envelope,
-    query: OutputQuery,
-    signal: AbortSignal,
-  ): AsyncGenerator<[Instance, OutputQuery]> {
-    let seen = new Set<string>()
-    for (let asked = query; !signal.aborted; asked = { follow: true }) {
-      const state = engine.state()
-      const sources = sourcesOf(state, row)
-      for (const source of sources) if (!seen.has(source.id)) yield [source, asked]
-      seen = new Set([...[...seen].filter((id) => state.instances.get(id)), ...sources.map(({ id }) => id)])
-      const isComplete = kind.find(state, row)?.id !== row.id || (row.owner !== undefined && sources.length > 0)
-      if (!query.follow || isComplete) return
-      await sleep(backend.time, DISCOVER_EVERY_MS)
+  async function* merge(sources: readonly Instance[], query: OutputQuery, signal: AbortSignal): AsyncIterable<string> {
+    const text = `The lines are in time order only within each ${MAX_OPEN} instances.`
+    if (sources.length > MAX_OPEN) yield format([{ instance: "", stream: "notice", text }], true)
+    for (const group of chunksOf(sources, MAX_OPEN))
+      for await (const lines of inTimeOrder(group.map((source) => read(source, query, signal))))
+        yield format(lines, areSeveral(sources))
+  }
+
+  /** Reads each source once. Those that start later come too, from their first line. */
+  function follow(kind: Kind, row: Envelope, query: OutputQuery, signal: AbortSignal): AsyncIterable<string> {
+    let isMerged = false
+    async function* discover(): AsyncIterable<AsyncIterable<OutputLine[]>> {
+      let seen = new Set<string>()
+      for (let asked = query; !signal.aborted; asked = { ...query, tail: undefined }) {
+        const state = engine.state()
+        const sources = sourcesOf(state, row)
+        isMerged ||= areSeveral(sources)
+        for (const source of sources) if (!seen.has(source.id)) yield read(source, asked, signal)
+        seen = new Set([...[...seen].filter((id) => state.instances.get(id)), ...sources.map(({ id }) => id)])
+        if (kind.find(state, row)?.id !== row.id || (row.owner !== undefined && sources.length > 0)) return
+        await sleep(backend.time, DISCOVER_EVERY_MS)
+      }
     }
+    return Stream.fromAsyncIterable(discover(), (error) => error).pipe(
+      Stream.flatMap((batches) => Stream.fromAsyncIterable(batches, (error) => error), { concurrency: "unbounded" }),
+      Stream.map((lines) => format(lines, isMerged)),
+      Stream.toAsyncIterable,
+    )
   }
 
   return [KINDS.services, KINDS.instances].map(
@@ -77,20 +155,13 @@ export function outputRoutes(backend: Backend): Route[] {
       query: Query,
       handle: Effect.fnUntraced(function* ({ actor, params: { namespace = "", name = "" }, query: given }) {
         const query = yield* readQuery(given)
-        const rights = [right("get", "logs", namespace)]
-        const state = yield* stateFor(backend, actor, rights, !backend.isReady()).pipe(
-          Effect.catch(() => stateFor(backend, actor, rights, true)),
-        )
+        const state = yield* stateDespiteOutage(backend, actor, [right("get", "logs", namespace)])
         const row = yield* found(kind, state, { namespace, name })
-        if (query.follow && sourcesOf(state, row).length > MAX_FOLLOWED)
-          return yield* Effect.fail(tooLarge("The service", `${MAX_FOLLOWED} instances that can be followed at once`))
+        const sources = query.previous ? predecessorsOf(state, row) : sourcesOf(state, row)
+        const objection = objectionTo(query, sources)
+        if (objection) return yield* Effect.fail(objection)
         const stream = (signal: AbortSignal): AsyncIterable<string> =>
-          Stream.fromAsyncIterable(discover(kind, row, query, signal), (error) => error).pipe(
-            Stream.flatMap(([source, asked]) => read(source, asked, signal), {
-              concurrency: query.follow ? "unbounded" : READ_AT_ONCE,
-            }),
-            Stream.toAsyncIterable,
-          )
+          query.follow ? follow(kind, row, query, signal) : merge(sources, query, signal)
         return { contentType: "application/x-ndjson", stream }
       }),
     }),

@@ -12,6 +12,7 @@ import type { RegistryAuth } from "../../../domain/registry/auth-spec.ts"
 import { type Login, loginOf, ownLogin } from "../../../domain/registry/choose.ts"
 import type { RegistrySpec } from "../../../domain/registry/model.ts"
 import type { ServiceSpec } from "../../../domain/service/model.ts"
+import type { ExecSpec } from "../../../domain/session/model.ts"
 import { initialState, type State } from "../../../domain/state.ts"
 import { KEY_AWAITED } from "../../cluster/vault/keys.ts"
 import { type Context, type Ring, secretContext } from "../../cluster/vault/ring.ts"
@@ -31,6 +32,7 @@ export const ringOf = ({ keys, engine }: Backend, state = engine.state()): Resul
 /** The parts of a command that may have `Sensitive` fields. */
 interface Parts extends Pick<Resources, "configmaps" | "services" | "registries"> {
   readonly secrets?: readonly Written[]
+  readonly exec?: ExecSpec
 }
 
 interface Place {
@@ -50,6 +52,8 @@ function partsOf(command: Command): Parts | undefined {
       return command.spec.registry?.auth && { services: [command.spec] }
     case "ApplyRegistry":
       return { registries: [command.spec] }
+    case "StartExec":
+      return { exec: command.exec }
     default:
       return undefined
   }
@@ -59,7 +63,10 @@ function partsOf(command: Command): Parts | undefined {
 export function isSensitive(command: Tagged): boolean {
   const parts = partsOf(command as Command)
   return Boolean(
-    parts?.secrets?.length || parts?.registries?.length || parts?.services?.some(({ registry }) => registry?.auth),
+    parts?.exec ||
+      parts?.secrets?.length ||
+      parts?.registries?.length ||
+      parts?.services?.some(({ registry }) => registry?.auth),
   )
 }
 
@@ -96,6 +103,17 @@ function sealSecret(place: Place, spec: Written, plain: Plain | undefined): Effe
   )
 }
 
+/** The whole command line is one box, so that the log shows neither the number of its words nor their lengths. */
+function sealExec(ring: Ring, { command, env, ...rest }: ExecSpec): ExecSpec {
+  const box = (text: string, ...place: string[]): string => ring.seal(text, ["exec", ...place])
+  const variables = Object.entries(env ?? {}).map(([name, value]) => [name, box(value, "env", name)])
+  return {
+    ...rest,
+    command: [box(JSON.stringify(command), "command")],
+    ...(env && { env: Object.fromEntries(variables) }),
+  }
+}
+
 /** Lets other work in before each, since a call may hold thousands. */
 const each = <Spec, Sealed>(specs: readonly Spec[] = [], seal: (spec: Spec) => Sealed): Effect.Effect<Sealed[]> =>
   Effect.forEach(specs, (spec) =>
@@ -117,6 +135,7 @@ export const sealed = Effect.fnUntraced(function* (
   // Not a stale state, which might lack the keyring's newest version.
   const state = yield* Effect.mapError(current, (lost): Problem => ({ ...lost, fate: "not-applied" }))
   const ring = yield* Effect.fromResult(ringOf(backend, state))
+  if (parts.exec) return { ...submission, command: Object.assign({}, command, { exec: sealExec(ring, parts.exec) }) }
   const place: Place = {
     state,
     // A dry run leaves no trace, so its "unchanged" would confirm guesses for somebody who may not see the value.

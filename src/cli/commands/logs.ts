@@ -1,15 +1,13 @@
 import { stripVTControlCharacters } from "node:util"
 import { type Client, isProblem, type OutputLine } from "../../client/index.ts"
+import type { OutputQuery } from "../../contract/output.ts"
 import { EXIT, Failure, misuse } from "../failure.ts"
 import { type Format, note, pour, printable } from "../output.ts"
 import { clientFor, type SessionOptions } from "../session.ts"
 import { parseNamedTarget } from "../targets.ts"
 
-interface Options extends SessionOptions {
+interface Options extends SessionOptions, OutputQuery {
   readonly output: Format
-  readonly follow?: boolean
-  readonly tail?: number
-  readonly timestamps?: boolean
   readonly prefix?: boolean
 }
 
@@ -25,7 +23,7 @@ async function printEither(client: Client, name: string, options: Options): Prom
     try {
       return await printOutput(client, plural, name, options)
     } catch (error) {
-      if (!isProblem(error, "NotFound")) throw error
+      if (!isProblem(error, "NotFound") || error.problem.field) throw error
     }
   }
   throw new Failure(`There is no service or instance "${name}" in namespace "${client.namespace}".`, EXIT.notFound)
@@ -37,7 +35,17 @@ async function printOutput(
   name: string,
   options: Options,
 ): Promise<void> {
-  for await (const line of client.logs(plural, name, { follow: options.follow, tail: options.tail })) {
+  const { follow, tail, previous, initStep, since, until, pattern, timestamps } = options
+  for await (const line of client.logs(plural, name, {
+    follow,
+    tail,
+    previous,
+    initStep,
+    since,
+    until,
+    pattern,
+    timestamps,
+  })) {
     if (options.output === "json") await pour(`${JSON.stringify(line)}\n`)
     else if (line.stream === "notice") note(line.text)
     else await pour(`${format(line, options)}\n`)
@@ -45,7 +53,7 @@ async function printOutput(
 }
 
 /** A pipe gets the workload's own bytes. A terminal gets nothing that could control it. */
-function format({ instance, time = "-", text }: OutputLine, { prefix, timestamps }: Options): string {
+function format({ instance, merged, time = "-", text }: OutputLine, { prefix = merged, timestamps }: Options): string {
   const body = process.stdout.isTTY
     ? stripVTControlCharacters(text)
         .split(/[\t\r]/)

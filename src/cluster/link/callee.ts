@@ -4,7 +4,14 @@ import type { LinkError } from "../../ports/link.ts"
 import { Budget } from "./budget.ts"
 import { messageOf } from "./errors.ts"
 import { Exchange } from "./exchange.ts"
-import { decodeValueOrThrow, encodeValueOrThrow, type Frame, type Open, type ToCallee } from "./frames.ts"
+import {
+  decodeValueOrThrow,
+  encodeValueOrThrow,
+  type Frame,
+  MAX_CHUNK_BYTES,
+  type Open,
+  type ToCallee,
+} from "./frames.ts"
 import type { Handler, Handlers } from "./handlers.ts"
 
 /** More than one, so that a late greeting from a dead process does not end the live one's session. */
@@ -17,6 +24,12 @@ interface Session {
   /** The highest id seen in each residue class. A request overtaken by a whole lap is dropped like a duplicate. */
   readonly seen: number[]
   readonly exchanges: Map<number, Exchange>
+}
+
+async function* inputOf(exchange: Exchange): AsyncIterable<Uint8Array> {
+  // The caller waits for credit.
+  exchange.pulse()
+  for (let bytes = await exchange.read(); bytes?.length; bytes = await exchange.read()) yield bytes
 }
 
 /** One peer's calls to this node. */
@@ -75,7 +88,7 @@ export class Callee {
     const readerLeft = open.mode === "stream" ? new AbortController() : undefined
     const exchange: Exchange = new Exchange({
       peer: this.peer,
-      maxValueBytes: open.size,
+      maxValueBytes: readerLeft ? Math.max(open.size, MAX_CHUNK_BYTES) : open.size,
       startsWithCredit: true,
       transmit: (message) => this.send({ kind: "reply", session: open.session, id: open.id, message }),
       closed: () => {
@@ -107,7 +120,7 @@ export class Callee {
     if (request?.length !== open.size) throw new Error("The request is not of its announced size")
     if (open.mode === "notify") exchange.close()
 
-    const answer = await handler(decodeValueOrThrow(request), this.peer, readerLeft)
+    const answer = await handler(decodeValueOrThrow(request), this.peer, readerLeft, readerLeft && inputOf(exchange))
     if (open.mode === "call") await exchange.write(encodeValueOrThrow(answer))
     if (open.mode === "stream") {
       for await (const item of answer as AsyncIterable<unknown>) await exchange.write(encodeValueOrThrow(item))

@@ -4,6 +4,8 @@ import type { LinkError } from "../../ports/link.ts"
 export interface Conversation {
   /** Throws `LinkError`. */
   next(): Promise<IteratorResult<unknown, unknown>>
+  /** Sends a stream's input, to its end. Throws `LinkError`, or what the input throws. */
+  send(input: AsyncIterable<Uint8Array>): Promise<void>
   /** Stops the other side, and fails a waiting `next`. */
   cancel(error: LinkError): void
   /** Releases a conversation that has run its course. */

@@ -4,6 +4,9 @@ import { Packr } from "msgpackr"
 export const MAX_CHUNK_BYTES = 256 * 1024
 export const MAX_VALUE_BYTES = 32 * 1024 * 1024
 
+/** A stream's input follows its request as plain chunks, and an empty one ends it. */
+export const END_OF_INPUT = new Uint8Array()
+
 const Name = Schema.String.check(Schema.isMaxLength(256))
 const Chunk = Schema.Uint8Array.check(Schema.makeFilter((bytes) => bytes.length <= MAX_CHUNK_BYTES))
 

@@ -6,8 +6,13 @@ import type { Mode } from "./frames.ts"
 
 export type RoleOf = (node: string) => "server" | "agent" | undefined
 
-/** A stream's handler is given a signal and returns an `AsyncIterable`. */
-export type Handler = (request: unknown, from: string, readerLeft?: AbortSignal) => unknown
+/** A stream's handler is given a signal and its caller's input, and returns an `AsyncIterable`. */
+export type Handler = (
+  request: unknown,
+  from: string,
+  readerLeft?: AbortSignal,
+  input?: AsyncIterable<Uint8Array>,
+) => unknown
 
 type Served = Pick<Method<unknown, unknown>, "name" | "callers">
 

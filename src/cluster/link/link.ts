@@ -79,13 +79,16 @@ export const makeLink = ({ self, wire, time, entropy, roleOf }: LinkOptions): Li
     { name }: Method<Request, Item>,
     request: Request,
     signal: AbortSignal,
+    input?: AsyncIterable<Uint8Array>,
   ): AsyncIterable<Item> {
     const conversation = converse(node, "stream", name, request, signal)
     const unwatch = watch(conversation, name, signal)
     try {
-      while (!signal.aborted && !closed) {
+      for (let unsent = input; !signal.aborted && !closed; unsent = undefined) {
         const { done, value } = await conversation.next().catch((thrown) => Promise.reject(asLinkError(thrown)))
         if (done) return
+        // Not sooner, since a long request travels the same way.
+        if (unsent) conversation.send(unsent).catch((thrown) => conversation.cancel(asLinkError(thrown)))
         yield value as Item
       }
       // Ending quietly would pass a cut-off stream for a whole one.

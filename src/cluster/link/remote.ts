@@ -7,7 +7,16 @@ import { Caller } from "./caller.ts"
 import type { Conversation } from "./conversation.ts"
 import { linkError, messageOf } from "./errors.ts"
 import { TICK_MS } from "./exchange.ts"
-import { decodeFrame, decodeValueOrThrow, encodeFrame, encodeValueOrThrow, type Frame, type Mode } from "./frames.ts"
+import {
+  decodeFrame,
+  decodeValueOrThrow,
+  END_OF_INPUT,
+  encodeFrame,
+  encodeValueOrThrow,
+  type Frame,
+  MAX_CHUNK_BYTES,
+  type Mode,
+} from "./frames.ts"
 import type { Handlers, RoleOf } from "./handlers.ts"
 import type { Wire } from "./wire.ts"
 
@@ -90,6 +99,12 @@ export const makeRemote = ({ wire, time, entropy, roleOf, handlers }: Options): 
         next: async () => {
           const value = await exchange.read()
           return value ? { value: decodeValueOrThrow(value) } : { done: true, value: undefined }
+        },
+        send: async (input) => {
+          for await (const bytes of input)
+            for (let start = 0; start < bytes.length; start += MAX_CHUNK_BYTES)
+              await exchange.write(bytes.subarray(start, start + MAX_CHUNK_BYTES))
+          await exchange.write(END_OF_INPUT)
         },
         cancel: (error) => exchange.cancel(error),
         close: () => exchange.close(),

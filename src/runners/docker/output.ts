@@ -6,13 +6,11 @@ import { codeOf } from "../faults.ts"
 import { type Folders, KEPT_OUTPUT_BYTES } from "../folders.ts"
 import type { Line } from "../runtime.ts"
 import { CALL_TIMEOUT_MS, openStream, tolerate } from "./engine.ts"
+import { framesIn, STDERR, STDOUT } from "./frames.ts"
 
 export const KEPT_FILE = "output.json"
 const MAX_KEPT_LINES = 10_000
 const BATCH_LINES = 500
-const HEADER_BYTES = 8
-const STDOUT = 1
-const STDERR = 2
 
 type Batches = AsyncIterable<readonly Line[]>
 
@@ -23,20 +21,9 @@ function lineOf(channel: number | undefined, frame: string): Line {
   return { stream: channel === STDOUT ? "stdout" : "stderr", time: entry.slice(0, gap), text: entry.slice(gap + 1) }
 }
 
-/** Each frame is a line, or 16 KB of one. The client's own demultiplexer cannot be slowed down by its reader. */
-async function* linesIn(frames: AsyncIterable<Buffer>): Batches {
-  let rest = Buffer.alloc(0)
-  for await (const chunk of frames) {
-    rest = Buffer.concat([rest, chunk])
-    const lines: Line[] = []
-    while (rest.length >= HEADER_BYTES) {
-      const end = HEADER_BYTES + rest.readUInt32BE(4)
-      if (rest.length < end) break
-      lines.push(lineOf(rest[0], rest.toString("utf8", HEADER_BYTES, end)))
-      rest = rest.subarray(end)
-    }
-    if (lines.length > 0) yield lines
-  }
+/** Each frame is a line, or 16 KB of one. */
+async function* linesIn(chunks: AsyncIterable<Buffer>): Batches {
+  for await (const frames of framesIn(chunks)) yield frames.map(({ channel, bytes }) => lineOf(channel, String(bytes)))
 }
 
 /** Nothing if the container is gone or going. */

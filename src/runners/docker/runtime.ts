@@ -8,6 +8,7 @@ import type { Folders } from "../folders.ts"
 import { type Argv, readingsOf } from "../launch.ts"
 import { Mounts } from "../mounts.ts"
 import type { Attempt, Launch, Runtime, RuntimeWatcher, Supplies, Workload } from "../runtime.ts"
+import { attachToContainer } from "./attach.ts"
 import { Collector } from "./collector.ts"
 import { confinementOf, type EngineInfo, lacksOf } from "./confinement.ts"
 import { type EngineListener, stayConnected } from "./connection.ts"
@@ -16,6 +17,7 @@ import { CALL_TIMEOUT_MS, complaintOf, type Dial, inTime, isRemote, statusOf, to
 import { referenceOf } from "./image-names.ts"
 import { Images } from "./images.ts"
 import { instanceIdIn, LABEL, type Proprietor } from "./labels.ts"
+import { meterContainers } from "./meter.ts"
 import { Network } from "./network.ts"
 import { KEPT_FILE, keepOutput, keptOutput, liveOutput } from "./output.ts"
 import { Prober, probedPortsOf } from "./probes.ts"
@@ -234,6 +236,9 @@ export function makeDockerRuntime({ proprietor, folders, time, vault, dial }: Do
         images.clear()
         return network.release()
       }),
+    attach: ({ id }, invocation) =>
+      attempt(() => attachToContainer(engine().getContainer(containers.get(id) ?? id), invocation, time)),
+    meter: (ids) => attempt(() => meterContainers(engine(), ids, containers)),
     async *output(id, query, signal) {
       const container = containers.get(id)
       try {

@@ -17,9 +17,11 @@ import { type Bind, Mounts } from "../mounts.ts"
 import { exitedWith, probeOverNetwork, timedOut, timeoutMsOf } from "../probes.ts"
 import type { Exit, Launch, Observation, Runtime, RuntimeWatcher, Supplies, Workload } from "../runtime.ts"
 import { partsOf } from "../workload-id.ts"
+import { attachToProcess, type Prepare } from "./attach.ts"
 import { Cgroup } from "./cgroups.ts"
 import { type Abilities, tryFeatures } from "./features.ts"
 import { processesOf } from "./group.ts"
+import { meterProcesses } from "./meter.ts"
 import { runOnce } from "./once.ts"
 import { Cap, OUTPUT_FILE, readOutput, trimOutput } from "./output.ts"
 import { inherited, outsideOf, programOf } from "./program.ts"
@@ -218,6 +220,15 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
     }
   }
 
+  async function preparer(instance: Instance, supplies: Supplies): Promise<Prepare> {
+    const binds = await mounts.find(instance.id, supplies.mounts)
+    return async (argv, { env, workdir } = {}) => {
+      const { program, sandbox } = await spawningOf(instance, [argv], supplies, binds)
+      const setting = { cwd: workdir ?? program.cwd, env: { ...program.env, ...env } }
+      return { program: programOf([argv], setting, binds), sandbox }
+    }
+  }
+
   async function sees({ id }: Instance, supplies: Supplies, path: string): Promise<boolean> {
     const isThere = existsSync(outsideOf(await mounts.write(id, supplies.mounts), path))
     await mounts.delete(id)
@@ -270,6 +281,9 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
       }),
     forget: (id) => attempt(() => clearAway(id).then(() => folders.delete(id))),
     release: async () => Result.void,
+    attach: (instance, invocation, supply) =>
+      attempt(async () => attachToProcess(await preparer(instance, must(await supply())), invocation)),
+    meter: (ids) => attempt(() => meterProcesses(ids, runs)),
     output(id, query, signal) {
       const run = runs.get(id)
       const isWriting = (): boolean => watcher !== undefined && run !== undefined && !run.isOver

@@ -5,7 +5,7 @@ import { closeSync, fchmodSync, openSync, unlinkSync, writeSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { createInterface } from "node:readline"
-import type { Duplex } from "node:stream"
+import type { Duplex, Readable } from "node:stream"
 import { quote } from "shlex"
 import { codeOf, launchFailed, messageOf } from "../faults.ts"
 import type { Program } from "./program.ts"
@@ -19,7 +19,8 @@ const WITNESS = 'file=$1; shift; "$@"; status=$?; echo $status > "$file"; exit $
 
 export interface Spawning {
   readonly program: Program
-  readonly output: number | "ignore"
+  /** With `pipe` it has an input too, and its errors come apart from its output, on `errorsOf`. */
+  readonly output: number | "ignore" | "pipe"
   readonly sandbox?: Sandbox
   /** With this, the child is a witness, and the leader is its child. */
   readonly statusFile?: string
@@ -28,10 +29,14 @@ export interface Spawning {
 /** Called before the program can have done anything that goes unnoticed, such as exiting. */
 type Adopt<Adopted> = (child: ChildProcess, leader: number) => Adopted
 
+const pipeIfPiped = (output: Spawning["output"]): "pipe" | "ignore" => (output === "pipe" ? "pipe" : "ignore")
+
+export const errorsOf = ({ stdio }: ChildProcess): Readable => (stdio[4] ?? stdio[2]) as Readable
+
 async function spawnPlainly<Adopted>({ program, output }: Spawning, adopt: Adopt<Adopted>): Promise<Adopted> {
   const { argv, cwd, env } = program
   const [executable, ...args] = argv
-  const child = spawn(executable, args, { cwd, env, detached: true, stdio: ["ignore", output, output] })
+  const child = spawn(executable, args, { cwd, env, detached: true, stdio: [pipeIfPiped(output), output, output] })
   child.unref()
   if (child.pid !== undefined) return adopt(child, child.pid)
   const [error] = await once(child, "error")
@@ -59,7 +64,10 @@ function holding(bytes: Buffer): number {
   return file
 }
 
-function commandLineOf({ program, sandbox = NO_SANDBOX, statusFile }: Spawning, unpack: readonly string[]): string[] {
+function commandLineOf(
+  { program, output, sandbox = NO_SANDBOX, statusFile }: Spawning,
+  unpack: readonly string[],
+): string[] {
   const script = [
     "set -e",
     "umask=$(umask); umask 022",
@@ -69,7 +77,7 @@ function commandLineOf({ program, sandbox = NO_SANDBOX, statusFile }: Spawning, 
     'echo "ready $$" >&3',
     // If rune dies before it has recorded the pid, this fails, and nothing runs that rune does not know of.
     "read -r go <&3",
-    'exec "$@" >&4 2>&4 3>&- 4>&-',
+    `exec "$@" ${output === "pipe" ? "" : ">&4 "}2>&4 3>&- 4>&-`,
   ]
   const filtering = sandbox.filter && [tool("setpriv"), "--no-new-privs", `--seccomp-filter=/dev/fd/${FILTER_FD}`, "--"]
   // `env` would take a path with "=" in it for one more variable.
@@ -89,7 +97,14 @@ async function spawnThroughShell<Adopted>(spawning: Spawning, adopt: Adopt<Adopt
     output === "ignore" ? openSync("/dev/null", "w") : undefined,
     sandbox.filter && holding(sandbox.filter),
   ]
-  const stdio = ["ignore", "ignore", "pipe", "pipe", files[0] ?? output, files[1] ?? "ignore"] as const
+  const stdio = [
+    pipeIfPiped(output),
+    pipeIfPiped(output),
+    "pipe",
+    "pipe",
+    files[0] ?? output,
+    files[1] ?? "ignore",
+  ] as const
   const child = spawn(executable, args, { cwd: "/", env, detached: true, stdio: [...stdio] })
   for (const file of files) if (file !== undefined) closeSync(file)
   if (child.pid === undefined) throw (await once(child, "error"))[0]

@@ -13,6 +13,8 @@ const AUDITORS = [...OBSERVERS, "outsider"]
 export const EVERYBODY = [...FILTERED, "nobody"]
 /** It takes no bearer token, so one makes no difference. */
 export const PUBLIC = "public"
+/** It needs a token, and then the rights of the command that it carries. */
+export const SESSION = "session"
 /** Only nodes, planners or a route send it. */
 export const INTERNAL = "internal"
 
@@ -55,6 +57,9 @@ export const ROUTES = {
   "GET /v1/namespaces/{namespace}/services/{name}/logs": [READERS],
   "GET /v1/namespaces/{namespace}/instances/{name}/logs": [READERS],
   "POST /v1/commands": [EVERYBODY, []],
+  "GET /v1/session": [SESSION],
+  "GET /v1/usage/instances": [FILTERED],
+  "GET /v1/usage/nodes": [OBSERVERS],
   "GET /v1/watch": [FILTERED],
   "GET /v1/log": [AUDITORS],
   "GET /v1/audit": [AUDITORS],
@@ -98,6 +103,8 @@ export const COMMANDS = {
   RestartService: [DEPLOYERS, ref],
   DeleteService: [DEPLOYERS, ref],
   DeleteInstance: [WRITERS, ref],
+  StartExec: [WRITERS, { ...ref, exec: {} }],
+  StartPortForward: [ADMINS, { ...ref, ports: [80] }],
   MoveInstance: [ADMINS, { ...ref, to: "target" }],
   Rebalance: [ADMINS],
   ApplySecret: [DEPLOYERS, { spec: config }],

@@ -4,7 +4,7 @@ import { RESOURCES } from "../../../domain/access/policy-spec.ts"
 import { DECIDERS, writtenBy } from "../../../domain/commands.ts"
 import { KINDS } from "../../../domain/kinds.ts"
 import { startDev } from "../../support/rune.ts"
-import { COMMANDS, EVERYBODY, INTERNAL, PUBLIC, ROUTES } from "./rights-table.ts"
+import { COMMANDS, EVERYBODY, INTERNAL, PUBLIC, ROUTES, SESSION } from "./rights-table.ts"
 
 let dev: Awaited<ReturnType<typeof startDev>>
 let server: string
@@ -85,6 +85,7 @@ it.each(Object.entries(ROUTES))("%s", async (route, [who, input]) => {
   const stranger = await call(undefined, route, input)
   if (who === PUBLIC) return expect(answers).toEqual(await forEverybody(() => stranger))
   expect(stranger.status).toBe(401)
+  if (who === SESSION) return expect(answers.root.text).toContain("Upgrade must be")
   expect(await forEverybody((caller) => verdictOf(answers[caller].status))).toEqual(await only(who))
   if (who.includes("outsider") && !route.includes("openapi")) expect(answers.outsider.text).not.toMatch(/shop|target/)
 })

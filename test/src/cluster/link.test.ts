@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto"
+import { Readable } from "node:stream"
 import fc from "fast-check"
 import { describe, expect, it } from "vitest"
 import { decodeFrame, encodeFrame } from "../../../src/cluster/link/frames.ts"
@@ -259,6 +260,54 @@ describe("a notification", () => {
     a.notify("b", echo, "x".repeat(3 * MiB))
     await net.run(5000)
     expect(handled.map((text) => text.length)).toEqual([5, 3 * MiB])
+  })
+})
+
+describe.each(["a", "b"])("a stream with input, from node a to node %s", (node) => {
+  const serve = (source) => {
+    const { net, a, b } = pair()
+    for (const link of [a, b]) link.provide(items, source)
+    return { net, open: (input, request = 0) => a.stream(node, items, request, forever(), input) }
+  }
+
+  it("carries the input whole after a long request, and answers after its end", async () => {
+    const { net, open } = serve(async function* (_request, _from, _signal, input) {
+      yield "ready"
+      yield Buffer.concat((await collect(input)).seen).toString("hex")
+    })
+    net.delays = () => [(net.sent.length * 7) % 53, (net.sent.length * 5) % 17]
+    const chunks = [randomBytes(1), Buffer.alloc(0), randomBytes(3 * MiB), randomBytes(10)]
+    const { seen } = await net.finish(collect(open(Readable.from(chunks), randomBytes(MiB))))
+    expect(seen[1] === Buffer.concat(chunks).toString("hex")).toBe(true)
+  })
+
+  it("holds the input back while the source does not read", async () => {
+    let produced = 0
+    const { net, open } = serve(async function* (_request, _from, signal, input) {
+      yield "ready"
+      yield await input.next()
+      await aborted(signal)
+    })
+    async function* endless() {
+      for (; ; produced++) yield Buffer.alloc(100_000)
+    }
+    const stream = open(endless())
+    await net.finish(stream.next().then(() => stream.next()))
+    await net.run(30_000)
+    expect(produced).toBeLessThan(15)
+  })
+
+  it("fails on both sides when the input does", async () => {
+    let left = false
+    const { net, open } = serve(async function* (_request, _from, signal, input) {
+      signal.addEventListener("abort", () => (left = true))
+      yield "ready"
+      yield* input
+    })
+    const broken = Readable.from([Buffer.from("x")]).destroy(new Error("broken"))
+    expect((await net.finish(collect(open(broken.on("error", () => {}))))).error.message).toBe("broken")
+    await net.run(100)
+    expect(left).toBe(true)
   })
 })
 

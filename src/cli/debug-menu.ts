@@ -1,0 +1,83 @@
+import { Argument, type Command, InvalidArgumentError, Option } from "commander"
+import { parseDuration } from "../../domain/core/duration.ts"
+import { duration, lazily, namespaceFlag, outputFlag, remote, wholeNumber } from "./flags.ts"
+
+const TARGET = "NAME, service/NAME or instance/NAME"
+
+/** A time with its zone, or a duration before now. */
+function moment(text: string): string {
+  const agoMs = parseDuration(text)
+  const isZoned = /^\d{4}-\d\d-\d\dT.+(Z|[+-]\d\d:\d\d)$/.test(text)
+  const time = new Date(agoMs === undefined ? (isZoned ? text : Number.NaN) : Date.now() - agoMs)
+  if (Number.isNaN(time.getTime()))
+    throw new InvalidArgumentError("It must be a duration, such as 10m, or a time, such as 2030-01-31T12:00:00Z.")
+  return time.toISOString()
+}
+
+const instanceFlag = (): Option =>
+  new Option("--instance <name>", "which of the service's instances, by name or ordinal (default: the first ready)")
+
+export function addDebugCommands(program: Command): void {
+  remote(
+    program,
+    "logs",
+    "Print what a service or an instance wrote; needs no quorum",
+    "logs web -f --tail 20",
+    "logs web --since 10m --pattern 'error|panic'",
+  )
+    .argument("<target>", TARGET)
+    .argument("[name]", "the name, if the target is only a kind")
+    .addOption(namespaceFlag())
+    .option("-f, --follow", "keep printing new lines")
+    .option("-t, --tail <lines>", "start this many lines from each instance's end", wholeNumber)
+    .addOption(new Option("--previous", "read the instances that last ended").conflicts("follow"))
+    .option("--init-step <name>", "read this init step, in place of the workload")
+    .option("--since <time>", "only lines since a time, or a duration ago; for containers", moment)
+    .addOption(
+      new Option("--until <time>", "only lines before it; for containers").argParser(moment).conflicts("follow"),
+    )
+    .option("-p, --pattern <regex>", "only lines that match, in RE2 syntax")
+    .option("--timestamps", "begin each line with its time; for containers")
+    .option("--prefix", "begin each line with its instance's name (default: when there are several)")
+    .option("--no-prefix", "never do that")
+    .addOption(outputFlag(["table", "json"]))
+    .action(lazily(() => import("./commands/logs.ts"), "logs"))
+
+  remote(program, "exec", "Run a command in an instance", "exec web", "exec db --no-tty -- pg_dump shop > shop.sql")
+    .argument("<target>", TARGET)
+    .argument("[command...]", "the command, after -- (default: a shell)")
+    .addOption(namespaceFlag())
+    .addOption(instanceFlag())
+    .option("-w, --workdir <path>", "the directory to run it in")
+    .option(
+      "-e, --env <NAME=VALUE>",
+      "set a variable; a NAME alone passes on your own",
+      (pair: string, earlier: readonly string[] = []) => [...earlier, pair],
+    )
+    .option("-t, --tty", "give it a terminal (default: when input and output are one)")
+    .option("--no-tty", "give it none")
+    .option("--timeout <duration>", "kill it after this long, and exit with 124", duration)
+    .action(lazily(() => import("./commands/exec.ts"), "exec"))
+
+  remote(
+    program,
+    "port-forward",
+    "Carry local TCP connections to an instance",
+    "port-forward db 5432",
+    "port-forward web 8080:80 :9090",
+  )
+    .argument("<target>", TARGET)
+    .argument("<ports...>", "REMOTE, LOCAL:REMOTE, or :REMOTE for any free local port")
+    .addOption(namespaceFlag())
+    .addOption(instanceFlag())
+    .option("--bind <address>", "the local IP address to listen on", "127.0.0.1")
+    .action(lazily(() => import("./commands/port-forward.ts"), "portForward"))
+
+  remote(program, "top", "Measure CPU and memory now; needs no quorum", "top", "top instances web", "top nodes")
+    .addArgument(new Argument("[kind]", "instances, services or nodes").default("instances"))
+    .argument("[name]", "one service, or one node")
+    .addOption(namespaceFlag())
+    .addOption(new Option("-A, --all-namespaces", "measure every namespace").conflicts("namespace"))
+    .addOption(outputFlag())
+    .action(lazily(() => import("./commands/top.ts"), "top"))
+}

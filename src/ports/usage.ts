@@ -1,0 +1,14 @@
+import type { RuntimeName } from "../../domain/instance/template.ts"
+import type { Usage } from "../contract/usage.ts"
+import type { Method } from "./link.ts"
+
+export interface NodeSample {
+  readonly node: Usage
+  /** By id. One that could not be measured is left out. */
+  readonly instances: Readonly<Record<string, Usage>>
+}
+
+export type Sampled = Readonly<Record<RuntimeName, readonly string[]>>
+
+/** Measures a node, and these of its instances, over a moment. */
+export const SampleUsage: Method<Sampled, NodeSample> = { name: "usage", callers: "servers" }
