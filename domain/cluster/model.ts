@@ -6,6 +6,9 @@ import { Resources } from "../instance/resources-spec.ts"
 /** The newest format of entries and snapshots that this program reads and writes. */
 export const FORMAT_VERSION = 1
 
+/** On the values together, and on each key's name. They can only be lower than the fixed limits. */
+const DataLimits = Schema.Struct({ bytes: Schema.optionalKey(Natural), keyLength: Schema.optionalKey(Natural) })
+
 /** Cluster-wide settings, which come from a runefile. */
 export const Settings = Schema.Struct({
   /** Ended instances kept per service, and for how long. Zero sets no limit. */
@@ -13,6 +16,8 @@ export const Settings = Schema.Struct({
   endedTtlMs: Schema.optionalKey(Natural),
   /** For containers that leave a request or a limit out. */
   defaultResources: Schema.optionalKey(Resources),
+  secretLimits: Schema.optionalKey(DataLimits),
+  configmapLimits: Schema.optionalKey(DataLimits),
 })
 export type Settings = typeof Settings.Type
 

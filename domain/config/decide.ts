@@ -15,6 +15,7 @@ import { ensureNamespace } from "../namespace/decide.ts"
 import type { Service } from "../service/model.ts"
 import type { State } from "../state.ts"
 import { sourceKeysOf } from "./inputs.ts"
+import { overLimits } from "./limits.ts"
 import {
   type Config,
   ConfigmapData,
@@ -57,7 +58,7 @@ const needsToWrite = (state: State, verb: Verb, kind: ConfigKind, ref: Ref): rea
 ]
 
 /** A new version with this data, unless it has that already. */
-function changeTo(kind: ConfigKind, config: Config, data: Data): Decision {
+function changeTo(state: State, kind: ConfigKind, config: Config, data: Data): Decision {
   const target = targetOf(kind, config)
   const entries = Object.entries(data)
   if (entries.length === 0) return refuse("Invalid", `The ${describe(target)} would have no keys left.`)
@@ -66,6 +67,8 @@ function changeTo(kind: ConfigKind, config: Config, data: Data): Decision {
   if (kind === "secret" && entries.length > MAX_SECRET_KEYS)
     return refuse("Invalid", `The ${describe(target)} would be over the limit of ${MAX_SECRET_KEYS} keys.`)
   if (same(config.data, data)) return accept()
+  const excess = overLimits(state, target, data)
+  if (excess) return excess
   const set = Object.fromEntries(entries.filter(([key, value]) => config.data[key] !== value))
   return accept({
     type: "ConfigChanged",
@@ -88,9 +91,12 @@ const applying = (
     const { labels = {}, data = {} } = spec
     const target = targetOf(kind, spec)
     return Result.flatMap(writable(rowOf(state, kind, spec), target, ifGeneration), (config) => {
-      if (!config) return accept({ type: "ConfigCreated", ...target, id: newId(), labels, data })
+      if (!config)
+        return (
+          overLimits(state, target, data) ?? accept({ type: "ConfigCreated", ...target, id: newId(), labels, data })
+        )
       const relabelling: Event[] = same(config.labels, labels) ? [] : [{ type: "ConfigRelabelled", ...target, labels }]
-      return Result.map(changeTo(kind, config, data), (events) => [...relabelling, ...events])
+      return Result.map(changeTo(state, kind, config, data), (events) => [...relabelling, ...events])
     })
   },
 })
@@ -111,12 +117,12 @@ const onExisting = <Command extends Conditional>(
 const patching = (
   kind: ConfigKind,
 ): Rules<Conditional & { readonly data?: Data; readonly unset?: readonly string[] }> =>
-  onExisting("update", kind, (_, config, { data, unset = [] }) => {
+  onExisting("update", kind, (state, config, { data, unset = [] }) => {
     const absent = unset.find((key) => !Object.hasOwn(config.data, key))
     if (absent !== undefined)
       return refuse("NotFound", `The ${describe(targetOf(kind, config))} has no key "${absent.slice(0, 256)}".`)
     const dropped = new Set(unset)
-    return changeTo(kind, config, {
+    return changeTo(state, kind, config, {
       ...Object.fromEntries(Object.entries(config.data).filter(([key]) => !dropped.has(key))),
       ...data,
     })

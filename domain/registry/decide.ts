@@ -4,12 +4,23 @@ import type { Target } from "../core/envelope.ts"
 import { ConditionFields, Name } from "../core/fields.ts"
 import { existing, writable } from "../core/precondition.ts"
 import { same } from "../core/same.ts"
-import { accept, decider } from "../decider.ts"
+import { accept, type Circumstances, type Decision, decider } from "../decider.ts"
 import { DEFAULT_NAMESPACE } from "../namespace/model.ts"
+import type { State } from "../state.ts"
 import { secretOfAuth } from "./auth-spec.ts"
 import { RegistrySpec } from "./model.ts"
 
 const targetOf = ({ name }: { readonly name: string }): Target => ({ kind: "registry", namespace: "", name })
+
+const put = (
+  state: State,
+  { spec, ifGeneration }: { spec: RegistrySpec; ifGeneration?: number },
+  { newId }: Circumstances,
+): Decision =>
+  Result.flatMap(writable(state.registries.get(spec.name), targetOf(spec), ifGeneration), (current) => {
+    if (!current) return accept({ type: "RegistryCreated", id: newId(), spec })
+    return same(current.spec, spec) ? accept() : accept({ type: "RegistryUpdated", spec })
+  })
 
 export const ApplyRegistry = decider(
   "ApplyRegistry",
@@ -24,12 +35,15 @@ export const ApplyRegistry = decider(
       ]
     },
     target: ({ spec }) => targetOf(spec),
-    decide: (state, { spec, ifGeneration }, { newId }) =>
-      Result.flatMap(writable(state.registries.get(spec.name), targetOf(spec), ifGeneration), (current) => {
-        if (!current) return accept({ type: "RegistryCreated", id: newId(), spec })
-        return same(current.spec, spec) ? accept() : accept({ type: "RegistryUpdated", spec })
-      }),
+    decide: put,
   },
+)
+
+/** From a server's runefile. */
+export const ConfigureRegistry = decider(
+  "ConfigureRegistry",
+  { spec: RegistrySpec },
+  { from: "system", target: ({ spec }) => targetOf(spec), decide: put },
 )
 
 export const DeleteRegistry = decider(
@@ -45,4 +59,4 @@ export const DeleteRegistry = decider(
   },
 )
 
-export const registryDeciders = [ApplyRegistry, DeleteRegistry]
+export const registryDeciders = [ApplyRegistry, ConfigureRegistry, DeleteRegistry]

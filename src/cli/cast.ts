@@ -1,6 +1,6 @@
 import type { Applied, Client, Resources } from "../client/index.ts"
 import { type ReadOptions, type Resource, readCastFiles } from "../formats/cast-file.ts"
-import { describeFault } from "../formats/fault.ts"
+import { describeFault, type Fault } from "../formats/fault.ts"
 import { SPEC_KINDS } from "../formats/specs.ts"
 import { EXIT, Failure } from "./failure.ts"
 import { counted, type Format, note, print, printable, printData } from "./output.ts"
@@ -19,7 +19,12 @@ export interface CastOptions {
 /** Fails with every fault of every file. */
 export async function readResources(paths: readonly string[], options?: ReadOptions): Promise<readonly Resource[]> {
   const { resources, faults } = await readCastFiles(paths, options)
-  if (faults.length === 0) return resources
+  refuseFaults(faults)
+  return resources
+}
+
+export function refuseFaults(faults: readonly Fault[]): void {
+  if (faults.length === 0) return
   const lines = faults.map((fault) => printable(describeFault(fault)))
   throw new Failure([...lines, `Found ${counted(faults.length, "error")}.`].join("\n"), EXIT.invalid)
 }

@@ -2,6 +2,7 @@ import { isIP } from "node:net"
 import { resolve } from "node:path"
 import { type Command, InvalidArgumentError, Option } from "commander"
 import { parseBytes } from "../../domain/core/quantity.ts"
+import { ENDPOINT_RULE, parseEndpoint } from "../contract/address.ts"
 import type { Endpoint } from "../node/options.ts"
 import { duration, lazily, outputFlag, remote, withExamples } from "./flags.ts"
 
@@ -9,11 +10,9 @@ const loadRun = (): Promise<typeof import("./commands/node.ts")> => import("./co
 const loadRepair = (): Promise<typeof import("./commands/repair.ts")> => import("./commands/repair.ts")
 
 function endpoint(text: string): Endpoint {
-  const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(text) ?? []
-  const host = bracketed ?? (plain === "localhost" ? "127.0.0.1" : plain || "0.0.0.0")
-  if (port === undefined || Number(port) > 65_535 || !isIP(host))
-    throw new InvalidArgumentError("It must be an IP address and a port, such as 127.0.0.1:7861.")
-  return { host, port: Number(port) }
+  const parsed = parseEndpoint(text)
+  if (!parsed) throw new InvalidArgumentError(`It ${ENDPOINT_RULE}.`)
+  return parsed
 }
 
 function address(text: string): string {
@@ -43,6 +42,7 @@ function networkMode(text: string): string {
 }
 
 const dataDirFlag = (): Option => new Option("--data-dir <dir>", "where the node keeps its data").argParser(directory)
+const runefileFlag = (): Option => new Option("--config <runefile>", "settings in YAML or TOML; a flag wins over them")
 const advertiseFlag = (): Option =>
   new Option("--advertise <ip>", "the address that other nodes reach it at (default: its sole private one)").argParser(
     address,
@@ -80,7 +80,8 @@ const local = (parent: Command, usage: string, description: string, ...examples:
 
 const clusterNode = (command: Command): Command =>
   command
-    .addOption(dataDirFlag().makeOptionMandatory())
+    .addOption(dataDirFlag())
+    .addOption(runefileFlag())
     .option("--name <name>", "the node's name (default: the host's)")
     .addOption(advertiseFlag())
     .option("--join-token-file <file>", "a file with the output of `rune cluster token`")
@@ -90,6 +91,7 @@ const clusterNode = (command: Command): Command =>
 export function addNodeCommands(program: Command, cluster: Command, admin: Command): void {
   local(program, "dev [files...]", "Run a one-node cluster on this machine, and cast the files", "dev", "dev app.yaml")
     .addOption(dataDirFlag())
+    .addOption(runefileFlag())
     .addOption(apiFlag("where the API listens (default: 127.0.0.1:7861)"))
     .addOption(cidrFlag())
     .addOption(keyFileFlag())
@@ -112,7 +114,6 @@ export function addNodeCommands(program: Command, cluster: Command, admin: Comma
     .addOption(historyAgeFlag())
     .addOption(historySizeFlag())
     .option("--certificate-lifetime <duration>", "of the certificates that it issues (default: 90d)", duration)
-    .addOption(unsupported("--config <runefile>", "Give the settings as flags."))
     .action(lazily(loadRun, "server"))
 
   const agentExample = "agent --data-dir /var/lib/runelog --join-token-file join.token"

@@ -52,13 +52,13 @@ function addFileCommands(program: Command): void {
     .action(lazily(() => import("./commands/cast.ts"), "cast"))
 
   withExamples(
-    program.command("lint").description("Check cast files; needs no server"),
+    program.command("lint").description("Check cast files and runefiles; needs no server"),
     "lint app.yaml",
     "lint -r deploy/",
   )
     .argument("<paths...>", PATHS)
     .addOption(recursiveFlag())
-    .action(lazily(() => import("./commands/cast.ts"), "lint"))
+    .action(lazily(() => import("./commands/lint.ts"), "lint"))
 }
 
 function addReadingCommands(program: Command): void {

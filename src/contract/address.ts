@@ -16,3 +16,12 @@ export const hostPort = (host: string, port: number): string => `${isV6(host) ? 
 
 export const apiUrl = (address: string, port: number): string =>
   `${isLoopback(address) ? "http" : "https"}://${hostPort(address, port)}`
+
+export const ENDPOINT_RULE = "must be an IP address and a port, such as 127.0.0.1:7861"
+
+/** No host means every interface. */
+export function parseEndpoint(text: string): { readonly host: string; readonly port: number } | undefined {
+  const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(text) ?? []
+  const host = bracketed ?? (plain === "localhost" ? "127.0.0.1" : plain || "0.0.0.0")
+  return port !== undefined && Number(port) <= 65_535 && isIP(host) ? { host, port: Number(port) } : undefined
+}

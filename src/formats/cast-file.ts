@@ -1,11 +1,10 @@
 import * as Result from "effect/Result"
-import { LineCounter } from "yaml"
 import { type Path, suggest } from "../../domain/core/decode.ts"
 import { MAX_OBJECT_BYTES } from "../../domain/core/limits.ts"
 import { DEFAULT_NAMESPACE } from "../../domain/namespace/model.ts"
 import { cyclesAmong } from "./cycles.ts"
-import { describePlace, type Fault, mebibytes, type Place, type Report, UNSUPPORTED } from "./fault.ts"
-import { foreignFormatOf, helmOffset, LOOKS_LIKE_HELM } from "./foreign.ts"
+import { describePlace, type Fault, mebibytes, type Place, placeFinder, type Report, UNSUPPORTED } from "./fault.ts"
+import { foreignFormatOf, helmOffset, isRunefile, LOOKS_LIKE_HELM, LOOKS_LIKE_RUNEFILE } from "./foreign.ts"
 import { type Source, sourcesAt } from "./sources.ts"
 import { SPEC_KINDS, type Spec, type SpecKind } from "./specs.ts"
 import { FUTURE_KEYS } from "./spellings.ts"
@@ -18,6 +17,8 @@ export interface ReadOptions {
   /** For resources that name none. */
   readonly defaultNamespace?: string
   readonly recursive?: boolean
+  /** Takes the runefiles, which are otherwise refused. */
+  readonly onRunefile?: (source: Source) => void
 }
 
 export interface Resource {
@@ -35,14 +36,21 @@ export interface Reading {
   readonly faults: readonly Fault[]
 }
 
+const CAST_FILE = /\.(ya?ml|json)$/i
+const CAST_FILE_OR_RUNEFILE = /\.(ya?ml|json)$|^runefile\b.*\.toml$/i
+
 const TOP_LEVEL_KEYS = SPEC_KINDS.flatMap(({ name, plural }) => [name, plural])
 
 /** Reads files, directories and `-` for standard input, and finds every fault in all of them. */
 export async function readCastFiles(paths: readonly string[], options: ReadOptions = {}): Promise<Reading> {
   const defined = new Map<string, Place>()
   const readings: Reading[] = []
-  for await (const source of sourcesAt(paths, options.recursive ?? false))
-    readings.push("text" in source ? parseCastFile(source, options, defined) : { resources: [], faults: [source] })
+  const { recursive = false, onRunefile } = options
+  for await (const source of sourcesAt(paths, recursive, onRunefile ? CAST_FILE_OR_RUNEFILE : CAST_FILE)) {
+    if (!("text" in source)) readings.push({ resources: [], faults: [source] })
+    else if (onRunefile && isRunefile(source)) onRunefile(source)
+    else readings.push(parseCastFile(source, options, defined))
+  }
   const resources = readings.flatMap((reading) => reading.resources)
   const services = resources.filter(({ kind }) => kind === "service")
   return { resources, faults: [...readings.flatMap(({ faults }) => faults), ...cyclesAmong(services)] }
@@ -61,7 +69,7 @@ class CastFile {
   readonly #source: Source
   readonly #options: ReadOptions
   readonly #defined: Map<string, Place>
-  readonly #lines = new LineCounter()
+  readonly #placeAt: (offset: number) => Place
   readonly #resources: Resource[] = []
   readonly #faults: { offset: number; message: string }[] = []
   readonly #report: Report = (offset, message) => void this.#faults.push({ offset, message })
@@ -71,11 +79,13 @@ class CastFile {
     this.#source = { ...source, text: source.text.replace(/\r(?!\n)/g, "\n") }
     this.#options = options
     this.#defined = defined
-    for (const { index } of this.#source.text.matchAll(/(?<=^|\n)/g)) this.#lines.addNewLine(index)
+    this.#placeAt = placeFinder(this.#source)
   }
 
   read(): Reading {
     const { text } = this.#source
+    if (isRunefile(this.#source))
+      return { resources: [], faults: [{ ...this.#placeAt(0), message: LOOKS_LIKE_RUNEFILE }] }
     const documents = parseTrees(text, this.#report)
     const isHelm = helmOffset(text) >= 0 && (this.#faults.length > 0 || /^apiVersion:/m.test(text))
     if (isHelm) this.#faults.unshift({ offset: helmOffset(text), message: LOOKS_LIKE_HELM })
@@ -163,10 +173,5 @@ class CastFile {
         overriddenNamespace,
       })
     }
-  }
-
-  #placeAt(offset: number): Place {
-    const { line, col } = this.#lines.linePos(offset)
-    return { file: this.#source.file, line, column: col }
   }
 }

@@ -1,3 +1,5 @@
+import { LineCounter } from "yaml"
+
 /** A place in a user's file. Lines and columns count from 1, and a fault of the whole file has neither. */
 export interface Place {
   readonly file: string
@@ -13,6 +15,21 @@ export interface Fault extends Place {
 export type Report = (offset: number, message: string) => void
 
 export const UNSUPPORTED = "is not supported by this version of Runelog"
+
+export function placeFinder({
+  file,
+  text,
+}: {
+  readonly file: string
+  readonly text: string
+}): (offset: number) => Place {
+  const lines = new LineCounter()
+  for (const { index } of text.matchAll(/(?<=^|\n)/g)) lines.addNewLine(index)
+  return (offset) => {
+    const { line, col } = lines.linePos(offset)
+    return { file, line, column: col }
+  }
+}
 
 export const describePlace = ({ file, line, column }: Place): string =>
   line === undefined ? file : `${file}:${line}:${column}`

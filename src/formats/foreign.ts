@@ -1,4 +1,5 @@
 import { UNSUPPORTED } from "./fault.ts"
+import type { Source } from "./sources.ts"
 import { type Mapping, pairNamed } from "./tree.ts"
 
 const HELM_SYNTAX = /\{\{-?\s*(\.(Values|Release|Chart)\b|(include|if|range|with|define|toYaml)\s)/
@@ -7,6 +8,16 @@ export const LOOKS_LIKE_HELM = "this looks like a Helm template, and Runelog doe
 
 /** Where the text first uses Helm's template language, or -1. */
 export const helmOffset = (text: string): number => text.search(HELM_SYNTAX)
+
+export const LOOKS_LIKE_RUNEFILE = "this looks like a runefile, which configures a node and is not cast"
+
+const RUNEFILE_NAME = /(^|\/)runefile\b[^/]*$/i
+const RUNEFILE_KEY =
+  /^(data_dir|server|auth|log|docker|resources|networking|node|failed_instance_retention):|^(secret|config):\s+(encryption|limits):/m
+
+export const isRunefile = ({ file, text }: Source): boolean =>
+  /\.toml$/i.test(file) ||
+  (!/^(services?|apiVersion):/m.test(text) && (RUNEFILE_NAME.test(file) || RUNEFILE_KEY.test(text)))
 
 /** Says what a document is, if it was written for something other than `rune cast`. */
 export function foreignFormatOf(document: Mapping): string | undefined {
@@ -23,6 +34,5 @@ export function foreignFormatOf(document: Mapping): string | undefined {
     return `this looks like a Docker Compose file, which ${UNSUPPORTED}; in a cast file "services" is a list`
   if (has("service") || has("services")) return undefined
   if (has("name", "version")) return `this looks like a runeset's manifest, which ${UNSUPPORTED}`
-  if (has("data_dir") || has("server")) return "this looks like a runefile, which configures a server and is not cast"
   return undefined
 }

@@ -11,20 +11,23 @@ export interface Source {
 }
 
 const STDIN = "-"
-const CAST_FILE = /\.(ya?ml|json)$/i
 
 /** The text of each file that the paths name, once each and in order, or why there is none. */
-export async function* sourcesAt(paths: readonly string[], recursive: boolean): AsyncGenerator<Source | Fault> {
+export async function* sourcesAt(
+  paths: readonly string[],
+  recursive: boolean,
+  names: RegExp,
+): AsyncGenerator<Source | Fault> {
   const seen = new Set<string>()
   for (const path of paths) {
     try {
-      const files = path !== STDIN && (await stat(path)).isDirectory() ? await filesIn(path, recursive) : [path]
+      const files = path !== STDIN && (await stat(path)).isDirectory() ? await filesIn(path, recursive, names) : [path]
       const deeper = recursive ? "" : " (-r reads subdirectories too)"
       if (files.length === 0) yield { file: path, message: `has no .yaml, .yml or .json files${deeper}` }
       for (const file of files) {
         if (seen.has(resolve(file))) continue
         seen.add(resolve(file))
-        yield await read(file).catch((error) => unreadable(file, error))
+        yield await sourceAt(file)
       }
     } catch (error) {
       yield unreadable(path, error)
@@ -32,14 +35,16 @@ export async function* sourcesAt(paths: readonly string[], recursive: boolean): 
   }
 }
 
+export const sourceAt = (file: string): Promise<Source | Fault> => read(file).catch((error) => unreadable(file, error))
+
 /** Hidden files are editors' and tools' own. Links to directories are not followed, so there is no cycle. */
-async function filesIn(directory: string, recursive: boolean): Promise<string[]> {
+async function filesIn(directory: string, recursive: boolean, names: RegExp): Promise<string[]> {
   const entries = (await readdir(directory, { withFileTypes: true })).filter(({ name }) => !name.startsWith("."))
   const files: string[] = []
   for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
     const path = join(directory, entry.name)
-    if (entry.isDirectory()) files.push(...(recursive ? await filesIn(path, recursive) : []))
-    else if (CAST_FILE.test(entry.name)) files.push(path)
+    if (entry.isDirectory()) files.push(...(recursive ? await filesIn(path, recursive, names) : []))
+    else if (names.test(entry.name)) files.push(path)
   }
   return files
 }

@@ -3,7 +3,7 @@ import { MAX_NESTING, MAX_REQUEST_BYTES } from "../../domain/core/limits.ts"
 import { mebibytes, type Report } from "./fault.ts"
 import { mask, unmask } from "./placeholders.ts"
 
-interface Extent {
+export interface Extent {
   readonly offset: number
   /** About its size as JSON, with aliases expanded. */
   readonly bytes: number
@@ -42,7 +42,7 @@ export const isEmpty = (tree: Tree): boolean => tree.shape === "scalar" && tree.
 export const pairNamed = (mapping: Mapping, name: string): Pair | undefined =>
   mapping.pairs.find(({ key }) => key.text === name)
 
-const TOO_DEEP = `this is nested deeper than the limit of ${MAX_NESTING} levels`
+export const TOO_DEEP = `this is nested deeper than the limit of ${MAX_NESTING} levels`
 const JSON_PUNCTUATION_BYTES = 3
 
 /** Ends the reading of a file. */
@@ -102,7 +102,7 @@ function* tokensOf(text: string): Generator<CST.Token> {
   yield* parser.end()
 }
 
-const scalar = (offset: number, text: string, value: unknown): Scalar => ({
+export const scalar = (offset: number, text: string, value: unknown): Scalar => ({
   shape: "scalar",
   offset,
   text,
@@ -111,7 +111,7 @@ const scalar = (offset: number, text: string, value: unknown): Scalar => ({
   depth: 0,
 })
 
-function extentOf(offset: number, parts: readonly Tree[]): Extent {
+export function extentOf(offset: number, parts: readonly Tree[]): Extent {
   const depth = 1 + parts.reduce((deepest, part) => Math.max(deepest, part.depth), 0)
   if (depth > MAX_NESTING) throw new Halt(offset, TOO_DEEP)
   return { offset, depth, bytes: parts.reduce((sum, part) => sum + part.bytes, JSON_PUNCTUATION_BYTES) }

@@ -36,13 +36,14 @@ export interface Reach {
   /** This server's first. */
   readonly urls: readonly string[]
   readonly ca: string
+  readonly defaultNamespace?: string
 }
 
 /** Issues the token that was asked for, if any, and keeps `admin.yaml`, if there is one, pointing at the servers. */
 export const syncAdminConfig = Effect.fnUntraced(function* (
   dataDir: string,
   replica: Replica["Service"],
-  { urls: [server, ...servers], ca }: Reach,
+  { urls: [server, ...servers], ca, defaultNamespace }: Reach,
 ): Effect.fn.Return<void, NodeError> {
   const requested = yield* textIn(join(dataDir, REQUEST_FILE))
   if (requested) {
@@ -54,7 +55,7 @@ export const syncAdminConfig = Effect.fnUntraced(function* (
   const token = requested || (yield* adminTokenIn(dataDir))
   if (!token) return
   const path = join(dataDir, ADMIN_CONFIG_FILE)
-  const context = { server, token, ca, ...(servers.length > 0 && { servers }) }
+  const context = { server, token, ca, defaultNamespace, ...(servers.length > 0 && { servers }) }
   const text = stringify({ "current-context": CONTEXT, contexts: { [CONTEXT]: context } })
   if (text !== (yield* textIn(path))) yield* attempt(`write ${path}`, () => writeAtomically(path, text, 0o600))
   if (requested) yield* attempt(`write to ${dataDir}`, () => rm(join(dataDir, REQUEST_FILE)))

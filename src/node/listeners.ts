@@ -8,6 +8,7 @@ import { hostPort, isLoopback } from "../contract/join.ts"
 import { problem } from "../contract/problem.ts"
 import { NodeError } from "../ports/node-error.ts"
 import type { Endpoint } from "./options.ts"
+import type { ContextFor } from "./own-certificate.ts"
 
 const IDLE_CONNECTION_MS = 75_000
 const MAX_CONNECTIONS = 20_000
@@ -43,6 +44,7 @@ const bind = (server: Server, endpoint: Endpoint): Effect.Effect<Server, NodeErr
 /** Binds first, so that a busy port is found before anything is founded or joined. Off loopback it is TLS. */
 export const listen = Effect.fnUntraced(function* (
   endpoints: readonly Endpoint[],
+  contextFor: ContextFor,
 ): Effect.fn.Return<Listeners, NodeError, Scope.Scope> {
   let api = whileStarting
   const dispatch: RequestListener = (request, response) => api(request, response)
@@ -50,7 +52,7 @@ export const listen = Effect.fnUntraced(function* (
     const options = { IncomingMessage: ApiRequest as typeof IncomingMessage }
     const server = isLoopback(endpoint.host)
       ? createHttpServer(options, dispatch)
-      : createHttpsServer(options, dispatch)
+      : createHttpsServer({ ...options, SNICallback: (name, use) => use(null, contextFor(name)) }, dispatch)
     server.on("upgrade", asUpgradeListener(dispatch))
     server.keepAliveTimeout = IDLE_CONNECTION_MS
     server.maxConnections = MAX_CONNECTIONS

@@ -32,6 +32,8 @@ import { KeyKeeper, openKeys } from "./key-keeper.ts"
 import { type GivenKey, readKeySource } from "./key-source.ts"
 import { type Listeners, listen } from "./listeners.ts"
 import type { Endpoint, NodeOptions } from "./options.ts"
+import { loadOwnCertificate } from "./own-certificate.ts"
+import { applyRunefile } from "./runefile.ts"
 import { apiUrlsOf, followRoster, isWildcard, keepAdminConfig, serveApi } from "./serving.ts"
 import { Standing } from "./standing.ts"
 
@@ -67,7 +69,7 @@ const settle = Effect.fnUntraced(function* (options: NodeOptions): Effect.fn.Ret
   const stored = yield* loadIdentity(dataDir)
   if (stored) yield* checkResumable(stored, options)
   const address = mode === "dev" ? LOOPBACK : (options.advertise ?? stored?.address ?? (yield* solePrivateAddress()))
-  const listeners = yield* listen(endpointsOf(options, address))
+  const listeners = yield* listen(endpointsOf(options, address), yield* loadOwnCertificate(options))
   if (mode === "server" && !stored)
     for (const port of [DEFAULT_PORTS.nats, DEFAULT_PORTS.route]) yield* checkPortIsFree(address, port)
   const apiNames = [...options.apiNames, ...options.api.map(({ host }) => host).filter((host) => !isWildcard(host))]
@@ -153,6 +155,7 @@ export const runNode = Effect.fnUntraced(function* (
   }
   const runners = yield* startRunners({
     dataDir,
+    settings: options.runnerSettings,
     onFacts: (observed) => uplink.describe({ ...facts, ...observed }),
   }).pipe(
     Effect.provideService(NodeView, uplink.view),
@@ -161,14 +164,13 @@ export const runNode = Effect.fnUntraced(function* (
     linked,
   )
   const server = engine && { options, engine, keys, standing, listeners, isCurrent }
-  if (server) {
-    yield* linked(serveApi(server))
-    yield* Effect.forkScoped(followRoster(server))
-  }
+  const backend = server && (yield* linked(serveApi(server)))
+  if (server) yield* Effect.forkScoped(followRoster(server))
 
   const announce = Effect.gen(function* () {
     yield* waitUntil(() => isCurrent() && (!engine || engine.state().nodes.get(id)?.condition === "Ready"))
     if (server) yield* waitUntil(() => server.keys.keyFor(server.engine.state()) !== undefined)
+    if (backend) yield* applyRunefile(backend, options)
     if (server) yield* keepAdminConfig(server)
     yield* Effect.logInfo(`Node ${name} is ready${facts.apiUrls[0] ? ` at ${facts.apiUrls[0]}` : ""}`)
     onReady()

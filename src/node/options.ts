@@ -1,4 +1,7 @@
+import type { Settings } from "../../domain/cluster/model.ts"
 import type { Labels } from "../../domain/core/fields.ts"
+import type { RegistrySpec } from "../../domain/registry/model.ts"
+import type { RunnerSettings } from "../runners/settings.ts"
 
 export interface Endpoint {
   readonly host: string
@@ -28,6 +31,14 @@ export interface NodeOptions {
   readonly clusterKey?: ClusterKeySource
   readonly serviceCidr?: string
   readonly certificateLifetimeMs?: number
+  /** Served in place of the cluster's to a client that asks for one of its names. */
+  readonly ownCertificate?: { readonly certFile: string; readonly keyFile: string }
+  /** For `admin.yaml`. */
+  readonly defaultNamespace?: string
+  readonly runnerSettings?: RunnerSettings
+  /** These two go into the log when the server starts. */
+  readonly settings?: Settings
+  readonly registries?: readonly RegistrySpec[]
   readonly historyMaxAge?: number
   readonly historyMaxSize?: number
 }

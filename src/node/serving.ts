@@ -4,6 +4,7 @@ import { same } from "../../domain/core/same.ts"
 import { RenewNode } from "../../domain/node/decide.ts"
 import { makeApi } from "../api/app.ts"
 import { serverUrls } from "../api/cluster-status.ts"
+import type { Backend } from "../api/route.ts"
 import { apiTls, type Identity } from "../cluster/identity/index.ts"
 import { rosterOf } from "../cluster/roster.ts"
 import type { ClusterKeys } from "../cluster/vault/keys.ts"
@@ -45,7 +46,7 @@ interface Server {
   readonly isCurrent: () => boolean
 }
 
-export const serveApi = Effect.fnUntraced(function* (server: Server): Effect.fn.Return<void, never, Link | Time> {
+export const serveApi = Effect.fnUntraced(function* (server: Server): Effect.fn.Return<Backend, never, Link | Time> {
   const { options, engine, standing, listeners, isCurrent } = server
   const run = Effect.runForkWith(yield* Effect.context())
   const backend = {
@@ -63,6 +64,7 @@ export const serveApi = Effect.fnUntraced(function* (server: Server): Effect.fn.
   listeners.certify(apiTls(standing.identity))
   standing.onChange((identity) => Effect.sync(() => listeners.certify(apiTls(identity))))
   listeners.serve(yield* Effect.promise(() => makeApi(backend, onDefect)))
+  return backend
 })
 
 /** Carries the log's list of nodes into this server's identity, and this server's address into the log. */
@@ -97,6 +99,7 @@ export const keepAdminConfig = Effect.fnUntraced(function* (
     return syncAdminConfig(dataDir, engine, {
       urls: [...apiUrlsOf(listeners, options, standing.identity), ...others],
       ca: standing.identity.ca,
+      defaultNamespace: options.defaultNamespace,
     })
   })
   yield* sync

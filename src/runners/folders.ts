@@ -17,7 +17,10 @@ export class Folders {
   readonly root: string
   readonly dataDir: string
 
-  constructor(dataDir: string) {
+  constructor(
+    dataDir: string,
+    readonly keptOutputBytes = KEPT_OUTPUT_BYTES,
+  ) {
     this.dataDir = resolve(dataDir)
     this.root = resolve(dataDir, "instances")
   }

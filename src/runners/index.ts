@@ -18,6 +18,7 @@ import { makeProcessRuntime } from "./process/runtime.ts"
 import { makeRunner, type Runner } from "./runner.ts"
 import type { Lacks } from "./runtime.ts"
 import { serveSessions } from "./sessions/serve.ts"
+import type { RunnerSettings } from "./settings.ts"
 import { sift } from "./sift.ts"
 import { sampleUsage } from "./usage.ts"
 
@@ -26,6 +27,7 @@ const CHECKS_PER_COLLECTION = 30
 
 export interface RunnersOptions {
   readonly dataDir: string
+  readonly settings?: RunnerSettings
   /** Called once every runtime has been probed, and on every change. */
   readonly onFacts: (facts: Pick<NodeFacts, "unavailable" | "diskPressure">) => void
 }
@@ -37,6 +39,7 @@ type Needs = Scope.Scope | NodeView | Submit | Link | Time | Vault
 /** Runs this node's instances and serves their output. Closing the scope leaves every workload running. */
 export const startRunners = Effect.fnUntraced(function* ({
   dataDir,
+  settings,
   onFacts,
 }: RunnersOptions): Effect.fn.Return<Runners, never, Needs> {
   const view = yield* NodeView
@@ -46,9 +49,16 @@ export const startRunners = Effect.fnUntraced(function* ({
   const vault = yield* Vault
   const run = Effect.runForkWith(yield* Effect.context<never>())
   const warn = (message: string): void => void run(Effect.logWarning(message))
-  const folders = new Folders(dataDir)
+  const folders = new Folders(dataDir, settings?.keptOutputBytes)
   const runtimes = {
-    container: makeDockerRuntime({ proprietor: view, folders, time, vault, dial: (options) => new Docker(options) }),
+    container: makeDockerRuntime({
+      proprietor: view,
+      folders,
+      time,
+      vault,
+      settings,
+      dial: (options) => new Docker(options),
+    }),
     process: makeProcessRuntime({ folders, time }),
   }
   let unavailable: Lacks | undefined

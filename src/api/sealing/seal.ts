@@ -51,6 +51,7 @@ function partsOf(command: Command): Parts | undefined {
     case "ApplyService":
       return command.spec.registry?.auth && { services: [command.spec] }
     case "ApplyRegistry":
+    case "ConfigureRegistry":
       return { registries: [command.spec] }
     case "StartExec":
       return { exec: command.exec }

@@ -1,6 +1,6 @@
 import { withoutValues } from "../../formats/specs.ts"
 import { byPlural, type CastOptions, castAndWait, readResources } from "../cast.ts"
-import { counted, print, printData } from "../output.ts"
+import { printData } from "../output.ts"
 import { clientFor, configuredNamespace, type SessionOptions } from "../session.ts"
 
 interface Options extends SessionOptions, CastOptions {
@@ -17,9 +17,4 @@ export async function cast(paths: readonly string[], options: Options): Promise<
   if (options.output === "json") return printData(lists, "json")
   const filled = Object.entries(lists).filter(([, specs]) => specs.length > 0)
   return printData(filled.length > 0 ? Object.fromEntries(filled) : lists, "yaml")
-}
-
-export async function lint(paths: readonly string[], { recursive }: Options): Promise<void> {
-  const resources = await readResources(paths, { recursive })
-  print(`No errors in ${counted(resources.length, "resource")}.`)
 }

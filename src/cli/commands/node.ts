@@ -1,4 +1,4 @@
-import { join } from "node:path"
+import { join, resolve } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
@@ -8,16 +8,21 @@ import { ServiceCidr } from "../../../domain/network/model.ts"
 import { connect } from "../../client/index.ts"
 import { ADMIN_CONFIG_FILE, devDataDir } from "../../contract/locations.ts"
 import type { Resource } from "../../formats/cast-file.ts"
+import { describeFault } from "../../formats/fault.ts"
+import { parseRunefile, type Runefile } from "../../formats/runefile/read.ts"
+import { sourceAt } from "../../formats/sources.ts"
 import { adminTokenIn } from "../../node/admin-config.ts"
 import { keySourceOf } from "../../node/key-source.ts"
 import { runNode } from "../../node/node.ts"
 import type { Endpoint, NodeOptions } from "../../node/options.ts"
+import { withRunefile } from "../../node/runefile.ts"
 import { runOnHost, stopSignal } from "../../node/runtime.ts"
-import { castAndWait, readResources } from "../cast.ts"
+import { castAndWait, readResources, refuseFaults } from "../cast.ts"
 import { asFailure, EXIT, Failure, misuse } from "../failure.ts"
 import { note } from "../output.ts"
 
 interface Flags {
+  readonly config?: string
   readonly dataDir?: string
   readonly name?: string
   readonly advertise?: string
@@ -42,28 +47,35 @@ export function checkedFlags({ name, label = [], serviceCidr }: Flags): Labels {
   return Result.getOrThrowWith(flags, (problems) => misuse(problems.map(explain).join("\n")))["--label"]
 }
 
+async function readRunefile(mode: NodeOptions["mode"], path: string | undefined): Promise<Runefile> {
+  if (path === undefined) return { written: {}, registries: [] }
+  const source = await sourceAt(path)
+  if (!("text" in source)) throw new Failure(describeFault(source), EXIT.invalid)
+  const runefile = parseRunefile(source, mode === "agent" ? "agent" : "server")
+  for (const warning of runefile.warnings) note(`Warning: ${describeFault(warning)}`)
+  refuseFaults(runefile.faults)
+  return runefile
+}
+
 async function run(
   mode: NodeOptions["mode"],
   flags: Flags,
+  runefile: Runefile,
   onReady: (dataDir: string) => void = () => {},
 ): Promise<never> {
-  const { dataDir = devDataDir(), api = [], apiName: apiNames = [], certificateLifetime: certificateLifetimeMs } = flags
+  const { api = [], apiName: apiNames = [], certificateLifetime: certificateLifetimeMs } = flags
+  const { data_dir: written, log } = runefile.written
+  const dataDir = flags.dataDir ?? (written ? resolve(written) : mode === "dev" ? devDataDir() : undefined)
+  if (dataDir === undefined) throw misuse("Say where the node keeps its data: --data-dir, or data_dir in a runefile.")
   const clusterKey = keySourceOf(flags.clusterKeyFile, flags.clusterPassphraseFile)
-  const options = {
-    clusterKey,
-    ...flags,
-    mode,
-    dataDir,
-    api,
-    apiNames,
-    certificateLifetimeMs,
-    labels: checkedFlags(flags),
-  }
+  const labels = checkedFlags(flags)
+  const options = { clusterKey, ...flags, mode, dataDir, api, apiNames, certificateLifetimeMs, labels }
   await runOnHost(
     Effect.raceFirst(
-      runNode(options, () => onReady(dataDir)),
+      runNode(withRunefile(options, runefile), () => onReady(dataDir)),
       stopSignal,
     ),
+    log,
   )
   // Ends the process at once, whatever connection is still being dialled.
   throw new Failure("", EXIT.ok)
@@ -87,13 +99,17 @@ async function welcome(dataDir: string, resources: readonly Resource[]): Promise
 }
 
 export async function dev(files: readonly string[], flags: Flags): Promise<void> {
-  const resources = files.length > 0 ? await readResources(files) : []
+  const runefile = await readRunefile("dev", flags.config)
+  const resources = files.length > 0 ? await readResources(files, { defaultNamespace: runefile.written.namespace }) : []
   await run(
     "dev",
     flags,
+    runefile,
     (dataDir) => void welcome(dataDir, resources).catch((error) => note(asFailure(error).message)),
   )
 }
 
-export const server = (flags: Flags): Promise<void> => run("server", flags)
-export const agent = (flags: Flags): Promise<void> => run("agent", flags)
+export const server = async (flags: Flags): Promise<void> =>
+  run("server", flags, await readRunefile("server", flags.config))
+export const agent = async (flags: Flags): Promise<void> =>
+  run("agent", flags, await readRunefile("agent", flags.config))

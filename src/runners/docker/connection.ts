@@ -18,9 +18,16 @@ export interface EngineListener {
   lost(causeAndRemedy: string): void
 }
 
+interface ConnectionOptions {
+  readonly dial: Dial
+  readonly proprietor: Proprietor
+  readonly time: Time["Service"]
+  readonly negotiationTimeoutMs?: number
+}
+
 /** Follows the engine's events about one node's containers, and starts over after any gap. */
 export function stayConnected(
-  { dial, proprietor, time }: { readonly dial: Dial; readonly proprietor: Proprietor; readonly time: Time["Service"] },
+  { dial, proprietor, time, negotiationTimeoutMs }: ConnectionOptions,
   listener: EngineListener,
 ): Cancel {
   const label = filterFor(proprietor)
@@ -30,7 +37,7 @@ export function stayConnected(
   let failures = 0
 
   async function follow(signal: AbortSignal): Promise<void> {
-    const docker = await negotiate(dial)
+    const docker = await negotiate(dial, negotiationTimeoutMs)
     const query = { filters: { type: ["container"], event: ["create", "die", "destroy"], label } }
     const events = await openStream(docker, { method: "GET", path: "/events", query, signal })
     const containers = await docker.listContainers({ all: true, filters: { label }, ...inTime() })

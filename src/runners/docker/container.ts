@@ -6,6 +6,7 @@ import { OUTPUT_FILE_BYTES } from "../folders.ts"
 import { type Argv, environmentOf, LOOPBACK } from "../launch.ts"
 import type { Bind } from "../mounts.ts"
 import type { Exit, Launch, Workload } from "../runtime.ts"
+import type { RunnerSettings } from "../settings.ts"
 import { partsOf } from "../workload-id.ts"
 import { referenceOf } from "./image-names.ts"
 import { LABEL, labelsOf, type Proprietor, rolloutOf } from "./labels.ts"
@@ -22,6 +23,7 @@ export interface Blueprint extends Pick<Launch, "env" | "localRestarts"> {
   readonly confinement: Docker.HostConfig
   /** Published too, if they are not among its ports. */
   readonly probedPorts: readonly number[]
+  readonly settings?: RunnerSettings
 }
 
 /** Always the same for an instance, so the engine refuses a second container for it. */
@@ -42,6 +44,7 @@ function bindingsOf(ports: readonly ServicePort[]): Docker.PortMap {
 
 export function configOf(launch: Blueprint): Docker.ContainerCreateOptions {
   const { instance, network, entrypoint } = launch
+  const { containerLogBytes = OUTPUT_FILE_BYTES, containerLogFiles = 2 } = launch.settings ?? {}
   const { args, user, workingDir, stopSignal, ports = [] } = instance.template
   const probed = launch.probedPorts.map((port): ServicePort => ({ name: "", port, protocol: "tcp" }))
   const published = [...ports, ...probed.filter((one) => !ports.some((port) => portKeyOf(port) === portKeyOf(one)))]
@@ -83,7 +86,10 @@ export function configOf(launch: Blueprint): Docker.ContainerCreateOptions {
       DnsSearch: [`${instance.namespace}.rune`],
       // Under Docker's own ndots:0, musl never uses the search domain.
       DnsOptions: ["ndots:1"],
-      LogConfig: { Type: "json-file", Config: { "max-size": String(OUTPUT_FILE_BYTES), "max-file": "2" } },
+      LogConfig: {
+        Type: "json-file",
+        Config: { "max-size": String(containerLogBytes), "max-file": String(containerLogFiles) },
+      },
       RestartPolicy: { Name: "no" },
     },
     NetworkingConfig: { EndpointsConfig: { [network]: { Aliases: isInitStep ? [] : [`${service}.rune`, service] } } },

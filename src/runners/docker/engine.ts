@@ -91,10 +91,10 @@ export function isRemote(docker: Docker): boolean {
 const minorOf = (version: string | undefined): number => Number(version?.split(".")[1] ?? 0)
 
 /** A client that speaks the newest API that both sides know. */
-export async function negotiate(dial: Dial): Promise<Docker> {
+export async function negotiate(dial: Dial, timeout = PROBE_TIMEOUT_MS): Promise<Docker> {
   // An engine that is shutting down still answers on open connections, with errors that look like the instance's.
   const headers = { Connection: "close" }
-  const engine = await dial({ headers, timeout: PROBE_TIMEOUT_MS }).version()
+  const engine = await dial({ headers, timeout }).version()
   const minor = Math.max(minorOf(engine.MinAPIVersion), Math.min(minorOf(engine.ApiVersion), NEWEST_API_MINOR))
   return dial({ headers, version: `v1.${minor}` })
 }

@@ -3,7 +3,7 @@ import type Docker from "dockerode"
 import type { OutputQuery } from "../../contract/output.ts"
 import { writeAtomically } from "../../ports/files.ts"
 import { codeOf } from "../faults.ts"
-import { type Folders, KEPT_OUTPUT_BYTES } from "../folders.ts"
+import type { Folders } from "../folders.ts"
 import type { Line } from "../runtime.ts"
 import { CALL_TIMEOUT_MS, openStream, tolerate } from "./engine.ts"
 import { framesIn, STDERR, STDOUT } from "./frames.ts"
@@ -39,11 +39,11 @@ export async function liveOutput(
   return frames && linesIn(frames)
 }
 
-function lastThatFit(lines: readonly Line[]): Line[] {
+function lastThatFit(lines: readonly Line[], keptBytes: number): Line[] {
   let bytes = 0
   const overflowing = lines.findLastIndex(({ text }) => {
     bytes += Buffer.byteLength(text) + 1
-    return bytes > KEPT_OUTPUT_BYTES
+    return bytes > keptBytes
   })
   return lines.slice(overflowing + 1)
 }
@@ -53,7 +53,7 @@ export async function keepOutput(docker: Docker, container: string, folders: Fol
   let kept: Line[] = []
   for await (const batch of batches ?? []) {
     kept.push(...batch)
-    kept = lastThatFit(kept)
+    kept = lastThatFit(kept, folders.keptOutputBytes)
   }
   if (kept.length === 0) return
   // A full disk must not keep the container, whose removal frees space.

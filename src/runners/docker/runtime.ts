@@ -8,6 +8,7 @@ import type { Folders } from "../folders.ts"
 import { type Argv, readingsOf } from "../launch.ts"
 import { Mounts } from "../mounts.ts"
 import type { Attempt, Launch, Runtime, RuntimeWatcher, Supplies, Workload } from "../runtime.ts"
+import type { RunnerSettings } from "../settings.ts"
 import { attachToContainer } from "./attach.ts"
 import { Collector } from "./collector.ts"
 import { confinementOf, type EngineInfo, lacksOf } from "./confinement.ts"
@@ -32,6 +33,7 @@ export interface DockerRuntimeOptions {
   readonly time: Time["Service"]
   readonly vault: Vault["Service"]
   readonly dial: Dial
+  readonly settings?: RunnerSettings
 }
 
 export interface DockerRuntime extends Runtime {
@@ -48,7 +50,14 @@ interface Order extends Launch {
   readonly use: (container: Docker.Container) => Promise<unknown>
 }
 
-export function makeDockerRuntime({ proprietor, folders, time, vault, dial }: DockerRuntimeOptions): DockerRuntime {
+export function makeDockerRuntime({
+  proprietor,
+  folders,
+  time,
+  vault,
+  dial,
+  settings,
+}: DockerRuntimeOptions): DockerRuntime {
   /** The name or id of each instance's container. An instance that is not here has none, so costs no call. */
   const containers = new Map<string, string>()
   const closed = new AbortController()
@@ -94,7 +103,16 @@ export function makeDockerRuntime({ proprietor, folders, time, vault, dial }: Do
       throw launchFailed("The Docker engine is on another machine, which probes cannot reach. Use an exec probe.")
     const confinement = await confinementOf(instance.template)
     const binds = await mounts.write(instance.id, order.mounts)
-    return configOf({ ...order, proprietor, network: network.name, localImage, probedPorts, confinement, binds })
+    return configOf({
+      ...order,
+      settings,
+      proprietor,
+      network: network.name,
+      localImage,
+      probedPorts,
+      confinement,
+      binds,
+    })
   }
 
   /** Gives the engine's complaint if it refuses, and then leaves no container. */
@@ -196,7 +214,7 @@ export function makeDockerRuntime({ proprietor, folders, time, vault, dial }: Do
 
   return {
     watch(watcher) {
-      const disconnect = stayConnected({ dial, proprietor, time }, listenerFor(watcher))
+      const disconnect = stayConnected({ dial, proprietor, time, ...settings }, listenerFor(watcher))
       return () => {
         disconnect()
         closed.abort()

@@ -4,7 +4,7 @@ import type { OutputQuery } from "../../contract/output.ts"
 import { capFile, writeAtomically } from "../../ports/files.ts"
 import { sleep, type Time } from "../../ports/time.ts"
 import { codeOf } from "../faults.ts"
-import { KEPT_OUTPUT_BYTES, OUTPUT_FILE_BYTES } from "../folders.ts"
+import { OUTPUT_FILE_BYTES } from "../folders.ts"
 import type { Line } from "../runtime.ts"
 
 /** Both streams go to one file, which keeps their order. Capping moves its older part to `output.log.1`. */
@@ -149,13 +149,13 @@ export async function* readOutput(path: string, query: OutputQuery, following: F
 }
 
 /** Leaves only the end of the output. The file is replaced, so that a reader can finish the old one. */
-export async function trimOutput(path: string): Promise<void> {
+export async function trimOutput(path: string, keptBytes: number): Promise<void> {
   const log = await Log.open(path)
   try {
-    const start = Math.max(0, (await log.size()) - KEPT_OUTPUT_BYTES)
+    const start = Math.max(0, (await log.size()) - keptBytes)
     if (start === 0) return
-    const first = await log.read(start, KEPT_OUTPUT_BYTES)
-    const kept = Buffer.concat([first, await log.read(start + first.length, KEPT_OUTPUT_BYTES)])
+    const first = await log.read(start, keptBytes)
+    const kept = Buffer.concat([first, await log.read(start + first.length, keptBytes)])
     await writeAtomically(path, kept.subarray(kept.subarray(0, -1).indexOf(NEWLINE) + 1), 0o600)
     await rm(`${path}.1`, { force: true })
   } finally {

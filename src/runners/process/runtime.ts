@@ -273,7 +273,7 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
       attempt(async () => {
         await caps.get(id)?.count()
         // On a full disk the output stays as it is.
-        await attempt(() => trimOutput(folders.path(id, OUTPUT_FILE)))
+        await attempt(() => trimOutput(folders.path(id, OUTPUT_FILE), folders.keptOutputBytes))
         await runs.get(id)?.workload()
         await clearAway(id)
         runs.delete(id)

@@ -141,6 +141,7 @@ export const COMMANDS = {
   RevokeJoinToken: [ADMINS, named],
   Revert: [INTERNAL],
   Configure: [INTERNAL],
+  ConfigureRegistry: [INTERNAL],
   RefreshService: [INTERNAL],
   CompleteRollout: [INTERNAL],
   FailRollout: [INTERNAL],

@@ -75,6 +75,28 @@ describe.concurrent("a cast", () => {
       expect(stderr).toMatch(account)
   })
 
+  it("shows the init step or the probe that failed", async () => {
+    const initSteps = [
+      {
+        name: "migrate",
+        command: "sh",
+        args: ["-c", "echo no table; exit 5"],
+        runIf: { type: "always" },
+        restartPolicy: "Never",
+      },
+    ]
+    const health = { readiness: { type: "exec", command: ["false"] } }
+    const { rune, cast } = within("autopsy")
+    const { code, stderr } = await cast([
+      sleeper("early", { initSteps }),
+      sleeper("late", { health, readyTimeoutSeconds: 2 }),
+    ])
+    expect(code).toBe(1)
+    expect(stderr).toMatch(/early failed. InitStepFailed[\s\S]*Init step migrate .* exit status 5.\n.*\n +no table\n/)
+    expect(stderr).toMatch(/late failed. Unhealthy: .*exited with code 1.\n +Its last output:\n +awake\n/)
+    await Promise.all(["early", "late"].map((name) => rune(`stop ${name} --detach`)))
+  })
+
   it("counts a global service's instances by its nodes, and describe shows the quota", async () => {
     expect((await within("daemons").cast([sleeper("web", { mode: "global" })])).stderr).toContain("Running, 1/1 ready")
     const file = {

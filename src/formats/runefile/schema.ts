@@ -1,0 +1,212 @@
+import * as Schema from "effect/Schema"
+import { ACCESS_LIFETIME_MS, REFRESH_LIFETIME_SECONDS, ROTATION_GRACE_MS } from "../../../domain/access/model.ts"
+import { parseDuration } from "../../../domain/core/duration.ts"
+import {
+  between,
+  Choice,
+  Duration,
+  Name,
+  Natural,
+  NonEmptyText,
+  rule,
+  Text,
+  Whole,
+} from "../../../domain/core/fields.ts"
+import { MAX_OBJECT_BYTES, MAX_REQUEST_BYTES } from "../../../domain/core/limits.ts"
+import { parseBytes } from "../../../domain/core/quantity.ts"
+import { ServiceCidr } from "../../../domain/network/model.ts"
+import { ENDPOINT_RULE, isLoopback, parseEndpoint } from "../../contract/address.ts"
+import { UNSUPPORTED } from "../fault.ts"
+
+type Optional<Fields extends Schema.Struct.Fields> = { readonly [Key in keyof Fields]: Schema.optionalKey<Fields[Key]> }
+
+/** Every key of a runefile may be left out. */
+const Section = <Fields extends Schema.Struct.Fields>(fields: Fields): Schema.Struct<Optional<Fields>> =>
+  Schema.Struct(
+    Object.fromEntries(
+      Object.entries(fields).map(([key, field]) => [key, Schema.optionalKey(field)]),
+    ) as Optional<Fields>,
+  )
+
+/** Takes only the value that says what Runelog does anyway. */
+const always = (truth: boolean, otherwise: string): Schema.Boolean =>
+  Schema.Boolean.check(rule((value: boolean) => value === truth, otherwise))
+const blank = (otherwise = UNSUPPORTED): Schema.String => Text.check(rule((text: string) => text === "", otherwise))
+const lasting = (milliseconds: number, spelled: string): Schema.String =>
+  Text.check(rule((text: string) => parseDuration(text) === milliseconds, `can only be ${spelled}`))
+const mode = (octal: string): Schema.String =>
+  Text.check(
+    rule(
+      (text: string) => [octal, `0${octal}`, `0o${octal}`, `${Number.parseInt(octal, 8)}`].includes(text),
+      `can only be 0${octal}`,
+    ),
+  )
+
+/** A feature that this version lacks. The rest of its section is idle while it is off. */
+const switchedOff = <Fields extends Schema.Struct.Fields>(fields: Fields): Schema.Constraint =>
+  Section({ enabled: always(false, UNSUPPORTED), ...fields }).check(
+    between((section: object, fault) => {
+      if (!("enabled" in section)) for (const key of Object.keys(section)) fault(UNSUPPORTED, key)
+    }),
+  )
+
+/** Keys of Rune's shipped examples that mean nothing here, and why. */
+export const STRAY_KEYS: Readonly<Record<string, string>> = {
+  "server.grpc_address": "there is no gRPC API",
+  plugins: "there are no plugins",
+  client: "the CLI never reads a runefile",
+  "networking.metrics_addr": "there is no separate metrics listener",
+  "docker.api_version": "the version is always negotiated",
+  "docker.fallback_api_version": "the version is always negotiated",
+}
+const Stray = Schema.Unknown
+
+const Server = Section({
+  grpc_address: Stray,
+  http_address: Text.check(rule((text: string) => text === "" || parseEndpoint(text) !== undefined, ENDPOINT_RULE)),
+  require_tls: Schema.Boolean,
+  tls: Section({
+    enabled: Schema.Boolean,
+    cert_file: Text,
+    key_file: Text,
+    hosts: Schema.Array(NonEmptyText),
+  }).check(
+    between(({ enabled, cert_file, key_file }, fault) => {
+      if (enabled !== false && !cert_file !== !key_file) fault("is required too", cert_file ? "key_file" : "cert_file")
+    }),
+  ),
+}).check(
+  between(({ http_address = "", tls = {} }, fault) => {
+    const isPlain = isLoopback(parseEndpoint(http_address)?.host ?? "")
+    if (tls.enabled === isPlain)
+      fault(`cannot be ${isPlain}: the API is plain HTTP on a loopback address, and TLS on any other`, "tls", "enabled")
+  }),
+)
+
+const Registry = Schema.Struct({
+  name: Text,
+  registry: Text,
+  auth: Schema.optionalKey(
+    Section({
+      type: Text,
+      username: Text,
+      password: Text,
+      token: Text,
+      region: Text,
+      helper: Text,
+      fromSecret: Schema.Union([Text, Section({ name: Text, namespace: Text })]),
+      insecure: Stray,
+      bootstrap: Schema.Boolean,
+    })
+      .annotate({ unsupported: ["manage", "immutable", "data"] })
+      .check(
+        between(({ bootstrap, fromSecret }, fault) => {
+          if (bootstrap && fromSecret)
+            fault(`${UNSUPPORTED}: create the secret with \`rune create secret\``, "bootstrap")
+        }),
+      ),
+  ),
+})
+
+const MIN_LOG_BYTES = 1_000
+
+const Docker = Section({
+  api_version: Stray,
+  fallback_api_version: Stray,
+  negotiation_timeout_seconds: Whole(1, 600),
+  log_max_size: Text.check(
+    rule((text: string) => (parseBytes(text) ?? 0) >= MIN_LOG_BYTES, "must be a size of at least 1k, such as 10m"),
+  ),
+  log_max_file: Whole(1, 1_000),
+  registries: Schema.Array(Registry),
+  disable_ambient_registry_auth: always(true, "cannot be false: only the cluster's registry credentials are used"),
+  secret_dir_mode: mode("755"),
+  secret_file_mode: mode("444"),
+  config_dir_mode: mode("755"),
+  config_file_mode: mode("444"),
+})
+
+const NO_STATIC_TOKENS = blank(`${UNSUPPORTED}: make tokens with \`rune admin token create\``)
+
+const Auth = Section({
+  provider: Choice("token"),
+  api_keys: NO_STATIC_TOKENS,
+  token: NO_STATIC_TOKENS,
+  allow_remote_admin: always(true, "cannot be false: an admin's token works from anywhere"),
+  session_access_ttl: lasting(ACCESS_LIFETIME_MS, "15m"),
+  session_refresh_ttl: lasting(REFRESH_LIFETIME_SECONDS * 1000, "720h"),
+  session_grace_window: lasting(ROTATION_GRACE_MS, "30s"),
+})
+
+const Defaults = Section({ default_request: Text, default_limit: Text })
+
+const MAX_KEY_LENGTH = 256
+
+const Limits = Section({ max_object_bytes: Whole(1, MAX_OBJECT_BYTES), max_key_name_length: Whole(1, MAX_KEY_LENGTH) })
+
+const Kek = Section({
+  source: Choice("file", "env", "generated"),
+  file: Text,
+  passphrase: Section({ enabled: Schema.Boolean, env: Text }),
+})
+
+const ROLES = ["", "edge", "worker"]
+
+export const rolesIn = (text: string): string[] => text.split(",").map((role) => role.trim().toLowerCase())
+
+export const RunefileSchema = Section({
+  data_dir: Text,
+  namespace: Name,
+  server: Server,
+  client: Section({ timeout: Stray, retries: Stray }),
+  auth: Auth,
+  log: Section({ level: Choice("debug", "info", "warn", "warning", "error"), format: Choice("text", "json") }),
+  docker: Docker,
+  resources: Section({ cpu: Defaults, memory: Defaults }),
+  secret: Section({
+    encryption: Section({ enabled: always(true, "cannot be false: secrets are always encrypted"), kek: Kek }),
+    limits: Limits,
+  }),
+  config: Section({ limits: Limits }),
+  plugins: Section({ dir: Stray, enabled: Stray }),
+  networking: Section({ cluster_cidr: ServiceCidr, dev_mode: Schema.Boolean, metrics_addr: Stray }),
+  node: Section({
+    role: Text.check(
+      rule((text: string) => rolesIn(text).every((role) => ROLES.includes(role)), "must be edge, worker or both"),
+    ),
+  }),
+  failed_instance_retention: Section({
+    per_service_cap: Natural,
+    ttl: Schema.Union([Schema.Literal(0), Duration]),
+    snapshot_log_bytes: Whole(0, MAX_REQUEST_BYTES),
+  }),
+  telemetry: Section({ metrics_addr: blank() }),
+  ingress: Section({ http_addr: blank(), https_addr: blank() }),
+  acme: Section({ directory: blank(), email: blank() }),
+  storage: Section({
+    defaultStorageClass: blank(),
+    preserveOnDelete: always(false, UNSUPPORTED),
+    allowCreateMissing: always(false, UNSUPPORTED),
+  }).annotate({ unsupported: ["drivers"] }),
+  ui: switchedOff({
+    path: Text,
+    handoff_enabled: Schema.Boolean,
+    handoff_ttl: Duration,
+    require_tls: Schema.Boolean,
+  }),
+  observability: switchedOff({
+    backend: Choice("embedded", "loki", "clickhouse"),
+    retention_days: Natural,
+    loki: Section({ url: Text, tenant_id: Text }),
+    clickhouse: Section({
+      dsn: Text,
+      database: Text,
+      table: Text,
+      auto_migrate: Schema.Boolean,
+      storage_policy: Text,
+      s3_volume: Text,
+      hot_days: Natural,
+    }),
+  }),
+})
+export type Written = typeof RunefileSchema.Type
