@@ -36,7 +36,7 @@ export type Signal = (typeof SIGNALS)[number]
 export const MAX_SESSIONS_PER_NODE = 64
 export const MAX_STREAMS_PER_SESSION = 256
 
-const STREAM_WINDOW_BYTES = 256 * 1024
+export const STREAM_WINDOW_BYTES = 256 * 1024
 export const SESSION_WINDOW_BYTES = 2 * 1024 * 1024
 
 /** For both ends. The memory, in megabytes, has room for every stream's window. */

@@ -5,7 +5,13 @@ import { commandDecoder } from "../../../domain/commands.ts"
 import { findInstance } from "../../../domain/instance/decide.ts"
 import { INDEX_HEADER } from "../../contract/api.ts"
 import { type Problem, problem } from "../../contract/problem.ts"
-import { COMMAND_HEADER, INSTANCE_HEADER, SESSION_PATH, SESSION_PROTOCOL } from "../../contract/session.ts"
+import {
+  COMMAND_HEADER,
+  INSTANCE_HEADER,
+  SESSION_PATH,
+  SESSION_PROTOCOL,
+  STREAM_WINDOW_BYTES,
+} from "../../contract/session.ts"
 import { HoldSession, type SessionGrant } from "../../ports/session.ts"
 import { currentState } from "../access.ts"
 import { submit } from "../admit.ts"
@@ -19,7 +25,7 @@ async function reach(
 ): Promise<Result.Result<Omit<Upgrade, "headers">, Problem>> {
   const { nodeId = "" } = grant.instance
   const left = new AbortController()
-  const input = new PassThrough().on("close", () => left.abort())
+  const input = new PassThrough({ highWaterMark: STREAM_WINDOW_BYTES }).on("close", () => left.abort())
   const items = link.stream(nodeId, HoldSession, grant, left.signal, input)[Symbol.asyncIterator]()
   const node = engine.state().nodes.get(nodeId)?.name ?? nodeId
   const first = await items.next().then(

@@ -58,7 +58,7 @@ export async function attachToContainer(
   const inspect = (): Promise<Docker.ExecInspectInfo> => exec.inspect(inTime())
   let hasEnded = false
 
-  /** Two seconds after a command's end the engine drops what is still unread, so from then on we read ahead. */
+  /** The engine drops the unread output of an ended command, or stalls the container's other execs, so we read ahead. */
   async function waitForRoom(output: PassThrough): Promise<void> {
     const isFull = (): boolean => (hasEnded ? output.writableLength > MAX_LAST_WORDS_BYTES : output.writableNeedDrain)
     while (isFull() && !output.destroyed)

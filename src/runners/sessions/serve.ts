@@ -4,7 +4,12 @@ import * as Result from "effect/Result"
 import type { Instance, Whereabouts } from "../../../domain/instance/model.ts"
 import { type RuntimeName, runtimeOf } from "../../../domain/instance/template.ts"
 import { type Problem, problem } from "../../contract/problem.ts"
-import { HTTP2_OPTIONS, MAX_SESSIONS_PER_NODE, SESSION_WINDOW_BYTES } from "../../contract/session.ts"
+import {
+  HTTP2_OPTIONS,
+  MAX_SESSIONS_PER_NODE,
+  SESSION_WINDOW_BYTES,
+  STREAM_WINDOW_BYTES,
+} from "../../contract/session.ts"
 import type { Link } from "../../ports/link.ts"
 import { HoldSession, type SessionGrant } from "../../ports/session.ts"
 import { type Cancel, sleep, type Time } from "../../ports/time.ts"
@@ -49,7 +54,8 @@ function hold(
   const handle =
     "exec" in grant ? serveExec(attach, grant.exec, over.signal) : serveForward(instance, grant.ports, whereabouts)
 
-  const output = new PassThrough({ signal: left })
+  // Room to gather many frames into one message between the nodes.
+  const output = new PassThrough({ signal: left, highWaterMark: STREAM_WINDOW_BYTES })
   const wire = Duplex.from({ readable: Readable.from(input, { objectMode: false }), writable: output })
   const session = performServerHandshake(wire, HTTP2_OPTIONS)
   session
