@@ -48,7 +48,7 @@ export const instanceReducers: Reducers<InstanceEvent> = {
   InstanceHurried: (draft, { id }) => patch(draft, id, { failures: 0, notBefore: draft.state.time }),
   InstanceMoveRequested: (draft, { id, nodeId }) => patch(draft, id, { movingTo: nodeId }),
   InstanceStopRequested: (draft, { id, withinSeconds }) =>
-    patch(draft, id, { stopRequested: true, stopWithinSeconds: withinSeconds }),
+    patch(draft, id, { stopRequested: true, stopWithinSeconds: withinSeconds, deletedAt: draft.state.time }),
   InstanceEnded: (draft, { id, ending }) => patch(draft, id, { ending, endedAt: draft.state.time, ready: false }),
   InstanceRemoved: (draft, { id }) => draft.remove("instances", id),
 }

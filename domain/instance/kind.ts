@@ -84,6 +84,7 @@ export interface InstanceView extends Standing<InstanceStatus>, Partial<Whereabo
     readonly secretMounts?: Template["secretMounts"]
     readonly configMounts?: Template["configmapMounts"]
     readonly containerIp?: string
+    readonly deletionTimestamp?: string
     readonly serviceGeneration: number
     readonly restartCount: number
   }
@@ -139,6 +140,7 @@ function viewInstance(state: State, instance: Instance): InstanceView {
       secretMounts: template.secretMounts,
       configMounts: template.configmapMounts,
       containerIp: instance.whereabouts?.containerId && instance.whereabouts.ip,
+      deletionTimestamp: optionalTime(instance.deletedAt),
       serviceGeneration: instance.generation,
       restartCount: instance.restartCount + (instance.whereabouts?.localRestarts ?? 0),
     },

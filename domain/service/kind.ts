@@ -8,37 +8,10 @@ import { withoutSecrets } from "../registry/auth-spec.ts"
 import type { State } from "../state.ts"
 import { ApplyService, DeleteService } from "./decide.ts"
 import { type DependencyStanding, dependencyStandings } from "./dependencies.ts"
-import { dependenciesOf, type Scaling, type Service, ServiceSpec } from "./model.ts"
+import { dependenciesOf, type Service, ServiceSpec } from "./model.ts"
+import { type DeletionOperation, deletionOf, type ScalingOperation, scalingOf } from "./operations.ts"
 import { progressOf, type ServiceStatus, standingOfService } from "./progress.ts"
 import { layoutOf } from "./slots.ts"
-
-export interface ScalingOperation {
-  readonly id: string
-  readonly namespace: string
-  readonly service_name: string
-  readonly current_scale: number
-  readonly target_scale: number
-  readonly step_size: number
-  readonly interval: number
-  readonly start_time: string
-  readonly end_time?: string
-  readonly status: Scaling["status"]
-  readonly mode: "gradual"
-  readonly failure_reason?: string
-}
-
-export interface DeletionOperation {
-  readonly id: string
-  readonly namespace: string
-  readonly service_name: string
-  readonly total_instances: number
-  readonly deleted_instances: number
-  /** Those whose node is silent, so that they are not known to have stopped. */
-  readonly failed_instances: number
-  readonly start_time: string
-  readonly status: "deleting-instances" | "running-finalizers"
-  readonly pending_operations: readonly Finalizer[]
-}
 
 export interface ServiceView extends ServiceSpec, Standing<ServiceStatus> {
   readonly id: string
@@ -71,41 +44,11 @@ function shown(template: TemplateSpec): TemplateSpec {
   return registry?.auth ? { ...template, registry: { ...registry, auth: withoutSecrets(registry.auth) } } : template
 }
 
-const scalingOf = ({ namespace, name, scaling }: Service): ScalingOperation | undefined =>
-  scaling && {
-    id: scaling.id,
-    namespace,
-    service_name: name,
-    current_scale: scaling.from,
-    target_scale: scaling.target,
-    step_size: scaling.step,
-    interval: scaling.intervalSeconds,
-    start_time: isoTime(scaling.startedAt),
-    end_time: optionalTime(scaling.endedAt),
-    status: scaling.status,
-    mode: "gradual",
-    failure_reason: scaling.failureReason,
-  }
-
-const deletionOf = (service: Service, statuses: readonly string[]): DeletionOperation | undefined =>
-  service.deletion && {
-    id: service.id,
-    namespace: service.namespace,
-    service_name: service.name,
-    total_instances: service.deletion.instances,
-    deleted_instances: service.deletion.instances - statuses.length,
-    failed_instances: statuses.filter((status) => status === "Unknown").length,
-    start_time: isoTime(service.deletedAt ?? 0),
-    status: statuses.length > 0 ? "deleting-instances" : "running-finalizers",
-    pending_operations: service.finalizers ?? [],
-  }
-
 function viewService(state: State, service: Service): ServiceView {
   const layout = layoutOf(state, service)
   const progress = progressOf(state, service, layout)
   const live = layout.instances.filter(isLive)
-  const statuses = live.map((instance) => standingOf(state, instance).status)
-  const ready = live.filter((instance, at) => instance.ready && statuses[at] === "Running").length
+  const ready = live.filter((instance) => instance.ready && standingOf(state, instance).status === "Running").length
   return {
     id: service.id,
     name: service.name,
@@ -120,7 +63,7 @@ function viewService(state: State, service: Service): ServiceView {
     imageDigest: service.imageDigest,
     dependencyStatus: service.policy?.dependencies && dependencyStandings(state, service),
     scaling: scalingOf(service),
-    deletion: deletionOf(service, statuses),
+    deletion: deletionOf(state, service, live),
     metadata: {
       createdAt: isoTime(service.createdAt),
       updatedAt: isoTime(service.updatedAt),

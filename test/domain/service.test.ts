@@ -200,6 +200,16 @@ describe("planning", () => {
     world.submit({ type: "DeleteService", ...web })
     world.obey(world.live()[0])
     expect(view(world).metadata.finalizers).toEqual(["instance-cleanup"])
+    expect(view(world).deletion).toMatchObject({
+      total_instances: 2,
+      deleted_instances: 1,
+      status: "deleting-instances",
+      estimated_completion: new Date(world.now + 10_000).toISOString(),
+      finalizers: [{ type: "instance-cleanup", status: "running" }],
+    })
+    expect(KINDS.instances.view(world.state, world.live()[0]).metadata.deletionTimestamp).toBe(
+      new Date(world.now).toISOString(),
+    )
     world.converge()
     expect([world.state.services.size, world.state.instances.size, world.state.vips.size]).toEqual([0, 0, 0])
   })
