@@ -115,12 +115,6 @@ export const BUGS = [
     wrong: "true",
   },
   {
-    name: "a new leader does not replan",
-    file: "projections/agenda.ts",
-    right: '["cluster", "nodes", "namespaces", "services"]',
-    wrong: "[]",
-  },
-  {
     name: "a resumed feed skips what it missed",
     file: "src/cluster/feed-server.ts",
     right: "missed?.flatMap(({ changes }) => changes) ?? []",

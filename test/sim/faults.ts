@@ -89,27 +89,33 @@ export class Faults {
     this.operator = operator
   }
 
-  /** Keeps a host away for the whole run, so that it is judged lost. One with an at-most-one workload, if there is any. */
-  exile() {
-    const { inService } = this.cluster
-    const holders = inService.filter(({ workloads }) => workloads.running.some(({ template }) => template.atMostOne))
-    this.#strike("isolate", this.world.pick(holders.length > 0 ? holders : inService))
+  /** A few seconds of faults in quick succession, many of them aimed at leaders. */
+  storm() {
+    const { world, cluster } = this
+    if (world.chance(0.35)) this.#hound()
+    else if (world.chance(0.6)) cluster.electionListeners.add((leader) => this.#ambush(leader))
+    return this.#rage(world.between(1_500, 4_000), world.pick([150, 300, 600]), 0.5)
   }
 
-  async rage(durationMs, meanPauseMs) {
+  /** Keeps a host away long enough to be evicted. Other faults are few, since each election restarts that clock. */
+  siege() {
+    const { world, cluster } = this
+    const holdsAtMostOne = ({ workloads }) => workloads.running.some(({ template }) => template.atMostOne)
+    this.#strike("isolate", cluster.inService.find(holdsAtMostOne) ?? world.pick(cluster.inService))
+    return this.#rage(world.between(14_000, 20_000), world.pick([1_000, 3_000]), 0)
+  }
+
+  async #rage(durationMs, meanPauseMs, oddsOnLeader) {
     const { world, cluster } = this
     const end = world.now + durationMs
     const kinds = world.shuffled(Object.keys(FAULTS)).slice(0, world.between(3, 10))
-    if (world.chance(0.5)) cluster.electionListeners.add((leader) => void this.#meddle(leader))
-    if (world.chance(0.25)) this.#hound()
-    else if (world.chance(0.6)) cluster.electionListeners.add((leader) => this.#ambush(leader))
     while (world.now < end) {
       if (world.chance(0.15)) this.#changeWeather()
       // Cooldowns last longer than a run, so they end only if time leaps.
       if (world.chance(0.08)) this.#strike("move every clock with", cluster.hosts[0])
-      const target = (world.chance(0.5) && cluster.leader) || world.pick(cluster.inService)
+      const target = (world.chance(oddsOnLeader) && cluster.leader) || world.pick(cluster.inService)
       this.#strikeBriefly(world.pick(kinds), target, world.pick([100, 1_000, 1_000, 3_000]))
-      await world.sleep(world.between(0, 2 * meanPauseMs))
+      await world.sleep(Math.min(world.between(0, 2 * meanPauseMs), end - world.now))
     }
     this.#isStopped = true
     for (const repair of this.#repairs) repair()
@@ -135,6 +141,7 @@ export class Faults {
 
   #ambush(leader) {
     const { world } = this
+    if (world.chance(0.3)) void this.#meddle(leader)
     if (world.chance(0.6))
       world.after(world.between(0, 6), () => this.#strikeBriefly(world.pick(AMBUSHES), leader, 900))
   }
@@ -142,13 +149,25 @@ export class Faults {
   /** Cuts off each new leader and lets the last one back, so that records of many terms compete for an index. */
   #hound() {
     const { world, cluster } = this
-    let release = cluster.leader && this.#strike("isolate", cluster.leader)
+    const victims = []
+    let release = () => {}
+    const cutOff = (leader) => {
+      if (this.#isStopped || !leader?.engine) return
+      release()
+      release = this.#strike("isolate", leader)
+      victims.push(leader)
+      void this.#meddle(leader)
+    }
+    world.after(world.between(0, 400), () => cutOff(cluster.leader))
     cluster.electionListeners.add((leader) => {
-      this.#strikeBriefly("slow the disk of", leader, 100)
-      world.after(world.pick([0, 0, 3, 50]), () => {
-        release?.()
-        release = this.#strike("isolate", leader)
-      })
+      const isBack = victims.includes(leader)
+      if (!isBack && world.chance(0.5)) return world.after(0, () => cutOff(leader))
+      // One slow disk holds the first commit open, while earlier records and changes of members press on it.
+      const followers = cluster.serving.filter((host) => host !== leader && host !== victims.at(-1))
+      const laggard = isBack ? leader : (world.pick(followers) ?? leader)
+      if (!this.#isStopped) laggard.disk.hangsUntil = world.now + 30
+      void this.#meddle(leader)
+      return world.after(world.between(20, 80), () => cutOff(leader))
     })
   }
 

@@ -11,6 +11,8 @@ export class Host {
   clockErrorMs = 0
   /** Switched off for good. */
   isRetired = false
+  /** Left out of the healing, though it may still run. */
+  isLost = false
   disk = undefined
   process = undefined
   #node = undefined

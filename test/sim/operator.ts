@@ -101,7 +101,7 @@ export class Operator {
   /** Destroying a vote that a majority needs, or is about to, would end the cluster through no fault of its own. */
   #canSpare(memberId) {
     const { hosts, memberships } = this.cluster
-    const isOther = (id) => id !== memberId && hosts.some(({ disk }) => disk?.memberId === id)
+    const isOther = (id) => id !== memberId && hosts.some(({ disk, isLost }) => disk?.memberId === id && !isLost)
     const statuses = hosts.flatMap(({ engine }) => engine?.raft.status() ?? [])
     const isCountedOn = ({ id, role, peers }) =>
       (id === memberId && role === "leader") || peers.some((peer) => peer.id === memberId && peer.active)

@@ -36,11 +36,12 @@ async function heal(cluster, mainstay) {
   }
   await world.sleep(BLACKOUT_MS)
   const majority = bareMajority(cluster, mainstay)
-  const isLost = (host) => (host.disk ? !majority.includes(host) : world.chance(0.5))
-  const lost = world.chance(0.75) ? cluster.inService.filter(isLost) : []
+  const isLeftOut = (host) => (host.disk ? !majority.includes(host) : world.chance(0.5))
+  const lost = world.chance(0.75) ? cluster.inService.filter(isLeftOut) : []
+  for (const host of lost) host.isLost = true
   const areHeard = world.chance(0.5)
   world.note(`heal all but: ${lost.map(({ id }) => id).join(" ")}`)
-  network.cut((from, to) => lost.includes(to) || (lost.includes(from) && !areHeard))
+  network.cut((from, to) => to.isLost || (from.isLost && !areHeard))
   endBlackout()
   return lost
 }
@@ -62,7 +63,7 @@ async function demand(world, deadlineMs, shortfall) {
 export async function recover(cluster, operator, { isPatient }) {
   const { world } = cluster
   const lost = await heal(cluster, operator.mainstay)
-  const healed = () => cluster.serving.filter((host) => !lost.includes(host))
+  const healed = () => cluster.serving.filter((host) => !host.isLost)
   const remaining = () => lost.filter(({ id }) => cluster.state.nodes.get(id))
 
   await demand(world, WRITE_DEADLINE_MS, async () => {

@@ -34,15 +34,12 @@ export async function simulate(seed) {
     const cluster = new Cluster(world)
     const clients = new Clients(cluster)
     const operator = new Operator(cluster, clients)
-    await operator.found(world.pick([3, 3, 4, 5]), world.pick([1, 1, 2]))
+    await operator.found(world.pick([3, 3, 4, 4, 5]), world.pick([1, 1, 2]))
     clients.start()
     await world.sleep(world.between(300, 700))
     const isLong = seed % LONG_RUN_EVERY === 0
     const faults = new Faults(cluster, operator)
-    if (isLong) faults.exile()
-    await (isLong
-      ? faults.rage(world.between(14_000, 20_000), world.pick([600, 2_000]))
-      : faults.rage(world.between(1_500, 4_000), world.pick([150, 300, 600])))
+    await (isLong ? faults.siege() : faults.storm())
     clients.stop()
     await recover(cluster, operator, { isPatient: isLong })
     for (const disk of cluster.raft.disks.values()) cluster.log.checkHistory(disk)

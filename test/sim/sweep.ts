@@ -26,7 +26,9 @@ export async function sweep(seeds, { workers = 1, plugins = [], onRun = () => {}
     try {
       for (let next = seeds.next(); !next.done && failed.length === 0; next = seeds.next()) {
         worker.postMessage(next.value)
-        const [run] = await once(worker, "message")
+        const [run] = await once(worker, "message").catch((cause) => {
+          throw new Error(`The worker died on seed ${next.value}.`, { cause })
+        })
         onRun(run)
         if (run.failure) failed.push(run)
       }
