@@ -19,6 +19,7 @@ import { accessRoutes } from "./routes/access.ts"
 import { clusterRoutes } from "./routes/cluster.ts"
 import { clusterKeyRoutes } from "./routes/cluster-key.ts"
 import { commandRoutes } from "./routes/commands.ts"
+import { healthRoutes } from "./routes/health.ts"
 import { historyRoutes } from "./routes/history.ts"
 import { joiningRoutes } from "./routes/joining.ts"
 import { logRoutes } from "./routes/log.ts"
@@ -39,6 +40,7 @@ export function allRoutes(backend: Backend): Route[] {
     ...groups,
     sessionRoutes,
     usageRoutes,
+    healthRoutes,
     secretRoutes,
     clusterKeyRoutes,
     accessRoutes,

@@ -73,6 +73,13 @@ export function addDebugCommands(program: Command): void {
     .option("--bind <address>", "the local IP address to listen on", "127.0.0.1")
     .action(lazily(() => import("./commands/port-forward.ts"), "portForward"))
 
+  remote(program, "health", "Show what the probes of instances last saw; needs no quorum", "health web --checks")
+    .argument("[service]", "its name (default: all in the namespace)")
+    .addOption(namespaceFlag())
+    .option("--checks", "list the latest results of each probe")
+    .addOption(outputFlag())
+    .action(lazily(() => import("./commands/health.ts"), "health"))
+
   remote(program, "top", "Measure CPU and memory now; needs no quorum", "top", "top instances web", "top nodes")
     .addArgument(new Argument("[kind]", "instances, services or nodes").default("instances"))
     .argument("[name]", "one service, or one node")

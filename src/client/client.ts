@@ -17,6 +17,7 @@ import {
   resourcePath,
   type WatchEvent,
 } from "../contract/api.ts"
+import { healthPath, type InstanceHealth } from "../contract/health.ts"
 import type { LogEntry, LogQuery } from "../contract/history.ts"
 import type { OutputLine, OutputQuery } from "../contract/output.ts"
 import { type InstanceUsageReport, type NodeUsageReport, USAGE_PATHS } from "../contract/usage.ts"
@@ -175,6 +176,12 @@ export class Client {
   /** Every change in order, each once, across failures of servers. It ends when the signal is aborted. */
   watch({ from, kinds, namespace, signal }: WatchOptions = {}): AsyncGenerator<WatchEvent> {
     return watchEvents(this.#connection, { from: from?.toString(), kinds: kinds?.join(","), namespace }, signal)
+  }
+
+  /** The latest probe results of a service's live instances. */
+  async health(service: string, { namespace = this.namespace }: InNamespace = {}): Promise<readonly InstanceHealth[]> {
+    const path = healthPath(namespace, pathName(service))
+    return (await this.#connection.json<Page<InstanceHealth>>({ path }, PATIENT)).value.items
   }
 
   /** What a workload printed. */

@@ -1,5 +1,17 @@
 import { randomUUID } from "node:crypto"
-import { access, chmod, constants, lstat, mkdir, readlink, rm, statfs, symlink, writeFile } from "node:fs/promises"
+import {
+  access,
+  chmod,
+  constants,
+  lstat,
+  mkdir,
+  readlink,
+  rm,
+  rmdir,
+  statfs,
+  symlink,
+  writeFile,
+} from "node:fs/promises"
 import { dirname, join } from "node:path"
 import { launchFailed, messageOf } from "./faults.ts"
 import type { Folders } from "./folders.ts"
@@ -73,5 +85,7 @@ export class Mounts {
     const folder = await lstat(root).catch(() => undefined)
     if (folder && folder.uid === process.getuid?.()) await rm(root, { recursive: true })
     await this.folders.delete(id, this.link)
+    // Nothing else would lead to an empty folder again.
+    await rmdir(this.folders.path(id)).catch(() => {})
   }
 }

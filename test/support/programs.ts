@@ -6,6 +6,7 @@ const PACKAGES = {
   dockerd: "docker.io",
   busybox: "busybox-static",
   ip: "iproute2",
+  scmp_sys_resolver: "seccomp",
   nft: "nftables",
   "docker-registry": "docker-registry",
 }

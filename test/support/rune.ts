@@ -7,6 +7,10 @@ import { fileURLToPath } from "node:url"
 import { connect } from "../../src/client/index.ts"
 import { runningIn } from "../../src/cluster/nats/process.ts"
 import { isAlive } from "../../src/ports/process-table.ts"
+import { systemTime } from "../../src/ports/time.ts"
+import { Folders } from "../../src/runners/folders.ts"
+import { Mounts } from "../../src/runners/mounts.ts"
+import { Cgroup } from "../../src/runners/process/cgroups.ts"
 import { signalGroup } from "../../src/runners/process/group.ts"
 import { RECORD_FILE, readRecord } from "../../src/runners/process/record.ts"
 import { until } from "./until.ts"
@@ -52,6 +56,8 @@ export function spawnRune(args, { home, env, host, wrap = (words) => words }) {
 /** One `rune dev`, `server` or `agent` process, which can be stopped and started again on the same data. */
 export class RuneNode {
   output = ""
+  /** A command that ends by becoming the node. */
+  prefix = []
 
   constructor({ home, name, args, env, host, address }) {
     Object.assign(this, { home, name, args, env, host, address, dataDir: join(home, name) })
@@ -68,6 +74,7 @@ export class RuneNode {
   /** Returns at once. `exited` resolves with the exit code. */
   launch(extra = []) {
     const [command, rest] = inside(this.host, [
+      ...this.prefix,
       process.execPath,
       RUNE,
       ...this.args,
@@ -148,6 +155,10 @@ export class RuneNode {
     const { workloads } = this
     for (const { pid } of workloads) signalGroup(pid, "SIGKILL")
     await until("the workloads have gone", () => !workloads.some(isAlive))
+    const folders = new Folders(this.dataDir)
+    for (const id of await folders.holding(RECORD_FILE)) await new Cgroup(id).remove(systemTime)
+    for (const link of ["process-mounts", "container-mounts"])
+      for (const id of await folders.holding(link)) await new Mounts(folders, link).delete(id)
   }
 }
 

@@ -1,6 +1,4 @@
 import { randomUUID } from "node:crypto"
-import { mkdir, rm } from "node:fs/promises"
-import { join } from "node:path"
 import type { Feature } from "../../../domain/instance/needs-spec.ts"
 import type { Template } from "../../../domain/instance/template.ts"
 import { systemTime } from "../../ports/time.ts"
@@ -35,15 +33,13 @@ async function canLimit(): Promise<boolean> {
 }
 
 /** Finds out what this node can enforce by trying it, since a program's presence says nothing of the right to use it. */
-export async function tryFeatures(folder: string): Promise<Abilities> {
-  const scratch = join(folder, `trial-${randomUUID()}`)
+export async function tryFeatures(scratch: string): Promise<Abilities> {
   const works = (securityContext: Security, binds: readonly Bind[] = [], more = {}): Promise<boolean> =>
     holds(async () => {
       const sandbox = await sandboxOf({ process: { command: "true", securityContext } }, { binds, scratch })
       const program = { argv: [tool("true")], cwd: "/", env: { TRIAL: "1" } } as const
       return (await runOnce({ program, sandbox, ...more }, TRIAL_TIMEOUT_MS)) === 0
     })
-  await mkdir(scratch, { recursive: true, mode: 0o700 })
   const [hasWitness, isRoot, canMount, canUlimit, hasCgroups, canFilter] = await Promise.all([
     works({}, [], { statusFile: "/dev/null" }),
     works({ user: "65534", capabilities: ["NET_BIND_SERVICE"] }),
@@ -52,7 +48,6 @@ export async function tryFeatures(folder: string): Promise<Abilities> {
     holds(canLimit),
     works({ deniedSyscalls: ["reboot"] }),
   ])
-  await rm(scratch, { recursive: true })
   const noNamespace = `it cannot make a mount namespace: ${AS_ROOT}, or allow user namespaces`
   const causes: Partial<Record<Feature, string | false>> = {
     processAccount: !isRoot && `it cannot change a process's user: ${AS_ROOT}`,

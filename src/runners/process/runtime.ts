@@ -1,36 +1,28 @@
 import type { ChildProcess } from "node:child_process"
-import { chownSync, closeSync, existsSync, openSync, realpathSync } from "node:fs"
+import { closeSync, openSync, realpathSync } from "node:fs"
 import { readFile } from "node:fs/promises"
 import { join } from "node:path"
 import * as Result from "effect/Result"
 import type { Instance, Whereabouts } from "../../../domain/instance/model.ts"
-import type { Probe } from "../../../domain/instance/probe-spec.ts"
 import { targetPortOf } from "../../../domain/instance/template.ts"
 import { isAlive, type ProcessId, startTimeOf } from "../../ports/process-table.ts"
 import { every, sleep, type Time } from "../../ports/time.ts"
 import { exitOf, exitWithStatus } from "../endings.ts"
-import { attempt, CannotStart, demandFeatures, launchFailed, messageOf, must } from "../faults.ts"
+import { attempt, CannotStart, launchFailed, messageOf, must } from "../faults.ts"
 import type { Folders } from "../folders.ts"
-import { type Argv, environmentOf, LOOPBACK, readingsOf } from "../launch.ts"
-import { allowanceOf } from "../limits.ts"
-import { type Bind, Mounts } from "../mounts.ts"
-import { exitedWith, probeOverNetwork, timedOut, timeoutMsOf } from "../probes.ts"
-import type { Exit, Launch, Observation, Runtime, RuntimeWatcher, Supplies, Workload } from "../runtime.ts"
-import { partsOf } from "../workload-id.ts"
-import { attachToProcess, type Prepare } from "./attach.ts"
+import { LOOPBACK } from "../launch.ts"
+import { probeOverNetwork } from "../probes.ts"
+import type { Exit, Launch, Runtime, RuntimeWatcher, Workload } from "../runtime.ts"
+import { attachToProcess } from "./attach.ts"
 import { Cgroup } from "./cgroups.ts"
-import { type Abilities, tryFeatures } from "./features.ts"
 import { processesOf } from "./group.ts"
 import { meterProcesses } from "./meter.ts"
-import { runOnce } from "./once.ts"
 import { Cap, OUTPUT_FILE, readOutput, trimOutput } from "./output.ts"
-import { inherited, outsideOf, programOf } from "./program.ts"
+import { Quarters, WORK_FOLDER } from "./quarters.ts"
 import { type ProcessRecord, RECORD_FILE, readRecord, writeRecord } from "./record.ts"
 import { Run } from "./run.ts"
-import { sandboxOf } from "./sandbox.ts"
-import { type Spawning, spawnLeader } from "./spawn.ts"
+import { spawnLeader } from "./spawn.ts"
 
-const WORK_FOLDER = "work"
 const STATUS_FILE = "status"
 const POLL_MS = 250
 const WITNESS_POLL_MS = 10
@@ -61,27 +53,16 @@ const ledBy = (record: ProcessRecord, pid: number): ProcessRecord => ({
 export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Runtime {
   const runs = new Map<string, Run>()
   const caps = new Map<string, Cap>()
-  const mounts = new Mounts(folders, "process-mounts")
+  const quarters = new Quarters(folders, time)
   let watcher: RuntimeWatcher | undefined
-  let tried: Promise<Abilities> | undefined
-
-  function abilities(): Promise<Abilities> {
-    tried ??= tryFeatures(folders.dataDir)
-    return tried
-  }
 
   /** Once there is a process, failing to record it must not lose it. It can be found again by its marks. */
   const tryToRecord = (id: string, record: ProcessRecord): void =>
     void Result.try(() => writeRecord(folders.path(id, RECORD_FILE), record))
 
   async function testimonyOf(id: string, witness: ProcessId): Promise<Exit> {
-    while (
-      Result.getOrElse(
-        Result.try(() => isAlive(witness)),
-        () => true,
-      )
-    )
-      await sleep(time, WITNESS_POLL_MS)
+    const hasLeft = (): boolean => Result.getOrUndefined(Result.try(() => isAlive(witness))) === false
+    while (!hasLeft()) await sleep(time, WITNESS_POLL_MS)
     const status = await readFile(folders.path(id, STATUS_FILE), "latin1").catch(() => "")
     return /^\d+\n$/.test(status) ? exitWithStatus(Number(status)) : {}
   }
@@ -124,35 +105,10 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
 
   async function adoptAll(): Promise<string[]> {
     for (const id of await folders.holding(RECORD_FILE)) adopt(id)
-    // A start that failed has made only the work folder, and a workload may have deleted that.
+    // A start that failed has made only the output file, and an init step only the work folder.
     return [
       ...new Set([...runs.keys(), ...(await folders.holding(WORK_FOLDER)), ...(await folders.holding(OUTPUT_FILE))]),
     ]
-  }
-
-  /** How a command runs as the workload does. Init steps work in their instance's folder, so that it finds their files. */
-  async function spawningOf(
-    instance: Instance,
-    readings: readonly Argv[],
-    { env }: Supplies,
-    binds: readonly Bind[],
-  ): Promise<Pick<Spawning, "program" | "sandbox">> {
-    const { id, template } = instance
-    const scratch = folders.path(partsOf(id).instanceId, WORK_FOLDER)
-    const sandbox = await sandboxOf(template, { binds, scratch, cgroup: await cgroupFor(instance) })
-    const variables = { ...inherited(), ...sandbox?.account?.env, ...environmentOf(instance, LOOPBACK, env) }
-    const cwd = template.process?.workingDir ?? scratch
-    if (sandbox?.account) chownSync(scratch, sandbox.account.uid, sandbox.account.gid)
-    return { program: programOf(readings, { cwd, env: variables }, binds), sandbox }
-  }
-
-  /** Where there are no cgroups, no limit gets this far, and a request has done its work in placing the instance. */
-  async function cgroupFor({ id, template }: Instance): Promise<Cgroup | undefined> {
-    const allowance = allowanceOf(template.resources)
-    if (Object.keys(allowance).length === 0 || (await abilities()).lacks.processLimits) return undefined
-    const cgroup = new Cgroup(id)
-    cgroup.create(allowance)
-    return cgroup
   }
 
   function adoptChild(id: string, intent: ProcessRecord, child: ChildProcess, pid: number): Workload {
@@ -175,17 +131,15 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
 
   async function start(instance: Instance, launch: Launch): Promise<Workload> {
     const { id, template } = instance
-    const { process: { command = "", args = [] } = {}, stopSignal, restartPolicy = "Always" } = template
+    const { stopSignal, restartPolicy = "Always" } = template
     const intent = { whereabouts: whereaboutsOf(instance, launch.localRestarts), ...(stopSignal && { stopSignal }) }
     let output: number | undefined
     try {
-      await Promise.all([folders.make(id), folders.make(partsOf(id).instanceId, WORK_FOLDER)])
+      await folders.make(id)
       output = openSync(folders.path(id, OUTPUT_FILE), "a", 0o600)
-      const { lacks, hasWitness } = await abilities()
-      demandFeatures(template, lacks)
       writeRecord(folders.path(id, RECORD_FILE), intent)
-      const readings = readingsOf(command).map((words): Argv => [...words, ...args])
-      const spawning = await spawningOf(instance, readings, launch, await mounts.write(id, launch.mounts))
+      const spawning = await quarters.setUp(instance, launch)
+      const { hasWitness } = await quarters.abilities()
       // A witness costs a process, so only those have one whose exit code decides what happens next.
       const statusFile = hasWitness && restartPolicy !== "Always" ? folders.path(id, STATUS_FILE) : undefined
       launch.onCreated?.()
@@ -199,40 +153,9 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
   }
 
   async function clearAway(id: string): Promise<void> {
-    await new Cgroup(id).remove(time)
-    await mounts.delete(id)
+    await quarters.tearDown(id)
     await folders.delete(id, STATUS_FILE)
     await folders.delete(id, RECORD_FILE)
-  }
-
-  async function execute(instance: Instance, probe: Probe, supplies: Supplies): Promise<Observation> {
-    const [executable = "", ...args] = probe.command ?? []
-    try {
-      const binds = await mounts.find(instance.id, supplies.mounts)
-      const code = await runOnce(
-        await spawningOf(instance, [[executable, ...args]], supplies, binds),
-        timeoutMsOf(probe),
-      )
-      return code === undefined ? timedOut(probe) : exitedWith(code)
-    } catch (error) {
-      if (error instanceof CannotStart) return { success: false, message: error.message.replace(/\.$/, "") }
-      throw error
-    }
-  }
-
-  async function preparer(instance: Instance, supplies: Supplies): Promise<Prepare> {
-    const binds = await mounts.find(instance.id, supplies.mounts)
-    return async (argv, { env, workdir } = {}) => {
-      const { program, sandbox } = await spawningOf(instance, [argv], supplies, binds)
-      const setting = { cwd: workdir ?? program.cwd, env: { ...program.env, ...env } }
-      return { program: programOf([argv], setting, binds), sandbox }
-    }
-  }
-
-  async function sees({ id }: Instance, supplies: Supplies, path: string): Promise<boolean> {
-    const isThere = existsSync(outsideOf(await mounts.write(id, supplies.mounts), path))
-    await mounts.delete(id)
-    return isThere
   }
 
   function tend(): void {
@@ -248,7 +171,7 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
     watch(given) {
       watcher = given
       const stopTending = every(time, POLL_MS, tend)
-      Promise.all([adoptAll(), abilities()]).then(
+      Promise.all([adoptAll(), quarters.abilities()]).then(
         ([ids, { lacks }]) => watcher?.available(ids, lacks),
         (error) => watcher?.unavailable(`${messageOf(error)}: check the owner of ${folders.root}, and restart rune`),
       )
@@ -258,13 +181,13 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
       }
     },
     prepare: async () => Result.succeed(undefined),
-    sees: (instance, supplies, path) => attempt(() => sees(instance, supplies, path)),
+    sees: (instance, supplies, path) => attempt(() => quarters.sees(instance, supplies, path)),
     start: (instance, launch) => attempt(() => start(instance, launch)),
     probe: (instance, probe, supply) =>
       attempt(async () => {
         const { type, host = LOOPBACK, port = 0 } = probe
         return type === "exec"
-          ? execute(instance, probe, must(await supply()))
+          ? quarters.probe(instance, probe, must(await supply()))
           : probeOverNetwork(probe, { host, port })
       }),
     inspect: (id) => attempt(() => runs.get(id)?.workload()),
@@ -282,7 +205,7 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
     forget: (id) => attempt(() => clearAway(id).then(() => folders.delete(id))),
     release: async () => Result.void,
     attach: (instance, invocation, supply) =>
-      attempt(async () => attachToProcess(await preparer(instance, must(await supply())), invocation)),
+      attempt(async () => attachToProcess(quarters.visitor(instance, must(await supply())), invocation)),
     meter: (ids) => attempt(() => meterProcesses(ids, runs)),
     output(id, query, signal) {
       const run = runs.get(id)

@@ -11,7 +11,7 @@ const ALLOW = 0x7fff0000
 const FAIL_WITH_EPERM = 0x00050001
 
 /** What setpriv calls between loading the filter and becoming the workload. */
-const NEEDED_TO_START = ["execve", "prctl", "capget", "capset", "close"]
+const NEEDED_TO_START = ["execve", "prctl", "capget", "capset", "gettid", "close"]
 
 type Instruction = readonly [code: number, value: number, skipIfTrue?: number, skipIfFalse?: number]
 

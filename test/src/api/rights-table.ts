@@ -56,6 +56,7 @@ export const ROUTES = {
   ...kind("jointokens", { list: ADMINS, write: ADMINS }),
   "GET /v1/namespaces/{namespace}/services/{name}/logs": [READERS],
   "GET /v1/namespaces/{namespace}/instances/{name}/logs": [READERS],
+  "GET /v1/namespaces/{namespace}/services/{name}/health": [OBSERVERS],
   "POST /v1/commands": [EVERYBODY, []],
   "GET /v1/session": [SESSION],
   "GET /v1/usage/instances": [FILTERED],

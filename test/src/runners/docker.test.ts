@@ -1,91 +1,23 @@
-import { once } from "node:events"
-import { existsSync, writeFileSync } from "node:fs"
-import { join } from "node:path"
-import Docker from "dockerode"
+import { existsSync } from "node:fs"
 import { afterAll, afterEach, beforeAll, expect, it } from "vitest"
-import { systemTime } from "../../../src/ports/time.ts"
-import { makeDockerRuntime } from "../../../src/runners/docker/runtime.ts"
-import { Folders, KEPT_OUTPUT_BYTES } from "../../../src/runners/folders.ts"
-import { makeProcessRuntime } from "../../../src/runners/process/runtime.ts"
-import { makeRunner } from "../../../src/runners/runner.ts"
-import { BUSYBOX, createHost, type Engine, type Host } from "../../support/hosts.ts"
+import { KEPT_OUTPUT_BYTES } from "../../../src/runners/folders.ts"
+import { BUSYBOX } from "../../support/hosts.ts"
 import { describeWith } from "../../support/needs.ts"
 import { until } from "../../support/until.ts"
-import { FakeCluster, FakeVault, gather, instanceOf, never } from "./support.ts"
-
-const REGISTRY = "127.0.0.1:5000"
-const IDLE = "trap exit TERM; sleep 600 & wait"
-const HTTP = { name: "http", port: 80, protocol: "tcp" }
-
-let host: Host
-let engine: Engine
-let nodes = []
-
-/** A node whose calls to the engine are recorded, as "POST /containers/create". */
-function boot(cluster = new FakeCluster()) {
-  const folders = new Folders(join(host.dir, cluster.nodeId))
-  const calls = []
-  const availability = []
-  const dial = (options) => {
-    const docker = new Docker({ ...options, socketPath: engine.socketPath, host: undefined, protocol: "http" })
-    const send = docker.modem.buildRequest.bind(docker.modem)
-    docker.modem.buildRequest = (request, ...rest) => {
-      calls.push(`${request.method} ${request.path.replace(/^\/v[\d.]+/, "").replace(/[0-9a-f]{64}/, "ID")}`)
-      send(request, ...rest)
-    }
-    return docker
-  }
-  const time = systemTime
-  const vault = new FakeVault()
-  const runtimes = {
-    container: makeDockerRuntime({ proprietor: cluster, folders, time, vault, dial }),
-    process: makeProcessRuntime({ folders, time }),
-  }
-  const onAvailability = (unavailable) => availability.push(unavailable)
-  const runner = makeRunner({ view: cluster.view, submit: cluster.submit, time, vault, runtimes, onAvailability })
-  cluster.confirm()
-  const field = (name) => (id) => until(`${id} has ${name}`, () => cluster.instances.get(id)[name])
-  const node = {
-    cluster,
-    runner,
-    vault,
-    runtime: runtimes.container,
-    folders,
-    calls,
-    availability,
-    whereaboutsOf: field("whereabouts"),
-    endingOf: field("ending"),
-    isReady: field("ready"),
-    output: (id, query = {}) => gather(runner.output(id, query, never)).done,
-    async run(instance) {
-      return { id: cluster.put(instance), ...(await node.whereaboutsOf(instance.id)) }
-    },
-    fail: (instance) => node.endingOf(cluster.put(instance)),
-  }
-  nodes.push(node)
-  return node
-}
-
-const script = (text, template = {}, more = {}) =>
-  instanceOf({ image: BUSYBOX, command: "sh", args: ["-c", text], ...template }, more)
-const containers = () => engine.docker.listContainers({ all: true })
-const networks = () => engine.docker.listNetworks({ filters: { type: ["custom"] } })
-const noContainers = () => until("no container is left", async () => (await containers()).length === 0)
-
-async function setUp() {
-  host = await createHost()
-  engine = await host.startDocker({ "live-restore": true })
-}
-
-async function leavesNothing() {
-  const leaving = nodes
-  nodes = []
-  for (const { runner } of leaving) {
-    await runner.stopWorkloads()
-    runner.close()
-  }
-  expect([await containers(), await networks()]).toEqual([[], []])
-}
+import {
+  boot,
+  containers,
+  engine,
+  HTTP,
+  host,
+  IDLE,
+  leavesNothing,
+  networks,
+  noContainers,
+  script,
+  setUp,
+} from "./docker-node.ts"
+import { FakeCluster, gather, instanceOf, never } from "./support.ts"
 
 describeWith(["root", "dockerd", "busybox", "ip"], "on a Docker engine", () => {
   beforeAll(setUp)
@@ -210,11 +142,10 @@ describeWith(["root", "dockerd", "busybox", "ip"], "on a Docker engine", () => {
     const before = boot()
     const [kept, removed, killed] = await Promise.all([1, 2, 3].map(() => before.run(script(IDLE, { ports: [HTTP] }))))
     await before.isReady(kept.id)
-    before.runner.close()
+    before.die()
     await engine.docker.getContainer(removed.containerId).remove({ force: true })
     await engine.docker.getContainer(killed.containerId).kill()
     before.cluster.reports = []
-    nodes = []
     const node = boot(before.cluster)
     expect((await node.endingOf(removed.id)).message).toContain("gone")
     expect((await node.endingOf(killed.id)).exitCode).toBe(137)
@@ -268,48 +199,5 @@ describeWith(["root", "dockerd", "busybox", "ip"], "on a Docker engine", () => {
       survivor.containerId,
       undefined,
     ])
-  })
-})
-
-describeWith(["root", "dockerd", "busybox", "ip", "docker-registry"], "with a registry", () => {
-  const image = `${REGISTRY}/app:1`
-
-  beforeAll(async () => {
-    await setUp()
-    const config = join(host.dir, "registry.yml")
-    const storage = { filesystem: { rootdirectory: join(host.dir, "registry") } }
-    writeFileSync(config, JSON.stringify({ version: "0.1", storage, http: { addr: REGISTRY } }))
-    host.spawn("docker-registry", ["serve", config], { stdio: "ignore" })
-    await until("the registry answers", () => host.exec("busybox", ["wget", "-qO-", `http://${REGISTRY}/v2/`]))
-    await engine.docker.getImage(BUSYBOX).tag({ repo: `${REGISTRY}/app`, tag: "1" })
-    await once((await engine.docker.getImage(image).push({ authconfig: {} })).resume(), "end")
-    await engine.docker.getImage(image).remove()
-  })
-  afterEach(leavesNothing)
-  afterAll(() => host?.destroy())
-
-  it("pulls as imagePull says, and shares a pull", async () => {
-    const node = boot()
-    const pullsFor = async (...instances) => {
-      node.calls.length = 0
-      for (const { localImage } of await Promise.all(instances.map(node.run))) expect(localImage).toBeUndefined()
-      return node.calls.filter((call) => call.startsWith("POST /images/create")).length
-    }
-    const app = (imagePull, more) => script(IDLE, { image, imagePull }, more)
-    const first = app("always")
-    const { owner } = first
-    await until("it has probed", () => node.availability.length)
-    expect(await pullsFor(first, app("always"))).toBe(1)
-    expect(await pullsFor(app("always", { owner }), app("missing"), app("never"))).toBe(0)
-    expect(await pullsFor(app(undefined, { owner, generation: 2 }))).toBe(1)
-
-    for (const id of node.cluster.instances.keys()) node.cluster.change(id, { stopRequested: true })
-    await noContainers()
-    await engine.docker.getImage(image).remove()
-    expect(await pullsFor(app("always", { owner }))).toBe(1)
-    expect(await node.fail(instanceOf({ image: `${REGISTRY}/app:2`, imagePull: "missing" }))).toMatchObject({
-      reason: "ImageUnreachable",
-      message: expect.stringContaining("not found"),
-    })
   })
 })

@@ -3,55 +3,27 @@ import * as Schema from "effect/Schema"
 import * as fc from "fast-check"
 import { beforeEach, describe, expect, it } from "vitest"
 import { Ending, Step } from "../../../domain/instance/model.ts"
-import { MAX_STARTS, makeRunner } from "../../../src/runners/runner.ts"
-import { FakeRuntime, FakeTime, fault, gate } from "./fakes.ts"
-import { FakeCluster, gather, instanceOf, never, refused, unanswered } from "./support.ts"
+import { MAX_STARTS } from "../../../src/runners/runner.ts"
+import {
+  availability,
+  boot,
+  cluster,
+  docker,
+  inView,
+  placed,
+  reset,
+  runner,
+  running,
+  started,
+  starts,
+  time,
+  web,
+  whereaboutsOf,
+} from "./fake-node.ts"
+import { fault, gate } from "./fakes.ts"
+import { gather, never, refused, unanswered } from "./support.ts"
 
-let time: FakeTime
-let cluster: FakeCluster
-let docker: FakeRuntime
-let runner: ReturnType<typeof makeRunner>
-let availability: unknown[]
-
-/** Starts rune, over whatever the runtime and the cluster hold. */
-function boot({ synced = true } = {}) {
-  const runtimes = { container: docker, process: new FakeRuntime() }
-  const onAvailability = (unavailable) => availability.push(unavailable)
-  runner = makeRunner({ view: cluster.view, submit: cluster.submit, time, runtimes, onAvailability })
-  runtimes.process.sync()
-  if (synced) docker.sync()
-}
-
-function reset() {
-  time = new FakeTime()
-  cluster = new FakeCluster()
-  cluster.now = time.now
-  docker = new FakeRuntime()
-  availability = []
-}
 beforeEach(reset)
-
-const web = (more = {}, template = {}) => instanceOf({ image: "web", ...template }, more)
-const whereaboutsOf = (id) => docker.workloads.get(id).whereabouts
-const inView = (id) => cluster.instances.get(id)
-const started = { stage: "start", status: "Succeeded", attempt: 1, durationMs: 0 }
-const starts = () => docker.calls.filter((call) => call.startsWith("start")).length
-
-async function placed(template = {}) {
-  boot()
-  cluster.confirm()
-  const id = cluster.put(web({}, template))
-  await time.pass()
-  return id
-}
-
-async function running(template = {}) {
-  const id = await placed(template)
-  await time.pass(500)
-  docker.calls = []
-  cluster.reports = []
-  return id
-}
 
 describe("starting", () => {
   it("reports whereabouts at once, readiness after 500 ms, and then nothing", async () => {
