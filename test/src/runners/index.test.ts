@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect"
 import { afterEach, beforeEach, expect, it, vi } from "vitest"
 import { Link } from "../../../src/ports/link.ts"
 import { NodeView } from "../../../src/ports/node-view.ts"
+import { ReadOutput } from "../../../src/ports/output.ts"
 import { startTimeOf } from "../../../src/ports/process-table.ts"
 import { Submit } from "../../../src/ports/submit.ts"
 import { systemTime, Time } from "../../../src/ports/time.ts"
@@ -28,8 +29,8 @@ afterEach(() => {
 
 function withRunners(cluster, use) {
   const node = { availability: [], read: undefined }
-  const provide = (_, source) => {
-    node.read = (request) => gather(source(request, "server", never))
+  const provide = (method, source) => {
+    if (method === ReadOutput) node.read = (request) => gather(source(request, "server", never))
     return () => {}
   }
   return startRunners({ dataDir, onFacts: ({ unavailable }) => node.availability.push(unavailable) }).pipe(
