@@ -4,10 +4,13 @@ import type { Entry } from "../domain/entry.ts"
 import { JoinNode } from "../domain/node/decide.ts"
 import type { State } from "../domain/state.ts"
 import { connect } from "../src/client/index.ts"
+import { saveIdentity } from "../src/cluster/identity/index.ts"
 import { DEFAULT_PORTS } from "../src/contract/join.ts"
 import { encodeBatch, GENESIS_HASH, openBatch } from "../src/engine/batch.ts"
 import { openLevelHistory } from "../src/engine/level-history.ts"
+import { serverIn } from "../src/node/recover.ts"
 import { replayOffline } from "../src/node/replay.ts"
+import { runOnHost } from "../src/node/runtime.ts"
 import { World } from "../src/testing/index.ts"
 import { startDev } from "../test/support/rune.ts"
 
@@ -127,6 +130,11 @@ export async function history(): Promise<void> {
     console.log(`  log replay: ${Math.round(index / replaySeconds)} entries/s`)
 
     await rune("cluster", "recover", "--data-dir", dataDir)
+    // `rune dev` refuses a directory that knows of other nodes.
+    const identity = await runOnHost(serverIn(dataDir))
+    await runOnHost(
+      saveIdentity(dataDir, { ...identity, roster: identity.roster.filter(({ id }) => id === identity.id) }),
+    )
     await dev.node.start()
     const client = await connect({ config: dev.config })
     const indexSeconds = await seconds(async () => {
