@@ -7,8 +7,8 @@ import type { Touch } from "./model.ts"
 /** An entry may hold thousands of events. */
 const MAX_SPELLED_OUT = 3
 
-/** These only ever accompany an event that says more. */
-const UNSPOKEN: readonly string[] = ["VipAllocated", "VipReleased"] satisfies Event["type"][]
+/** These are left out beside an event that says more. */
+const UNSPOKEN: readonly string[] = ["VipAllocated", "VipReleased", "InstanceProgressed"] satisfies Event["type"][]
 
 export const wordsOf = (type: string): string[] => type.split(/(?<=[a-z])(?=[A-Z])/).map((word) => word.toLowerCase())
 
@@ -78,7 +78,8 @@ function deedOf({ type, kind = "", namespace = "", name }: Entry["command"]): st
 /** The events about `focus` alone, if it is given and has any. */
 function phrasesOf(account: Account, focus?: Touch): string[] {
   const subjectOf = subjectFinder(account.touches)
-  const spoken = account.entry.events.filter(({ type }) => !UNSPOKEN.includes(type))
+  const all = account.entry.events
+  const spoken = all.filter(({ type }) => all.length === 1 || !UNSPOKEN.includes(type))
   const focused = focus ? spoken.filter((event) => subjectOf(event)?.id === focus.id) : []
   const events = focused.length > 0 ? focused : spoken
   const phrase = (event: Event): string => phraseFor(event, subjectOf(event), account)

@@ -78,9 +78,13 @@ function undoUpdate(course: Course, before: Version, after: Version): Planned {
   const { kind, now } = course
   if (now?.row.id !== after.row.id) return conflict(course, "has been deleted since")
   if (kind.revert) {
-    if (before.row.generation === after.row.generation) return conflict(course, "has no earlier version to return to")
+    if (!same(before.spec, after.spec))
+      return conflict(course, "had more than its values changed, and only those roll back")
     if (now.row.generation !== after.row.generation) return conflict(course, "has changed since")
-    return undoing(course, before.spec, kind.revert(before.row))
+    const fields = [{ path: ["values"], before: `v${now.row.generation}`, after: `v${before.row.generation}` }]
+    return Result.map(undoing(course, now.spec, kind.revert(before.row)), (plan) =>
+      plan.map((one) => ({ ...one, fields })),
+    )
   }
   const pending = fieldChanges(before.spec, after.spec).filter((one) => !same(valueAt(now.spec, one.path), one.before))
   const clash = pending.find((one) => !same(valueAt(now.spec, one.path), one.after))

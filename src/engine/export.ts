@@ -98,6 +98,8 @@ export async function readExport(text: AsyncIterable<string>): Promise<Export> {
   async function faultAt(expected: number, found: Line, previous: string): Promise<Fault> {
     const fault = (index: number, what: string): Fault => new Fault({ index, message: `Entry ${index} ${what}.` })
     const { index = found.end === undefined ? expected : Number.POSITIVE_INFINITY } = found
+    if (found.index === undefined && expected > heading.last)
+      return new Fault({ index: expected, message: "The export's last line was changed." })
     if (isWhole && follows(previous, { ...found, index: expected })) return fault(expected, "was changed")
     if (index < expected) return fault(index, `is repeated or out of order: it comes after entry ${expected - 1}`)
     if (isWhole && index > expected && expected <= heading.last) return misplacement(expected)

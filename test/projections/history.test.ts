@@ -199,6 +199,8 @@ describe("a revert", () => {
     expect(JSON.stringify(plan(world, index))).not.toMatch(/first|second/)
     revert(world, index)
     expect(world.state.secrets.get("default/db").data).toEqual({ key: "first" })
+    const labelled = world.submit({ type: "ApplySecret", spec: { name: "db", labels: { a: "b" }, data: { key: "x" } } })
+    expect(refusalOf(world, labelled.index).message).toContain("only those roll back")
     const deleted = world.submit({ type: "DeleteSecret", name: "db" }).index
     expect(refusalOf(world, deleted).message).toContain("cannot be brought back")
   })

@@ -67,6 +67,7 @@ describe("reading an export", async () => {
   it("notices a changed heading, a cut and an addition", async () => {
     expect(await faultIn(lines.with(0, lines[0].replace('"first":1', '"first":2')))).toContain("first line was changed")
     expect(await faultIn(lines.slice(0, 5))).toBe("5: The export is cut short after entry 4.")
+    expect(await faultIn(lines.with(-1, "{"))).toContain("last line was changed")
     expect(await faultIn([...lines, lines[1]])).toContain("Something was added")
   })
 
