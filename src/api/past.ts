@@ -42,6 +42,19 @@ export const fromPast = <Value>(ask: () => Promise<Value>): Effect.Effect<Value,
     error instanceof Unavailable ? Effect.fail(problem(error.reason, error.message)) : Effect.die(error),
   )
 
+/** Asks again if the history was trimmed meanwhile, since the question may have been about whatever is kept. */
+export const despiteTrims = <Value>(
+  backend: Backend,
+  ask: Effect.Effect<Value, Problem>,
+): Effect.Effect<Value, Problem> =>
+  Effect.suspend(() => {
+    const { past } = backend.engine
+    const { earliest } = past
+    return Effect.catch(ask, (failure) =>
+      failure.title === "Gone" && past.earliest > earliest ? despiteTrims(backend, ask) : Effect.fail(failure),
+    )
+  })
+
 /** The index of a state that there has been. */
 export function indexOf(
   { engine }: Backend,

@@ -36,6 +36,8 @@ export class Archive {
   private chores: Promise<void> = Promise.resolve()
   private saving: Promise<void> = Promise.resolve()
   private held: Applied[] | undefined
+  private trimming: Promise<void> = Promise.resolve()
+  private readers = 0
   private isMarking = false
   private isClosed = false
 
@@ -106,6 +108,17 @@ export class Archive {
     return adopted
   }
 
+  /** Reads from the origin on. Meanwhile nothing is trimmed: that waits for the next milestone. */
+  async *untrimmed<Item>(read: () => AsyncIterable<Item>): AsyncGenerator<Item> {
+    this.readers += 1
+    try {
+      await this.trimming
+      yield* read()
+    } finally {
+      this.readers -= 1
+    }
+  }
+
   /** Resolves once the work that has begun is done. */
   async settled(): Promise<void> {
     await this.chores
@@ -156,7 +169,8 @@ export class Archive {
     await this.saving
     await this.milestones.save(edition, totals)
     const origin = nextOrigin(this.milestones.all, totals, edition.state.time, this.retention)
-    if (origin) await this.beginAt(origin)
+    if (origin && this.readers === 0) this.trimming = this.beginAt(origin)
+    await this.trimming
     this.isMarking = false
   }
 

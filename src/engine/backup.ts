@@ -50,7 +50,7 @@ export async function* writeBackup(
 ): AsyncGenerator<Uint8Array> {
   const digest = createHash("sha256")
   yield signatureOf(FORMAT_VERSION)
-  for await (const part of contentsOf(edition, archive, sealedAuthority)) {
+  for await (const part of archive.untrimmed(() => contentsOf(edition, archive, sealedAuthority))) {
     const framed = frame(part)
     digest.update(framed)
     yield framed

@@ -52,22 +52,25 @@ export function serveInspections(
   time: Time["Service"],
 ): Cancel {
   const oneAtATime = pLimit(1)
-  return link.provide(InspectHistory, async function* (claim, _, signal): AsyncGenerator<Verdict> {
+
+  async function* verdictOn(claim: Claim, signal: AbortSignal): AsyncGenerator<Verdict> {
     const { index } = claim
     await applied(ledger, time, index)
     const { completeThrough } = archive.history
-    const earliest = archive.origin.index
-    if (completeThrough < index || ledger.edition.state.index < index) {
-      yield { verdict: "unchecked", message: `It has the history only up to entry ${completeThrough}.` }
+    if (completeThrough < index || ledger.edition.state.index < index || archive.origin.index > index) {
+      yield { verdict: "unchecked", message: `It has entries ${archive.origin.index + 1} to ${completeThrough}.` }
     } else if ((ledger.stateHashAt(index) ?? claim.stateHash) !== claim.stateHash) {
       yield { verdict: "faulty", index, message: `Its state at entry ${index} differs from the asking server's.` }
     } else {
       yield await oneAtATime(() => inspect(archive, claim, new Pace(time), signal)).catch(
-        (error: Error): Verdict =>
-          archive.origin.index > earliest
-            ? { verdict: "unchecked", message: "Its history was trimmed meanwhile. Verify again." }
-            : { verdict: "faulty", index: error instanceof Fault ? error.index : undefined, message: error.message },
+        (error: Error): Verdict => ({
+          verdict: "faulty",
+          index: error instanceof Fault ? error.index : undefined,
+          message: error.message,
+        }),
       )
     }
-  })
+  }
+
+  return link.provide(InspectHistory, (claim, _, signal) => archive.untrimmed(() => verdictOn(claim, signal)))
 }

@@ -56,6 +56,8 @@ describeWith(["nats-server"], "storage", () => {
     const [log, copy] = [await logOf(cluster), await direct(cluster, damaged)]
     await until("it has the whole log", async () => (await copy.log()).length >= log.length)
     expect((await copy.log()).slice(0, log.length)).toEqual(log)
+    const { servers: verdicts } = await cluster.json("log", "verify")
+    expect(verdicts.map(({ name, verdict }) => `${name} ${verdict}`)).toEqual(["s1 sound", "s2 unchecked", "s3 sound"])
     const own = before.filter(({ nodeName }) => nodeName === "s3")
     expect(identities(await cluster.json("get", "instances"))).toContainEqual(identities(own)[0])
     expect(own.map(isRunning)).toEqual([true])

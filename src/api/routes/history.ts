@@ -17,7 +17,7 @@ import { Pace } from "../../engine/pace.ts"
 import { stateFor } from "../access.ts"
 import { submit } from "../admit.ts"
 import { Flag, invalidField, reader } from "../input.ts"
-import { fromPast, Point, type Reading, reading, ScopeFields, stateAsOf, targetOf } from "../past.ts"
+import { despiteTrims, fromPast, Point, type Reading, reading, ScopeFields, stateAsOf, targetOf } from "../past.ts"
 import type { Backend, Route } from "../route.ts"
 import { entryNamed } from "./log.ts"
 
@@ -72,7 +72,10 @@ export function historyRoutes(backend: Backend): Route[] {
         const kind = kindNamed(target?.kind ?? "")
         if (!target || !kind) return yield* Effect.fail(invalidField("name", "is required, with a kind"))
         const state = yield* stateAsOf(backend, read.today, query.at, target)
-        const story = yield* fromPast(() => why(trailFor(read), state, kind, target))
+        const story = yield* despiteTrims(
+          backend,
+          fromPast(() => why(trailFor(read), state, kind, target)),
+        )
         if (!story) return yield* Effect.fail(problem("NotFound", `The history has no ${describe(target)}.`))
         return { index: state.index, json: story }
       }),

@@ -21,7 +21,7 @@ import { Pace } from "../../engine/pace.ts"
 import { chained, hashOf } from "../../engine/replay.ts"
 import { stateFor } from "../access.ts"
 import { Count, Flag, invalidField, reader } from "../input.ts"
-import { fromPast, indexOf, isIndex, Point, type Reading, reading, ScopeFields } from "../past.ts"
+import { despiteTrims, fromPast, indexOf, isIndex, Point, type Reading, reading, ScopeFields } from "../past.ts"
 import type { Backend, Call, Route } from "../route.ts"
 import { stateAt } from "../state-at.ts"
 
@@ -140,10 +140,13 @@ export function logRoutes(backend: Backend): Route[] {
       const { limit = DEFAULT_ENTRIES, wait, ...query } = yield* readQuery(given)
       if (wait && !isIndex(query.from ?? "")) return yield* Effect.fail(invalidField("wait", "needs an index in from"))
       if (wait) yield* stateAt(backend, Number(query.from))
-      const selected = yield* select(backend, actor, query)
-      const page = yield* fromPast(() => pageOf(backend, selected, limit, query.from === undefined))
-      const { next, previous } = page
-      return { index: selected.today.index, json: { items: itemsOf(page, selected), next, previous } }
+      const answer = Effect.gen(function* () {
+        const selected = yield* select(backend, actor, query)
+        const page = yield* fromPast(() => pageOf(backend, selected, limit, query.from === undefined))
+        const { next, previous } = page
+        return { index: selected.today.index, json: { items: itemsOf(page, selected), next, previous } }
+      })
+      return yield* despiteTrims(backend, answer)
     }),
   })
 
@@ -194,7 +197,9 @@ export function logRoutes(backend: Backend): Route[] {
         const isWhole = isUnfiltered && holds(today, actor, backupRight)
         if (isWhole) yield* stateFor(backend, actor, [backupRight], true)
         const stream = (): AsyncIterable<string> =>
-          isWhole ? wholeLog(last) : writeExport({ first, last }, undefined, selectedEntries(selected))
+          isWhole
+            ? archive.untrimmed(() => wholeLog(last))
+            : writeExport({ first, last }, undefined, selectedEntries(selected))
         return { contentType: "application/x-ndjson", stream }
       }),
     },

@@ -290,6 +290,19 @@ describe("a trimmed history", () => {
     expect(rowsOf((await replayOffline(path)).state)).toBe(rowsOf(world.state))
   })
 
+  it("is not trimmed further while a backup reads it", async () => {
+    const { archive, ledger, commit } = await serverOn(memoryDisk(), { maxAgeMs: 20 * DAY_MS })
+    await commit(batches.slice(0, 25))
+    const { origin } = archive
+    const backup = writeBackup(ledger.edition, archive, "authority")
+    for (const _ of ["signature", "authority"]) await backup.next()
+    await commit(batches.slice(25, 45))
+    await collect(backup)
+    expect(archive.origin).toBe(origin)
+    await commit(batches.slice(45))
+    expect(archive.origin.index).toBeGreaterThan(origin.index)
+  })
+
   it("is verified by its server, which names a changed, missing or moved entry, and a state that differs", async () => {
     const { archive, ledger, disk } = await keeping(40)
     const link = linkOf("n1", new Map())
