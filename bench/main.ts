@@ -1,11 +1,13 @@
 import { availableParallelism, cpus } from "node:os"
 import { missing } from "../test/support/programs.ts"
 import { commands } from "./commands.ts"
+import { history } from "./history.ts"
 import { starts } from "./starts.ts"
 
 const BENCHMARKS = {
   commands: { run: commands, needs: ["nats-server"] },
   starts: { run: starts, needs: ["root", "nats-server", "dockerd", "busybox", "ip"] },
+  history: { run: history, needs: [] },
 }
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS)
