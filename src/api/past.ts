@@ -6,6 +6,7 @@ import type { Actor } from "../../domain/core/actor.ts"
 import { suggest } from "../../domain/core/decode.ts"
 import type { Target } from "../../domain/core/envelope.ts"
 import { Name, NonEmptyText, rule } from "../../domain/core/fields.ts"
+import { isTime } from "../../domain/core/time.ts"
 import type { Filter } from "../../domain/history/model.ts"
 import { ALL_KINDS, kindNamed } from "../../domain/kinds.ts"
 import { DEFAULT_NAMESPACE } from "../../domain/namespace/model.ts"
@@ -19,13 +20,9 @@ import { Flag, invalidField } from "./input.ts"
 import type { Backend } from "./route.ts"
 
 const INDEX = /^\d{1,15}$/
-const TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)$/
 
 export const Point = Schema.String.check(
-  rule(
-    (text: string) => INDEX.test(text) || (TIME.test(text) && !Number.isNaN(Date.parse(text))),
-    "must be an index, or a time such as 2030-01-31T09:30:00Z",
-  ),
+  rule((text: string) => INDEX.test(text) || isTime(text), "must be an index, or a time such as 2030-01-31T09:30:00Z"),
 )
 
 export const ScopeFields = {

@@ -1,5 +1,6 @@
 import { Argument, type Command, InvalidArgumentError, Option } from "commander"
 import { parseDuration } from "../../domain/core/duration.ts"
+import { isTime } from "../../domain/core/time.ts"
 import { duration, lazily, namespaceFlag, outputFlag, remote, wholeNumber } from "./flags.ts"
 
 const TARGET = "NAME, service/NAME or instance/NAME"
@@ -7,8 +8,7 @@ const TARGET = "NAME, service/NAME or instance/NAME"
 /** A time with its zone, or a duration before now. */
 function moment(text: string): string {
   const agoMs = parseDuration(text)
-  const isZoned = /^\d{4}-\d\d-\d\dT.+(Z|[+-]\d\d:\d\d)$/.test(text)
-  const time = new Date(agoMs === undefined ? (isZoned ? text : Number.NaN) : Date.now() - agoMs)
+  const time = new Date(agoMs === undefined ? (isTime(text) ? text : Number.NaN) : Date.now() - agoMs)
   if (Number.isNaN(time.getTime()))
     throw new InvalidArgumentError("It must be a duration, such as 10m, or a time, such as 2030-01-31T12:00:00Z.")
   return time.toISOString()

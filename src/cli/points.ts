@@ -1,11 +1,9 @@
 import { InvalidArgumentError, Option } from "commander"
 import { parseDuration } from "../../domain/core/duration.ts"
+import { isDay } from "../../domain/core/time.ts"
 import type { Point } from "../client/index.ts"
 
 const DATE = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:\d\d)?)?$/i
-
-/** `Date` would take the 30th of February for a day in March. */
-const isDay = (day: string): boolean => new Date(day).getUTCDate() === Number(day.slice(-2))
 
 function timeOf(text: string): number {
   const [, day, clock = "00:00", zone = ""] = DATE.exec(text) ?? []

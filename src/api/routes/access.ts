@@ -13,9 +13,9 @@ import { encodeCredential } from "../../contract/credential.ts"
 import { caFingerprintOf } from "../../contract/pin.ts"
 import { problem } from "../../contract/problem.ts"
 import { Caller, currentState, hashSecret, newSecret, nowOf, stateFor } from "../access.ts"
-import { submit } from "../admit.ts"
+import { refuseIdempotencyKey, submit } from "../admit.ts"
 import { serverUrls } from "../cluster-status.ts"
-import { bodyReader, invalidField, reader } from "../input.ts"
+import { bodyReader, reader } from "../input.ts"
 import type { Backend, Route } from "../route.ts"
 import { ringOf } from "../sealing/seal.ts"
 
@@ -67,8 +67,7 @@ export function accessRoutes(backend: Backend): Route[] {
       body: TokenRequest,
       handle: Effect.fnUntraced(function* ({ actor, body, headers }) {
         const request = yield* readRequest(body)
-        if (headers["idempotency-key"] !== undefined)
-          return yield* Effect.fail(invalidField("Idempotency-Key", "does not apply here: a secret is shown only once"))
+        yield* refuseIdempotencyKey(headers)
         const secret = (request.kind === "refresh" ? REFRESH_PREFIX : "") + newSecret()
         const command = IssueToken.make({ ...request, secretHash: hashSecret(secret) })
         const { index } = yield* submit(backend, { actor, command })

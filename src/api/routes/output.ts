@@ -7,6 +7,7 @@ import { RE2JS } from "re2js"
 import { right } from "../../../domain/access/rights.ts"
 import type { Envelope } from "../../../domain/core/envelope.ts"
 import { between, Name, Natural, rule } from "../../../domain/core/fields.ts"
+import { isTime } from "../../../domain/core/time.ts"
 import { type Instance, isLive } from "../../../domain/instance/model.ts"
 import { runtimeOf } from "../../../domain/instance/template.ts"
 import type { Kind } from "../../../domain/kind.ts"
@@ -27,12 +28,7 @@ const DISCOVER_EVERY_MS = 200
 const MAX_PATTERN_CHARS = 256
 const MAX_PATTERN_STEPS = 500
 
-const Moment = Schema.String.check(
-  rule(
-    (text: string) => /^\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)$/.test(text) && !Number.isNaN(Date.parse(text)),
-    "must be a time, such as 2030-01-31T12:00:00Z",
-  ),
-)
+const Moment = Schema.String.check(rule(isTime, "must be a time, such as 2030-01-31T12:00:00Z"))
 
 function flawIn(pattern: string): string | undefined {
   if (pattern.length > MAX_PATTERN_CHARS) return `is over the limit of ${MAX_PATTERN_CHARS} characters`

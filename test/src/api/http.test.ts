@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs"
 import { afterAll, beforeAll, describe, expect, it } from "vitest"
 import { parse } from "yaml"
+import { PATHS } from "../../../src/contract/api.ts"
 import { startDev } from "../../support/rune.ts"
 
 let dev: Awaited<ReturnType<typeof startDev>>
@@ -107,6 +108,21 @@ describe("bad input", () => {
   it("names every field at fault", async () => {
     const { body } = await call("PUT", path("bad"), { image: 1, ports: [{ name: "http", port: 0 }] })
     expect(body.errors.map(({ field }) => field)).toEqual(["image", "ports[0].port"])
+  })
+
+  it.each([
+    ["at", "/v1/namespaces"],
+    ["from", "/v1/log"],
+    ["since", `${path("a")}/logs`],
+  ])("a day that no calendar has is refused in %s", async (field, url) => {
+    expect(await call("GET", `${url}?${field}=2030-02-30T09:30:00Z`)).toMatchObject({
+      body: { title: "Invalid", field },
+    })
+  })
+
+  it("an idempotency key is refused where a join token is made", async () => {
+    const answer = await call("POST", PATHS.joinTokens, { role: "agent" }, { "idempotency-key": "once" })
+    expect(answer.body).toMatchObject({ title: "Invalid", field: "Idempotency-Key" })
   })
 
   it("an unknown query parameter is refused", async () => {

@@ -45,6 +45,7 @@ describe("usage", () => {
     ["cluster", "Usage: rune cluster"],
     ["get pods", "The kinds are: namespaces, "],
     ["get services -o wide", "Allowed choices"],
+    ["logs web --since 2030-02-30T09:30:00Z", "It must be a duration, such as 10m, or a time"],
     ["get services --at 2030-02-30", "It must be an index, a time"],
     ["get services --at 5 -w", "cannot be used with"],
     ["get service web -A", "cannot go with a name"],
