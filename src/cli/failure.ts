@@ -1,5 +1,6 @@
 import { RuneError } from "../client/error.ts"
 import type { ProblemReason } from "../contract/problem.ts"
+import { messageOf } from "../contract/thrown.ts"
 
 export const EXIT = { ok: 0, failed: 1, usage: 2, denied: 3, notFound: 4, conflict: 5, invalid: 6, timeout: 7 } as const
 
@@ -31,7 +32,7 @@ const EXIT_OF: Readonly<Record<ProblemReason, number>> = {
 
 export function asFailure(error: unknown): Failure {
   if (error instanceof Failure) return error
-  if (!(error instanceof RuneError)) return new Failure(error instanceof Error ? error.message : String(error))
+  if (!(error instanceof RuneError)) return new Failure(messageOf(error))
   const { title, detail, errors = [] } = error.problem
   const others = errors.filter((one) => !detail.includes(one.detail)).map((one) => `  ${one.detail}`)
   return new Failure([detail, ...others].join("\n"), EXIT_OF[title])

@@ -1,6 +1,7 @@
 import { createReadStream } from "node:fs"
 import { basename } from "node:path"
 import { MAX_OBJECT_BYTES } from "../../domain/core/limits.ts"
+import { messageOf } from "../contract/thrown.ts"
 import { EXIT, Failure, misuse } from "./failure.ts"
 
 export interface ValueFlags {
@@ -21,10 +22,7 @@ export async function readValue(path: string): Promise<Buffer> {
       if (bytes > MAX_OBJECT_BYTES) throw new Error("it is over the limit of 1 MiB")
     }
   } catch (error) {
-    throw new Failure(
-      `Cannot read ${path === "-" ? "standard input" : path}: ${(error as Error).message}`,
-      EXIT.invalid,
-    )
+    throw new Failure(`Cannot read ${path === "-" ? "standard input" : path}: ${messageOf(error)}`, EXIT.invalid)
   }
   return Buffer.concat(chunks)
 }

@@ -2,7 +2,8 @@ import { accessSync, constants, existsSync, mkdirSync, readFileSync, realpathSyn
 import { dirname } from "node:path"
 import type { Document } from "yaml"
 import { writeAtomically } from "../contract/atomic-write.ts"
-import { messageOf, type RuneError, runeError } from "./error.ts"
+import { messageOf } from "../contract/thrown.ts"
+import { type RuneError, runeError } from "./error.ts"
 
 /** Long enough to outlast the lock of a process that was killed, which goes stale after ten seconds. */
 const LOCK_RETRIES = { retries: 200, minTimeout: 10, maxTimeout: 100 }

@@ -21,6 +21,3 @@ export const isProblem = (error: unknown, title: ProblemReason): error is RuneEr
 export const isTransient = ({ status }: Problem): boolean => status === 429 || status === 503
 
 export const mayHaveApplied = ({ fate, status }: Problem): boolean => (fate ? fate === "unknown" : status === 503)
-
-export const messageOf = (error: unknown): string =>
-  error instanceof Error ? error.message || String((error as NodeJS.ErrnoException).code) : String(error)

@@ -1,6 +1,7 @@
 import { Agent, type IncomingMessage, type OutgoingHttpHeaders, request } from "node:http"
 import { type Problem, type ProblemReason, problem, STATUS_OF } from "../contract/problem.ts"
-import { messageOf, RuneError, runeError } from "./error.ts"
+import { messageOf } from "../contract/thrown.ts"
+import { RuneError, runeError } from "./error.ts"
 
 const CONNECT_TIMEOUT_MS = 2_000
 

@@ -1,6 +1,7 @@
 import { CLUSTER } from "../../domain/cluster/model.ts"
 import { isoTime } from "../../domain/core/envelope.ts"
 import { type State, TABLE_NAMES } from "../../domain/state.ts"
+import { messageOf } from "../contract/thrown.ts"
 import type { HistoryStore } from "../ports/history.ts"
 import type { Time } from "../ports/time.ts"
 import { isIntact } from "./batch.ts"
@@ -215,6 +216,6 @@ export class Archive {
   }
 
   private giveUp(error: unknown): void {
-    this.trouble ??= `The history cannot be indexed: ${error instanceof Error ? error.message : error}`
+    this.trouble ??= `The history cannot be indexed: ${messageOf(error)}`
   }
 }

@@ -6,6 +6,7 @@ import type * as Scope from "effect/Scope"
 import { RaiseDivergenceAlarm } from "../../domain/node/decide.ts"
 import { nodeIdOfMember } from "../../domain/node/model.ts"
 import { type Raft, type Status, startRaft } from "../../raft/index.ts"
+import { messageOf } from "../contract/thrown.ts"
 import { RaftStore, RaftTransport } from "../ports/consensus.ts"
 import { Entropy } from "../ports/entropy.ts"
 import { Beat, Heartbeat } from "../ports/heartbeat.ts"
@@ -65,7 +66,7 @@ export const startEngine = Effect.fnUntraced(function* (
   const shelved = yield* HistoryStore
   const archive = yield* Effect.tryPromise({
     try: () => Archive.open(shelved, ledger, time, onFailure, options.history),
-    catch: (error) => new NodeError({ message: `Cannot load the history. ${(error as Error).message}` }),
+    catch: (error) => new NodeError({ message: `Cannot load the history. ${messageOf(error)}` }),
   })
   archive.follow()
   const { history } = archive
@@ -115,7 +116,7 @@ export const startEngine = Effect.fnUntraced(function* (
           failed: onFailure,
         },
       }),
-    catch: (error) => new NodeError({ message: `Cannot load the log. ${(error as Error).message}` }),
+    catch: (error) => new NodeError({ message: `Cannot load the log. ${messageOf(error)}` }),
   })
 
   function onHeartbeat(beat: unknown, from: string): void {

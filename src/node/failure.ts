@@ -1,7 +1,6 @@
 import * as Effect from "effect/Effect"
+import { messageOf } from "../contract/thrown.ts"
 import { NodeError } from "../ports/node-error.ts"
-
-export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error))
 
 export const fail = (message: string): Effect.Effect<never, NodeError> => Effect.fail(new NodeError({ message }))
 

@@ -1,10 +1,10 @@
 import * as Effect from "effect/Effect"
 import type { State } from "../../domain/state.ts"
+import { messageOf } from "../contract/thrown.ts"
 import { Pace } from "../engine/pace.ts"
 import { Fault, hashOf, replay } from "../engine/replay.ts"
 import { NodeError } from "../ports/node-error.ts"
 import { Time } from "../ports/time.ts"
-import { messageOf } from "./failure.ts"
 import { type OpenRecording, openRecording } from "./recordings.ts"
 import { runOnHost } from "./runtime.ts"
 

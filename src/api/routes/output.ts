@@ -15,6 +15,7 @@ import { KINDS } from "../../../domain/kinds.ts"
 import type { State } from "../../../domain/state.ts"
 import type { OutputLine, OutputQuery } from "../../contract/output.ts"
 import { type Problem, problem } from "../../contract/problem.ts"
+import { messageOf } from "../../contract/thrown.ts"
 import { ReadOutput } from "../../ports/output.ts"
 import { sleep } from "../../ports/time.ts"
 import { stateDespiteOutage } from "../access.ts"
@@ -33,7 +34,7 @@ const Moment = Schema.String.check(rule(isTime, "must be a time, such as 2030-01
 function flawIn(pattern: string): string | undefined {
   if (pattern.length > MAX_PATTERN_CHARS) return `is over the limit of ${MAX_PATTERN_CHARS} characters`
   const compiled = Result.try(() => RE2JS.compile(pattern))
-  if (Result.isFailure(compiled)) return `is not an RE2 expression (${(compiled.failure as Error).message})`
+  if (Result.isFailure(compiled)) return `is not an RE2 expression (${messageOf(compiled.failure)})`
   return compiled.success.programSize() > MAX_PATTERN_STEPS ? "repeats too much to be matched quickly" : undefined
 }
 
@@ -108,7 +109,7 @@ export function outputRoutes(backend: Backend): Route[] {
         if (lines.length > 0) yield lines.map((line) => ({ ...line, instance }))
     } catch (error) {
       const node = engine.state().nodes.get(nodeId)?.name ?? nodeId
-      const text = `The output could not be read from node ${node}: ${(error as Error).message}`
+      const text = `The output could not be read from node ${node}: ${messageOf(error)}`
       yield [{ instance, stream: "notice", text }]
     }
   }

@@ -8,6 +8,7 @@ import { Client } from "undici"
 import { hostOf } from "../../contract/address.ts"
 import { Admission, isLoopback } from "../../contract/join.ts"
 import { caFingerprintOf, fetchPinnedCa } from "../../contract/pin.ts"
+import { messageOf } from "../../contract/thrown.ts"
 
 const CONNECT_TIMEOUT_MS = 3000
 const ANSWER_TIMEOUT_MS = 15_000
@@ -67,7 +68,7 @@ const post = (
         await client.destroy()
       }
     },
-    catch: (error) => failure("Unanswered", `${server} cannot be reached: ${(error as Error).message}`),
+    catch: (error) => failure("Unanswered", `${server} cannot be reached: ${messageOf(error)}`),
   })
 
 const ask = Effect.fnUntraced(function* (server: string, plea: Petition): Effect.fn.Return<Admission, AdmissionError> {

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { ulid } from "ulid"
+import { messageOf } from "../../contract/thrown.ts"
 import { writeAtomically } from "../../ports/files.ts"
 import { NodeError } from "../../ports/node-error.ts"
 import { Identity } from "./identity.ts"
@@ -23,7 +24,7 @@ const onDisk = <A>(verb: string, path: string, act: () => Promise<A>): Effect.Ef
     try: act,
     catch: (error) =>
       new NodeError({
-        message: `Cannot ${verb} ${path}: ${(error as Error).message}. Check the data directory's owner and free space.`,
+        message: `Cannot ${verb} ${path}: ${messageOf(error)}. Check the data directory's owner and free space.`,
       }),
   })
 

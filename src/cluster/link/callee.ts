@@ -1,8 +1,8 @@
 import * as Result from "effect/Result"
+import { messageOf } from "../../contract/thrown.ts"
 import type { Entropy } from "../../ports/entropy.ts"
 import type { LinkError } from "../../ports/link.ts"
 import { Budget } from "./budget.ts"
-import { messageOf } from "./errors.ts"
 import { Exchange } from "./exchange.ts"
 import {
   decodeValueOrThrow,

@@ -1,8 +1,7 @@
+import { messageOf } from "../../contract/thrown.ts"
 import { LinkError } from "../../ports/link.ts"
 
 export const linkError = (reason: LinkError["reason"], message: string): LinkError => new LinkError({ reason, message })
-
-export const messageOf = (thrown: unknown): string => (thrown instanceof Error ? thrown.message : String(thrown))
 
 export const asLinkError = (thrown: unknown): LinkError =>
   thrown instanceof LinkError ? thrown : linkError("Failed", messageOf(thrown))

@@ -1,6 +1,7 @@
+import { messageOf } from "../../contract/thrown.ts"
 import type { LinkError } from "../../ports/link.ts"
 import type { Conversation } from "./conversation.ts"
-import { asLinkError, linkError, messageOf } from "./errors.ts"
+import { asLinkError, linkError } from "./errors.ts"
 import type { Mode } from "./frames.ts"
 import type { Handler } from "./handlers.ts"
 

@@ -1,11 +1,12 @@
 import * as Result from "effect/Result"
+import { messageOf } from "../../contract/thrown.ts"
 import type { Entropy } from "../../ports/entropy.ts"
 import type { LinkError } from "../../ports/link.ts"
 import type { Cancel, Time } from "../../ports/time.ts"
 import { Callee } from "./callee.ts"
 import { Caller } from "./caller.ts"
 import type { Conversation } from "./conversation.ts"
-import { linkError, messageOf } from "./errors.ts"
+import { linkError } from "./errors.ts"
 import { TICK_MS } from "./exchange.ts"
 import {
   decodeFrame,

@@ -3,6 +3,7 @@ import type { PeerCertificate } from "node:tls"
 import * as Effect from "effect/Effect"
 import { connect, type NatsConnection } from "nats"
 import { hostPort, type Peer } from "../../contract/join.ts"
+import { messageOf } from "../../contract/thrown.ts"
 import { NodeError } from "../../ports/node-error.ts"
 import type { Identity } from "../identity/identity.ts"
 import { keyPinOf } from "../identity/keys.ts"
@@ -49,7 +50,7 @@ export const dial = (
       if (interrupted.aborted) await connection.close()
       return connection
     },
-    catch: (error) => new NodeError({ message: `Cannot connect to NATS at ${address}: ${(error as Error).message}` }),
+    catch: (error) => new NodeError({ message: `Cannot connect to NATS at ${address}: ${messageOf(error)}` }),
   })
 }
 

@@ -13,6 +13,7 @@ import { join } from "node:path"
 import { text } from "node:stream/consumers"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
+import { messageOf } from "../../contract/thrown.ts"
 import { NodeError } from "../../ports/node-error.ts"
 import { isAlive, type ProcessId, startTimeOf } from "../../ports/process-table.ts"
 import type { Identity } from "../identity/identity.ts"
@@ -32,7 +33,7 @@ export const inFolder = <A>(folder: string, act: () => A | Promise<A>): Effect.E
     try: async () => act(),
     catch: (error) =>
       new NodeError({
-        message: `Cannot run NATS in ${folder}: ${(error as Error).message}. Check the folder's owner and free space.`,
+        message: `Cannot run NATS in ${folder}: ${messageOf(error)}. Check the folder's owner and free space.`,
       }),
   })
 
