@@ -99,7 +99,7 @@ export const BUGS = [
   {
     name: "replicas do not fold receipts",
     file: "projections/fold.ts",
-    right: "    recordReceipt(draft, entry)\n",
+    right: "recordReceipt(draft, entry)",
     wrong: "",
   },
   {

@@ -1,6 +1,6 @@
 export const CALM = { loss: 0, duplication: 0, straggling: 0, maxDelayMs: 2 }
 
-const MAX_STRAGGLE_MS = 800
+export const MAX_STRAGGLE_MS = 800
 
 /** Carries messages between hosts, as badly as its weather and its cuts say. */
 export class Network {

@@ -3,9 +3,10 @@ import { isSilent } from "../../domain/node/model.ts"
 import { unfinishedWork } from "./checks/liveness.ts"
 import { isMajority, listOf } from "./checks/raft.ts"
 import { ADMIN } from "./clients.ts"
+import { MAX_STRAGGLE_MS } from "./network.ts"
 
-/** Longer than a leader remembers having heard a voter, so that no change of members counts on a lost one. */
-const BLACKOUT_MS = 600
+/** Outlasts the latest message and a leader's memory of a voter, so that no change of members counts on a lost one. */
+const BLACKOUT_MS = MAX_STRAGGLE_MS + 1
 const WRITE_DEADLINE_MS = 10_000
 const SILENCE_DEADLINE_MS = 20_000
 /** The longest backoff, at the half speed of a log that is ahead of the clock, and as much again. */
