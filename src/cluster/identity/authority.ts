@@ -1,18 +1,18 @@
-import { createCipheriv, createDecipheriv, createHash, randomBytes } from "node:crypto"
+import { createHash, randomBytes } from "node:crypto"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { Authority } from "../../contract/join.ts"
 import { NodeError } from "../../ports/node-error.ts"
+import { decrypt, encrypt, KEY_BYTES, NONCE_BYTES, TAG_BYTES } from "../vault/cipher.ts"
 import { createCa } from "./certificates.ts"
 
 const SEAL_FORMAT = "v1"
-const CIPHER = "aes-256-gcm"
-const PURPOSE = Buffer.from("runelog authority")
+const PURPOSE = "runelog authority"
 
 export const createAuthority = async (now?: number): Promise<Authority> => ({
   clusterCa: await createCa("Runelog cluster CA", now),
   routeCa: await createCa("Runelog route CA", now),
-  clusterKey: randomBytes(32).toString("base64"),
+  clusterKey: randomBytes(KEY_BYTES).toString("base64"),
 })
 
 /** With the present key, if it is one that keeps a key at all. */
@@ -27,10 +27,10 @@ export const keyFingerprint = (clusterKey: string): string =>
 
 /** One line that only the cluster key opens, and that says which key that is. */
 export const sealAuthority = (authority: Authority, clusterKey: string): string => {
-  const nonce = randomBytes(12)
-  const cipher = createCipheriv(CIPHER, bytesOf(clusterKey), nonce).setAAD(PURPOSE)
-  const body = Buffer.concat([cipher.update(JSON.stringify(authority)), cipher.final()])
-  const parts = [nonce, body, cipher.getAuthTag()].map((part) => part.toString("base64url"))
+  const nonce = randomBytes(NONCE_BYTES)
+  const sealed = encrypt(bytesOf(clusterKey), nonce, PURPOSE, Buffer.from(JSON.stringify(authority)))
+  const [body, tag] = [sealed.subarray(0, -TAG_BYTES), sealed.subarray(-TAG_BYTES)]
+  const parts = [nonce, body, tag].map((part) => part.toString("base64url"))
   return [SEAL_FORMAT, keyFingerprint(clusterKey), ...parts].join(".")
 }
 
@@ -40,20 +40,13 @@ export const openAuthority = (sealed: string, clusterKey: string): Result.Result
   const damaged = new NodeError({
     message: "The backup's certificate authority is damaged or in a newer format. Use another backup or a newer rune.",
   })
-  if (format !== SEAL_FORMAT || !nonce || !body || !tag) return Result.fail(damaged)
+  if (format !== SEAL_FORMAT || !nonce || !body || tag?.length !== TAG_BYTES) return Result.fail(damaged)
 
   const given = keyFingerprint(clusterKey)
   if (given !== needed) {
     const message = `The backup needs the cluster key with fingerprint ${needed}, and this key's is ${given}. \`rune cluster key export\` prints a cluster's present key, and a backup needs that of its own day.`
     return Result.fail(new NodeError({ message }))
   }
-  return Result.try({
-    try: () => {
-      const decipher = createDecipheriv(CIPHER, bytesOf(clusterKey), nonce, { authTagLength: 16 })
-      decipher.setAAD(PURPOSE).setAuthTag(tag)
-      const json = Buffer.concat([decipher.update(body), decipher.final()]).toString()
-      return Schema.decodeUnknownSync(Schema.fromJsonString(Authority))(json)
-    },
-    catch: () => damaged,
-  })
+  const json = decrypt(bytesOf(clusterKey), nonce, PURPOSE, Buffer.concat([body, tag]))?.toString()
+  return Result.mapError(Schema.decodeUnknownResult(Schema.fromJsonString(Authority))(json), () => damaged)
 }

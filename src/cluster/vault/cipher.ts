@@ -1,7 +1,7 @@
 import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto"
 
 const CIPHER = "aes-256-gcm"
-const TAG_BYTES = 16
+export const TAG_BYTES = 16
 export const KEY_BYTES = 32
 export const NONCE_BYTES = 12
 
