@@ -47,7 +47,7 @@ export const openDisks = Effect.fnUntraced(function* (
   return { store, history }
 })
 
-const found = Effect.fnUntraced(function* (
+const foundCluster = Effect.fnUntraced(function* (
   engine: Engine["Service"],
   identity: Identity,
   keys: ClusterKeys,
@@ -97,7 +97,7 @@ export const startControlPlane = Effect.fnUntraced(function* (
   const { members } = engine.raft.status()
   if (members.length === 1 && members[0]?.id === identity.memberId) {
     yield* Effect.promise(engine.current)
-    if (engine.state().index === 0) yield* found(engine, identity, keys, options.serviceCidr)
+    if (engine.state().index === 0) yield* foundCluster(engine, identity, keys, options.serviceCidr)
   }
   yield* checkAgainstLog(engine, options)
   const [link, time] = [yield* Link, yield* Time]

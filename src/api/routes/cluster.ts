@@ -17,10 +17,11 @@ import { submit } from "../admit.ts"
 import { checkup } from "../checkup.ts"
 import { clusterStatus } from "../cluster-status.ts"
 import { bodyReader, reader } from "../input.ts"
+import { found } from "../lookup.ts"
 import { stateAsOf } from "../past.ts"
 import type { Backend, Route } from "../route.ts"
 import { clusterKeyOf } from "../sealing/seal.ts"
-import { found, ReadQuery } from "./resources.ts"
+import { ReadQuery } from "./resources.ts"
 
 const HAND_OVER_TIMEOUT_MS = 5_000
 

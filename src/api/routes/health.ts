@@ -7,8 +7,8 @@ import { KINDS } from "../../../domain/kinds.ts"
 import type { InstanceHealth } from "../../contract/health.ts"
 import { ReadHealth } from "../../ports/health.ts"
 import { stateDespiteOutage } from "../access.ts"
+import { found } from "../lookup.ts"
 import type { Backend, Route } from "../route.ts"
-import { found } from "./resources.ts"
 
 const NODE_TIMEOUT_MS = 3_000
 const NODES_AT_ONCE = 64

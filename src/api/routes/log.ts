@@ -20,10 +20,10 @@ import { writeExport } from "../../engine/export.ts"
 import { Pace } from "../../engine/pace.ts"
 import { chained, hashOf } from "../../engine/replay.ts"
 import { stateFor } from "../access.ts"
+import { caughtUpTo } from "../catch-up.ts"
 import { Count, Flag, invalidField, reader } from "../input.ts"
 import { despiteTrims, fromPast, indexOf, isIndex, Point, type Reading, reading, ScopeFields } from "../past.ts"
 import type { Backend, Call, Route } from "../route.ts"
-import { stateAt } from "../state-at.ts"
 
 const DEFAULT_ENTRIES = 100
 
@@ -139,7 +139,7 @@ export function logRoutes(backend: Backend): Route[] {
     handle: Effect.fnUntraced(function* ({ actor, query: given }) {
       const { limit = DEFAULT_ENTRIES, wait, ...query } = yield* readQuery(given)
       if (wait && !isIndex(query.from ?? "")) return yield* Effect.fail(invalidField("wait", "needs an index in from"))
-      if (wait) yield* stateAt(backend, Number(query.from))
+      if (wait) yield* caughtUpTo(backend, Number(query.from))
       const answer = Effect.gen(function* () {
         const selected = yield* select(backend, actor, query)
         const page = yield* fromPast(() => pageOf(backend, selected, limit, query.from === undefined))

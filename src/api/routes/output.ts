@@ -20,9 +20,9 @@ import { ReadOutput } from "../../ports/output.ts"
 import { sleep } from "../../ports/time.ts"
 import { stateDespiteOutage } from "../access.ts"
 import { Count, Flag, invalidField, reader, tooLarge } from "../input.ts"
+import { found, nameOfNode } from "../lookup.ts"
 import { inTimeOrder } from "../merge.ts"
 import type { Backend, Route } from "../route.ts"
-import { found } from "./resources.ts"
 
 const MAX_OPEN = 200
 const DISCOVER_EVERY_MS = 200
@@ -108,7 +108,7 @@ export function outputRoutes(backend: Backend): Route[] {
       for await (const lines of link.stream(nodeId, ReadOutput, { ...query, instanceId }, AbortSignal.any([signal])))
         if (lines.length > 0) yield lines.map((line) => ({ ...line, instance }))
     } catch (error) {
-      const node = engine.state().nodes.get(nodeId)?.name ?? nodeId
+      const node = nameOfNode(engine.state(), nodeId)
       const text = `The output could not be read from node ${node}: ${messageOf(error)}`
       yield [{ instance, stream: "notice", text }]
     }

@@ -3,22 +3,21 @@ import * as Schema from "effect/Schema"
 import type { Right } from "../../../domain/access/model.ts"
 import { holds } from "../../../domain/access/rights.ts"
 import { commandDecoder } from "../../../domain/commands.ts"
-import { type Envelope, keyOf, type Ref } from "../../../domain/core/envelope.ts"
+import { keyOf, type Ref } from "../../../domain/core/envelope.ts"
 import { Seconds, Whole } from "../../../domain/core/fields.ts"
 import { MAX_OBJECT_BYTES } from "../../../domain/core/limits.ts"
-import { describe } from "../../../domain/core/refusal.ts"
 import type { Kind } from "../../../domain/kind.ts"
 import { ALL_KINDS, KINDS } from "../../../domain/kinds.ts"
 import type { State } from "../../../domain/state.ts"
 import { type ListQuery, MAX_PAGE_ITEMS } from "../../contract/api.ts"
-import { type Problem, problem } from "../../contract/problem.ts"
 import { stateFor } from "../access.ts"
 import { conditionOf, submitFor } from "../admit.ts"
+import { caughtUpTo } from "../catch-up.ts"
 import { Count, decodeWith, Flag, invalidField, isObject, parseJson, reader, tooLarge } from "../input.ts"
+import { found } from "../lookup.ts"
 import { Point, stateAsOf } from "../past.ts"
 import type { Backend, Call, Route } from "../route.ts"
 import { echoOf } from "../sealing/seal.ts"
-import { stateAt } from "../state-at.ts"
 import { rightsToSee, rightToRead, visibleRows } from "../visible.ts"
 
 /** A page ends early at these, so that no list holds up the server. */
@@ -47,13 +46,6 @@ const refOf = ({ params }: Call): Ref => ({ namespace: params.namespace ?? "", n
 
 /** The fields that name a resource in a spec or a command. */
 const identifying = (kind: Kind, ref: Ref): Partial<Ref> => (kind.namespaced ? ref : { name: ref.name })
-
-export const found = (kind: Kind, state: State, ref: Ref): Effect.Effect<Envelope, Problem> => {
-  const row = kind.find(state, ref)
-  return row
-    ? Effect.succeed(row)
-    : Effect.fail(problem("NotFound", `There is no ${describe({ kind: kind.name, ...ref })}.`))
-}
 
 function page(kind: Kind, state: State, rights: readonly Right[], query: ListQuery): string {
   const { limit = MAX_PAGE_ITEMS, cursor, all, service } = query
@@ -133,7 +125,7 @@ export function resourceRoutes(backend: Backend): Route[] {
         const command = { type: cast.command, spec, ...(yield* conditionOf(call)) }
         const { index, impacts } = yield* submitFor(backend, call, command, dryRun)
         const impact = impacts.at(-1)
-        const state = yield* stateAt(backend, index)
+        const state = yield* caughtUpTo(backend, index)
         // A repeat is answered without a look at rights, and must not serve as a read.
         const isShown = !dryRun && state.index >= index && holds(state, call.actor, rightToRead("get", kind, ref))
         const row = isShown ? kind.find(state, ref) : undefined

@@ -16,10 +16,10 @@ import type { RegistryCheck, Values } from "../../contract/secrets.ts"
 import { stateFor } from "../access.ts"
 import { reveal } from "../admit.ts"
 import { bodyReader, Count, invalidField, reader } from "../input.ts"
+import { found } from "../lookup.ts"
 import type { Backend, Route } from "../route.ts"
 import { ringOf } from "../sealing/seal.ts"
 import type { Plain } from "../sealing/values.ts"
-import { found } from "./resources.ts"
 
 const RevealBody = Schema.Struct({ version: Schema.optionalKey(Natural) })
 const DataQuery = Schema.Struct({ version: Count(Natural) })

@@ -16,6 +16,7 @@ import { HoldSession, type SessionGrant } from "../../ports/session.ts"
 import { currentState } from "../access.ts"
 import { submit } from "../admit.ts"
 import { decodeWith, invalidField, parseJson } from "../input.ts"
+import { nameOfNode } from "../lookup.ts"
 import type { Backend, Route, Upgrade } from "../route.ts"
 
 /** Resolves once the instance's node has taken the session. Closing the input ends it. */
@@ -27,7 +28,7 @@ async function reach(
   const left = new AbortController()
   const input = new PassThrough({ highWaterMark: STREAM_WINDOW_BYTES }).on("close", () => left.abort())
   const items = link.stream(nodeId, HoldSession, grant, left.signal, input)[Symbol.asyncIterator]()
-  const node = engine.state().nodes.get(nodeId)?.name ?? nodeId
+  const node = nameOfNode(engine.state(), nodeId)
   const first = await items.next().then(
     ({ value }): Uint8Array | Problem => value,
     ({ message }: Error) => problem("NoQuorum", `Node ${node} cannot be reached: ${message}.`),

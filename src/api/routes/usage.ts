@@ -13,9 +13,9 @@ import { type InstanceUsageReport, type NodeUsageReport, USAGE_PATHS } from "../
 import { type NodeSample, SampleUsage } from "../../ports/usage.ts"
 import { stateDespiteOutage } from "../access.ts"
 import { invalidField, reader } from "../input.ts"
+import { found, nameOfNode } from "../lookup.ts"
 import type { Backend, Route } from "../route.ts"
 import { rightsToSee, visibleRows } from "../visible.ts"
-import { found } from "./resources.ts"
 
 const SAMPLE_TIMEOUT_MS = 12_000
 const SAMPLE_AT_ONCE = 256
@@ -23,8 +23,6 @@ const SAMPLE_AT_ONCE = 256
 const Query = Schema.Struct({ namespace: Schema.optionalKey(Name), service: Schema.optionalKey(Name) })
 
 const isRunning = (instance: Instance): boolean => isLive(instance) && instance.whereabouts !== undefined
-
-const nameOf = (state: State, nodeId: string): string => state.nodes.get(nodeId)?.name ?? nodeId
 
 interface Samples {
   readonly byNode: ReadonlyMap<string, NodeSample | undefined>
@@ -47,7 +45,7 @@ export function usageRoutes(backend: Backend): Route[] {
       Effect.forEach(nodes, (node) => Effect.promise(() => ask(...node)), { concurrency: SAMPLE_AT_ONCE }),
       (answers) => ({
         byNode: new Map(answers),
-        unanswered: answers.flatMap(([id, answer]) => (answer ? [] : [nameOf(state, id)])),
+        unanswered: answers.flatMap(([id, answer]) => (answer ? [] : [nameOfNode(state, id)])),
       }),
     )
 
@@ -77,7 +75,7 @@ export function usageRoutes(backend: Backend): Route[] {
             ...usage,
             memLimitBytes: limitsOf(template.resources).memory || usage.memLimitBytes,
           }
-          return { namespace, name, serviceName: owner.name, nodeName: nameOf(state, nodeId), ...limited }
+          return { namespace, name, serviceName: owner.name, nodeName: nameOfNode(state, nodeId), ...limited }
         })
         return { json: { items, unanswered } satisfies InstanceUsageReport }
       }),

@@ -5,7 +5,7 @@ import type { Backend } from "./route.ts"
 const PATIENCE_MS = 1_000
 
 /** This server's state once it has applied `index`, which the leader may have confirmed first; or what it has by then. */
-export function stateAt({ engine, time }: Backend, index: number): Effect.Effect<State> {
+export function caughtUpTo({ engine, time }: Backend, index: number): Effect.Effect<State> {
   if (engine.state().index >= index) return Effect.succeed(engine.state())
   return Effect.callback((resume) => {
     const finish = (): void => {
