@@ -3,7 +3,7 @@ import type { Entry } from "../domain/entry.ts"
 import { type Outcome, RECEIPT_LIFETIME_MS, receiptKey, sessionKey } from "../domain/receipt/model.ts"
 import type { Draft } from "./draft.ts"
 
-export const outcomeOf = ({ index, refusal, receipt }: Entry): Outcome =>
+const outcomeOf = ({ index, refusal, receipt }: Entry): Outcome =>
   refusal ? { index, refusal } : { index, impacts: receipt?.impacts ?? [] }
 
 /** Entries sweep as they pass, so an idle cluster writes nothing. Each sweeps more than it can add. */

@@ -1,5 +1,6 @@
 import { type Actor, kindOfActor, nameOfActor } from "../core/actor.ts"
 import type { Target } from "../core/envelope.ts"
+import { titleOf } from "../core/title.ts"
 import type { Entry, Event } from "../entry.ts"
 import type { Subject, Touch } from "./model.ts"
 
@@ -13,11 +14,6 @@ export interface Card {
 export interface Account extends Card {
   readonly entry: Entry
 }
-
-export const fullName = ({ namespace, name }: Omit<Target, "kind">): string =>
-  namespace === "" ? name : `${namespace}/${name}`
-
-export const titleOf = (target: Target): string => `${target.kind} ${fullName(target)}`
 
 export const ownerOf = ({ owner, namespace }: Subject): Target | undefined =>
   owner && { kind: owner.kind, namespace, name: owner.name }

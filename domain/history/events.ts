@@ -1,6 +1,7 @@
 import { isoTime, type Moment } from "../core/envelope.ts"
+import { titleOf } from "../core/title.ts"
 import type { Event } from "../entry.ts"
-import { type Account, ownerOf, subjectFinder, titleOf } from "./account.ts"
+import { type Account, ownerOf, subjectFinder } from "./account.ts"
 import type { ResourceEvent, Subject, Touch } from "./model.ts"
 import { phraseFor, phraseForEnding, sentenceFor } from "./sentence.ts"
 

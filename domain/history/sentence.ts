@@ -1,7 +1,8 @@
 import { groupBy } from "effect/Array"
+import { fullName, titleOf } from "../core/title.ts"
 import type { Entry, Event } from "../entry.ts"
 import type { Ending } from "../instance/model.ts"
-import { type Account, fullName, namedActor, subjectFinder, titleOf } from "./account.ts"
+import { type Account, namedActor, subjectFinder } from "./account.ts"
 import type { Touch } from "./model.ts"
 
 /** An entry may hold thousands of events. */

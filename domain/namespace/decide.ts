@@ -12,7 +12,7 @@ import type { State } from "../state.ts"
 import { DEFAULT_NAMESPACE, NamespaceSpec } from "./model.ts"
 import { limitsInstances } from "./quota.ts"
 
-export const namespaceTarget = (name: string): Target => ({ kind: "namespace", namespace: "", name })
+const namespaceTarget = (name: string): Target => ({ kind: "namespace", namespace: "", name })
 
 const CONTENTS = ["services", "secrets", "configmaps"] as const
 

@@ -2,7 +2,7 @@ import * as Schema from "effect/Schema"
 import type { Reference } from "../config/reference-spec.ts"
 import { between, Choice, Name, NonEmptyText, Sensitive } from "../core/fields.ts"
 
-export const AuthFields = {
+const AuthFields = {
   type: Schema.optionalKey(Choice("basic", "token", "ecr", "helper")),
   username: Schema.optionalKey(NonEmptyText),
   password: Schema.optionalKey(Sensitive),

@@ -23,7 +23,7 @@ import { hasFallenBack, stepsFor } from "./rollout.ts"
 import { holderOf, type Layout, layoutOf, newestFirst } from "./slots.ts"
 
 /** Ended instances kept per service, for `--all` and their output. */
-export const DEFAULT_ENDED_KEPT = 5
+const DEFAULT_ENDED_KEPT = 5
 
 const refOf = ({ namespace, name }: Ref): Ref => ({ namespace, name })
 const idsOf = (instances: readonly Instance[]): string[] => instances.slice(0, SLICE_ROWS).map(({ id }) => id)

@@ -59,7 +59,7 @@ export function layoutOf(state: State, service: Service): Layout {
 }
 
 /** Made from this revision, and not on its way to another node. */
-export function embodies(state: State, instance: Instance, revision: Revision): boolean {
+function embodies(state: State, instance: Instance, revision: Revision): boolean {
   if (instance.generation !== revision.templateGeneration || instance.movingTo) return false
   const node = instance.nodeId === undefined ? undefined : state.nodes.get(instance.nodeId)
   return !(node && isDraining(node))

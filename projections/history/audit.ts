@@ -1,6 +1,7 @@
 import { kindOfActor, nameOfActor } from "../../domain/core/actor.ts"
 import { isoTime } from "../../domain/core/envelope.ts"
-import { type Account, fullName, namedActor } from "../../domain/history/account.ts"
+import { fullName } from "../../domain/core/title.ts"
+import { type Account, namedActor } from "../../domain/history/account.ts"
 import type { AuditEvent } from "../../domain/history/model.ts"
 import { sentenceFor, wordsOf } from "../../domain/history/sentence.ts"
 import { kindNamed } from "../../domain/kinds.ts"

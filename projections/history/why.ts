@@ -1,6 +1,7 @@
 import { kindOfActor } from "../../domain/core/actor.ts"
 import { type Envelope, isDeleting, isoTime, type Target } from "../../domain/core/envelope.ts"
-import { type Account, fullName, namedActor, ownerOf, subjectFinder, titleOf } from "../../domain/history/account.ts"
+import { fullName, titleOf } from "../../domain/core/title.ts"
+import { type Account, namedActor, ownerOf, subjectFinder } from "../../domain/history/account.ts"
 import { capitalised, isFailure } from "../../domain/history/events.ts"
 import { fieldChanges, phraseForField } from "../../domain/history/fields.ts"
 import type { Filter, Story, Touch } from "../../domain/history/model.ts"

@@ -1,3 +1,4 @@
+import { fullName, titleOf } from "../../domain/core/title.ts"
 import type { Applied, Client, Resources } from "../client/index.ts"
 import { type ReadOptions, type Resource, readCastFiles } from "../formats/cast-file.ts"
 import { describeFault, type Fault } from "../formats/fault.ts"
@@ -5,7 +6,6 @@ import { SPEC_KINDS } from "../formats/specs.ts"
 import { EXIT, Failure } from "./failure.ts"
 import { counted, type Format, note, print, printable, printData } from "./output.ts"
 import { awaitRollout, type Whereabouts, whereaboutsOf } from "./rollout.ts"
-import { fullName, titleOf } from "./targets.ts"
 
 const MAX_PRINTED_URLS = 50
 
@@ -34,10 +34,6 @@ export const byPlural = (resources: readonly Resource[]): Resources =>
   Object.fromEntries(
     SPEC_KINDS.map(({ plural }) => [plural, resources.filter((one) => one.plural === plural).map(({ spec }) => spec)]),
   )
-
-export async function castFiles(client: Client, paths: readonly string[], options: CastOptions = {}): Promise<void> {
-  await castAndWait(client, await readResources(paths, { defaultNamespace: client.namespace }), options)
-}
 
 /** Applies the resources as one entry, prints what that did, and follows the rollout. */
 export async function castAndWait(

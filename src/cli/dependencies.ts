@@ -1,6 +1,6 @@
+import { fullName, type Named, titleOf } from "../../domain/core/title.ts"
 import type { Client, ViewOf } from "../client/index.ts"
 import type { Column } from "./table.ts"
-import { fullName, type Ref, titleOf } from "./targets.ts"
 
 type Service = ViewOf<"services">
 
@@ -24,10 +24,10 @@ export const LINK_COLUMNS: readonly Column<Link>[] = [
 export const CAN_BE_NEEDED: readonly string[] = ["service", "secret", "configmap", "namespace"]
 
 /** From the services that the caller may see. For a namespace, those outside it that need something in it. */
-export async function linksTo(client: Client, target: Ref & { kind: string }, stale?: boolean): Promise<Link[]> {
+export async function linksTo(client: Client, target: Named & { kind: string }, stale?: boolean): Promise<Link[]> {
   if (!CAN_BE_NEEDED.includes(target.kind)) return []
   const services = (await client.list("services", { allNamespaces: true, stale })).filter(({ deletion }) => !deletion)
   if (target.kind !== "namespace") return services.flatMap(linksOf).filter((link) => titleOf(link) === titleOf(target))
-  const isInside = ({ namespace }: Ref): boolean => namespace === target.name
+  const isInside = ({ namespace }: Named): boolean => namespace === target.name
   return services.flatMap((service) => (isInside(service) ? [] : linksOf(service).filter(isInside)))
 }

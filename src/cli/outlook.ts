@@ -1,5 +1,5 @@
+import { fullName, type Named } from "../../domain/core/title.ts"
 import { type Client, isProblem, type ViewOf } from "../client/index.ts"
-import { fullName, type Ref } from "./targets.ts"
 import { unlessMissing } from "./waiting.ts"
 
 type Service = ViewOf<"services">
@@ -46,7 +46,7 @@ export class Outlook {
     return trouble
   }
 
-  async #examine(title: string, { namespace, name }: Ref): Promise<string | undefined> {
+  async #examine(title: string, { namespace, name }: Named): Promise<string | undefined> {
     const service =
       this.#known.get(fullName({ namespace, name })) ??
       (await unlessMissing(this.#client.get("services", name, { namespace })))

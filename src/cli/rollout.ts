@@ -1,3 +1,4 @@
+import { fullName, type Named } from "../../domain/core/title.ts"
 import type { Client, ViewOf } from "../client/index.ts"
 import { hostPort } from "../contract/address.ts"
 import { reasonOf } from "./columns.ts"
@@ -6,7 +7,6 @@ import { Outlook, patience } from "./outlook.ts"
 import { counted } from "./output.ts"
 import { postMortem } from "./post-mortem.ts"
 import { FEW, Progress, standingOf } from "./progress.ts"
-import { fullName, type Ref } from "./targets.ts"
 import { chances, DEFAULT_WAIT_MS, timedOut, unlessMissing } from "./waiting.ts"
 
 type Service = ViewOf<"services">
@@ -28,7 +28,11 @@ interface Setback {
 }
 
 /** Waits until every service runs or has failed, and throws if any failed. */
-export async function awaitRollout(client: Client, refs: readonly Ref[], options: RolloutOptions): Promise<Service[]> {
+export async function awaitRollout(
+  client: Client,
+  refs: readonly Named[],
+  options: RolloutOptions,
+): Promise<Service[]> {
   const { from, timeoutMs = DEFAULT_WAIT_MS, isScaling } = options
   const pending = new Map(refs.map((ref) => [fullName(ref), ref]))
   const running: Service[] = []
@@ -71,7 +75,7 @@ export async function awaitRollout(client: Client, refs: readonly Ref[], options
   throw timedOut(`the rollout of ${counted(late.length, "service")}`, late.slice(0, FEW).map(standingOf))
 }
 
-const namespacesOf = (refs: Iterable<Ref>): (string | undefined)[] => [
+const namespacesOf = (refs: Iterable<Named>): (string | undefined)[] => [
   ...new Set([...refs].map((ref) => ref.namespace)),
 ]
 
@@ -83,15 +87,15 @@ function lostSight(error: unknown): never {
 export async function listAround<Kind extends "services" | "instances">(
   client: Client,
   plural: Kind,
-  refs: Iterable<Ref>,
+  refs: Iterable<Named>,
 ): Promise<ViewOf<Kind>[]> {
   const namespaces = namespacesOf(refs)
   if (namespaces.length > FEW) return client.list(plural, { allNamespaces: true })
   return (await Promise.all(namespaces.map((namespace) => client.list(plural, { namespace })))).flat()
 }
 
-async function readServices(client: Client, wanted: ReadonlyMap<string, Ref>): Promise<Service[]> {
-  const read = ({ name, namespace }: Ref): Promise<Service | undefined> =>
+async function readServices(client: Client, wanted: ReadonlyMap<string, Named>): Promise<Service[]> {
+  const read = ({ name, namespace }: Named): Promise<Service | undefined> =>
     unlessMissing(client.get("services", name, { namespace }))
   const found = await (wanted.size > FEW
     ? listAround(client, "services", wanted.values())
@@ -115,7 +119,7 @@ async function explainFailures(client: Client, failed: readonly Setback[]): Prom
   return new Failure([...accounts.flat(), advice].join("\n"))
 }
 
-export interface Whereabouts extends Ref {
+export interface Whereabouts extends Named {
   readonly urls: readonly string[]
   /** The image, if a node ran its own build of it. */
   readonly localImage?: string
@@ -123,7 +127,8 @@ export interface Whereabouts extends Ref {
 
 export async function whereaboutsOf(client: Client, services: readonly Service[]): Promise<Whereabouts[]> {
   const notable = services.filter(({ image, ports, scale }) => scale > 0 && (image || ports?.length))
-  const own = ({ name, namespace }: Ref): Promise<Instance[]> => client.list("instances", { namespace, service: name })
+  const own = ({ name, namespace }: Named): Promise<Instance[]> =>
+    client.list("instances", { namespace, service: name })
   const all = await (notable.length > FEW ? listAround(client, "instances", notable) : Promise.all(notable.map(own)))
   const byService = new Map(services.map((service): [string, Instance[]] => [service.id, []]))
   for (const instance of all.flat())

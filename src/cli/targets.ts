@@ -36,15 +36,6 @@ export function serviceName(word: string): string {
   return name
 }
 
-export interface Ref {
-  readonly namespace?: string
-  readonly name: string
-}
-
-export const fullName = ({ namespace, name }: Ref): string => (namespace ? `${namespace}/${name}` : name)
-
-export const titleOf = (target: Ref & { readonly kind: string }): string => `${target.kind} ${fullName(target)}`
-
 /** From `NAME`, `service/NAME` or `instance/NAME`. */
 export function parseWorkload(word: string): { kind?: "service" | "instance"; name: string } {
   if (!word.includes("/")) return { name: word }

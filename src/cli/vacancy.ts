@@ -1,10 +1,10 @@
+import { fullName, type Named } from "../../domain/core/title.ts"
 import type { Client, ViewOf } from "../client/index.ts"
 import { reasonOf } from "./columns.ts"
 import { Failure } from "./failure.ts"
 import { patience } from "./outlook.ts"
 import { counted, note } from "./output.ts"
 import { listAround } from "./rollout.ts"
-import { fullName, type Ref } from "./targets.ts"
 import { chances, type Patience, timedOut, unlessMissing } from "./waiting.ts"
 
 type Instance = ViewOf<"instances">
@@ -21,9 +21,9 @@ function obstacleTo(service: Service, instances: readonly Instance[]): string | 
 }
 
 /** Waits until a draining node has no instances, and throws once all that are left cannot move. */
-export async function awaitVacancy(client: Client, node: Ref & { id: string }, waiting: Patience): Promise<void> {
+export async function awaitVacancy(client: Client, node: Named & { id: string }, waiting: Patience): Promise<void> {
   const hasLasted = patience()
-  const evicted = new Map<string, Ref>()
+  const evicted = new Map<string, Named>()
   let lines: string[] = []
   for await (const _ of chances(client, waiting)) {
     const present = await unlessMissing(client.get("nodes", node.id))

@@ -12,7 +12,7 @@ export interface ValueFlags {
 }
 
 /** A file, or for `-` standard input, byte for byte. */
-export async function readValue(path: string): Promise<Buffer> {
+async function readValue(path: string): Promise<Buffer> {
   const chunks: Buffer[] = []
   let bytes = 0
   try {

@@ -16,7 +16,7 @@ const CHECK_EVERY_MS = 100
 type Step = { readonly change: MemberChange } | { readonly command: Tagged; readonly cause: number }
 
 /** What would bring Raft's members closer to the servers in the log, most urgent first. */
-export function membershipSteps(state: State, { id, members, peers }: Status): Step[] {
+function membershipSteps(state: State, { id, members, peers }: Status): Step[] {
   const servers = state.nodes.within("role", "server")
   const staying = servers.filter((node) => !isVacated(state, node))
   const roleOf = (node: Node): string | undefined => members.find((member) => member.id === memberIdOf(node))?.role

@@ -59,7 +59,7 @@ export async function* writeBackup(
 }
 
 /** Throws, at the latest at its end, if the file is not a whole backup. */
-export async function* readBackup(file: FileHandle): AsyncGenerator<Part> {
+async function* readBackup(file: FileHandle): AsyncGenerator<Part> {
   const { size } = await file.stat()
   const damaged = new Error("The backup is truncated or damaged. Use another copy.")
   let position = 0

@@ -48,7 +48,7 @@ export const lostLog = (dataDir: string, what: string): NodeError =>
       "If not, restore a backup with `rune cluster restore`.",
   })
 
-export const storageFailure = (dataDir: string, { reason, message }: StorageError): NodeError =>
+const storageFailure = (dataDir: string, { reason, message }: StorageError): NodeError =>
   reason === "Damaged"
     ? lostLog(dataDir, `The log in ${dataDir} is damaged: ${message}.`)
     : new NodeError({ message: `Cannot open the log in ${dataDir}: ${message}` })

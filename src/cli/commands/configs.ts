@@ -1,12 +1,12 @@
 import { isUtf8 } from "node:buffer"
 import type { CommandInput } from "../../../domain/commands.ts"
 import type { ConfigKind } from "../../../domain/config/reference-spec.ts"
+import { titleOf } from "../../../domain/core/title.ts"
 import type { Client } from "../../client/index.ts"
 import { EXIT, Failure } from "../failure.ts"
 import { type Format, print, printData } from "../output.ts"
 import { clientFor, type SessionOptions } from "../session.ts"
 import { type Column, table } from "../table.ts"
-import { titleOf } from "../targets.ts"
 import { type ValueFlags, valuesOf } from "../values.ts"
 import { unlessMissing } from "../waiting.ts"
 

@@ -1,3 +1,4 @@
+import { type Named, titleOf } from "../../../domain/core/title.ts"
 import type { Client, Plural, ViewOf } from "../../client/index.ts"
 import { KIND_FACTS } from "../../client/kinds.ts"
 import { confirmed } from "../confirm.ts"
@@ -6,7 +7,7 @@ import { EXIT, Failure, misuse } from "../failure.ts"
 import { unlessHidden } from "../outlook.ts"
 import { counted, note, print } from "../output.ts"
 import { clientFor, type SessionOptions } from "../session.ts"
-import { parseNamedTarget, type Ref, titleOf } from "../targets.ts"
+import { parseNamedTarget } from "../targets.ts"
 import { awaitVacancy } from "../vacancy.ts"
 import { DEFAULT_WAIT_MS, eventually, timedOut, unlessMissing } from "../waiting.ts"
 
@@ -67,7 +68,7 @@ function takenAlong(view: ViewOf<Plural>): string {
 }
 
 /** What runs goes on running without its dependency, but its next rollout would wait for ever. */
-async function spareDependants(client: Client, target: Ref & { kind: string }, force?: boolean): Promise<void> {
+async function spareDependants(client: Client, target: Named & { kind: string }, force?: boolean): Promise<void> {
   const links = await linksTo(client, target).catch(unlessHidden)
   const names = new Set(links?.filter(({ optional }) => !optional).map(({ from }) => from))
   if (names.size === 0) return

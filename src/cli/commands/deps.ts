@@ -1,10 +1,11 @@
+import { fullName, titleOf } from "../../../domain/core/title.ts"
 import { KIND_FACTS } from "../../client/kinds.ts"
 import { CAN_BE_NEEDED, LINK_COLUMNS, type Link, linksOf, linksTo, stateOf } from "../dependencies.ts"
 import { EXIT, Failure, misuse } from "../failure.ts"
 import { type Format, note, print, printData } from "../output.ts"
 import { clientFor, type SessionOptions } from "../session.ts"
 import { table } from "../table.ts"
-import { fullName, parseNamedTarget, serviceName, titleOf } from "../targets.ts"
+import { parseNamedTarget, serviceName } from "../targets.ts"
 
 interface Options extends SessionOptions {
   readonly output: Format

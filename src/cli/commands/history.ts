@@ -1,10 +1,11 @@
+import { titleOf } from "../../../domain/core/title.ts"
 import { quoted } from "../../../domain/history/fields.ts"
 import type { Difference, Point, Verification } from "../../client/index.ts"
 import { confirmed } from "../confirm.ts"
 import { Failure } from "../failure.ts"
 import { note, pourItems, print, printable, printData } from "../output.ts"
 import { clientFor } from "../session.ts"
-import { parseNamedTarget, titleOf } from "../targets.ts"
+import { parseNamedTarget } from "../targets.ts"
 import { lineOf, type ScopeOptions, scopeOf } from "./log.ts"
 
 export async function why(

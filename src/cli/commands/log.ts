@@ -1,10 +1,11 @@
+import { fullName } from "../../../domain/core/title.ts"
 import type { AuditEvent, Client, LogEntry, LogQuery, Point, ResourceEvent, Scope } from "../../client/index.ts"
 import { KIND_FACTS } from "../../client/kinds.ts"
 import { misuse } from "../failure.ts"
 import { type Format, note, pour, pourItems, print, printable, printData, toYaml } from "../output.ts"
 import { clientFor, type SessionOptions } from "../session.ts"
 import { type Column, Table } from "../table.ts"
-import { fullName, parseTarget } from "../targets.ts"
+import { parseTarget } from "../targets.ts"
 
 export interface ScopeOptions extends SessionOptions {
   readonly output: Format

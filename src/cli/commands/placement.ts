@@ -1,3 +1,4 @@
+import { fullName, type Named } from "../../../domain/core/title.ts"
 import type { Move } from "../../../domain/instance/rebalance.ts"
 import type { Availability } from "../../../domain/node/model.ts"
 import type { Client } from "../../client/index.ts"
@@ -6,7 +7,6 @@ import { type Format, note, print, printData } from "../output.ts"
 import { awaitRollout } from "../rollout.ts"
 import { clientFor, type SessionOptions } from "../session.ts"
 import { type Column, table } from "../table.ts"
-import { fullName, type Ref } from "../targets.ts"
 import { awaitVacancy } from "../vacancy.ts"
 import { DEFAULT_WAIT_MS } from "../waiting.ts"
 
@@ -67,7 +67,7 @@ export async function rebalance(options: RebalanceOptions): Promise<void> {
   if (moves.length === 0) return note("No move would even out the nodes.")
   if (options.dryRun) return note("Nothing was moved (dry run).")
 
-  const services = new Map<string, Ref>()
+  const services = new Map<string, Named>()
   const refusals: Failure[] = []
   let from = 0
   const make = async ({ namespace, name, to }: Move): Promise<void> => {

@@ -1,10 +1,11 @@
 import { MAX_SCALE } from "../../../domain/core/limits.ts"
+import { fullName } from "../../../domain/core/title.ts"
 import { type Applied, type Client, type CommandInput, isProblem } from "../../client/index.ts"
 import { EXIT, Failure, misuse } from "../failure.ts"
 import { print } from "../output.ts"
 import { awaitRollout } from "../rollout.ts"
 import { clientFor, type SessionOptions } from "../session.ts"
-import { fullName, parseNamedTarget, serviceName } from "../targets.ts"
+import { parseNamedTarget, serviceName } from "../targets.ts"
 
 interface Options extends SessionOptions {
   readonly wait: boolean

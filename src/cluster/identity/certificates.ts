@@ -7,7 +7,7 @@ import type { CertifiedKey } from "../../contract/join.ts"
 import { generateKey, publicKeyOf } from "./keys.ts"
 
 const DAY_MS = 24 * 60 * 60 * 1000
-export const DEFAULT_LIFETIME_MS = 90 * DAY_MS
+const DEFAULT_LIFETIME_MS = 90 * DAY_MS
 const CA_LIFETIME_MS = 100 * 365 * DAY_MS
 /** A node whose clock is behind must still accept a new certificate. */
 const BACKDATE_MS = DAY_MS

@@ -29,7 +29,7 @@ type Reply<Value> = { readonly value: Value } | VaultFailure
 type Secrets = [source: string, values: [key: string, value: Uint8Array][]][]
 
 export const OpenSecrets: Method<Question, Reply<Secrets>> = { name: "vault-secrets", callers: "nodes" }
-export const OpenPullAuth: Method<Question, Reply<PullAuth | undefined>> = { name: "vault-pull", callers: "nodes" }
+const OpenPullAuth: Method<Question, Reply<PullAuth | undefined>> = { name: "vault-pull", callers: "nodes" }
 
 type Opener<Value> = (state: State, ring: Ring, instance: Instance, question: Question) => Result.Result<Value, string>
 
