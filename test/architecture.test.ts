@@ -18,9 +18,9 @@ const ARROWS = {
   "src/client": ["domain", "src/contract"],
   "src/formats": ["domain", "src/contract"],
   "src/testing": ["domain", "projections"],
-  "src/api": [...GROUND, "src/engine", ...WORK],
+  "src/api": [...GROUND, "src/engine", "src/cluster"],
   "src/node": [...GROUND, "src/engine", ...WORK, "src/api", "src/formats"],
-  "src/cli": ["domain", "src/contract", "src/ports", "src/client", "src/formats", "src/node", "package.json"],
+  "src/cli": ["domain", "src/contract", "src/client", "src/formats", "src/node", "package.json"],
 }
 
 const folderOf = (path) =>
@@ -35,13 +35,25 @@ const sources = ["domain", "projections", "raft", "src"].flatMap((top) =>
     .map((name) => join(top, name)),
 )
 
+/** The group before the specifier is there only if the import is made as soon as its file is loaded. */
+const IMPORT = /(?:(^import |^(?:import|export) (?!type )[^"=]*? from )|\bfrom |\bimport\()"([^"]+)"/gm
+
 const imports = sources.flatMap((file) =>
-  Array.from(readFileSync(file, "utf8").matchAll(/(?:\bfrom |^import |\bimport\()"([^"]+)"/gm), ([, specifier]) => ({
+  Array.from(readFileSync(file, "utf8").matchAll(IMPORT), ([, eager, specifier]) => ({
     file,
     specifier,
     target: specifier.startsWith(".") ? relative(".", join(dirname(file), specifier)) : undefined,
+    isEager: eager !== undefined,
   })),
 )
+
+/** The file, and all of ours that loading it loads. */
+function loadedWith(entry) {
+  const loaded = new Set([entry])
+  for (const file of loaded)
+    for (const one of imports) if (one.file === file && one.isEager && one.target) loaded.add(one.target)
+  return [...loaded]
+}
 
 const offenders = (breaks) => imports.filter(breaks).map(({ file, specifier }) => `${file} imports ${specifier}`)
 
@@ -59,6 +71,7 @@ describe("imports", () => {
       file: "projections/fold.ts",
       specifier: "./draft.ts",
       target: "projections/draft.ts",
+      isEager: true,
     })
     expect([...new Set(sources.map(folderOf))].sort()).toEqual(Object.keys(ARROWS).sort())
   })
@@ -66,6 +79,21 @@ describe("imports", () => {
   it("follow the arrows between folders", () => {
     const allowed = (file) => [folderOf(file), ...ARROWS[folderOf(file)]]
     expect(offenders(({ file, target }) => target && !allowed(file).includes(folderOf(target)))).toEqual([])
+  })
+
+  it("load a command only when it is run", () => {
+    const loaded = loadedWith("src/cli/main.ts")
+    expect(loaded).toContain("src/cli/node-menu.ts")
+    expect(loaded.filter((file) => file.startsWith("src/cli/commands/"))).toEqual([])
+  })
+
+  it("load a node's code only for the commands that work on its host", () => {
+    const loadsNode = (file) => loadedWith(file).some((one) => folderOf(one) === "src/node")
+    expect(sources.filter((file) => folderOf(file) === "src/cli" && loadsNode(file)).sort()).toEqual([
+      "src/cli/commands/node.ts",
+      "src/cli/commands/repair.ts",
+      "src/cli/commands/replay.ts",
+    ])
   })
 
   it("run one way inside the domain", () => {

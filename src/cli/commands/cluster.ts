@@ -1,5 +1,5 @@
 import type { Client, ClusterStatus } from "../../client/index.ts"
-import { writeAtomically } from "../../ports/files.ts"
+import { writeAtomically } from "../../contract/atomic-write.ts"
 import { asFailure, Failure } from "../failure.ts"
 import { type Format, note, print, printData } from "../output.ts"
 import { clientFor, type SessionOptions } from "../session.ts"
