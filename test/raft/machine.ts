@@ -1,4 +1,5 @@
 import * as Result from "effect/Result"
+import { collect } from "../support/collect.ts"
 
 export const bytes = (text) => new TextEncoder().encode(text)
 export const text = (data) => new TextDecoder().decode(data)
@@ -7,12 +8,6 @@ export const reasonOf = (result) => (Result.isFailure(result) ? result.failure.r
 
 export async function* streamOf(chunks) {
   yield* chunks
-}
-
-export async function collect(chunks) {
-  const all = []
-  for await (const chunk of chunks) all.push(chunk)
-  return all
 }
 
 /** A state machine whose state is the list of all data applied, and whose snapshot has a chunk for each. */

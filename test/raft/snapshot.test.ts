@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest"
+import { collect } from "../support/collect.ts"
 import { Cluster, KiB, MiB, watch } from "./cluster.ts"
-import { bytes, collect, ListMachine, streamOf, voters } from "./machine.ts"
+import { bytes, ListMachine, streamOf, voters } from "./machine.ts"
 
 const bulk = (count) => Array.from({ length: count }, (_, number) => Buffer.alloc(600 * KiB, `item ${number}`))
 const piecesTo = (cluster, id) => cluster.sent.filter(({ to, piece }) => to === id && piece !== undefined)

@@ -8,8 +8,9 @@ import * as Result from "effect/Result"
 import { Level } from "level"
 import { describe, expect, it, onTestFinished } from "vitest"
 import { initialise, inspect, memoryStore, openLevelStore } from "../../raft/index.ts"
+import { collect } from "../support/collect.ts"
 import { describeWith } from "../support/needs.ts"
-import { bytes, collect, reasonOf, streamOf, text, voters } from "./machine.ts"
+import { bytes, reasonOf, streamOf, text, voters } from "./machine.ts"
 
 async function scratch() {
   const folder = await mkdtemp(join(tmpdir(), "raft-store-"))

@@ -4,8 +4,9 @@ import { afterAll, beforeAll, describe, expect, it } from "vitest"
 import { parse } from "yaml"
 import { type Client, connect } from "../../../src/client/index.ts"
 import { DENIALS_PER_WINDOW } from "../../../src/engine/denial-budget.ts"
+import { collect } from "../../support/collect.ts"
 import { startDev } from "../../support/rune.ts"
-import { collect, rejectionOf } from "../client/fake-server.ts"
+import { rejectionOf } from "../client/fake-server.ts"
 
 let dev: Awaited<ReturnType<typeof startDev>>
 let admin: Client

@@ -4,14 +4,9 @@ import { readdirSync, readFileSync, statSync } from "node:fs"
 import { join } from "node:path"
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest"
 import { connect } from "../../../src/client/index.ts"
+import { collect } from "../../support/collect.ts"
 import { RUNE, RuneNode, startDev } from "../../support/rune.ts"
 import { until } from "../../support/until.ts"
-
-async function collect(items) {
-  const all = []
-  for await (const item of items) all.push(item)
-  return all
-}
 
 function fingerprintOf(folder) {
   const hash = createHash("sha256")

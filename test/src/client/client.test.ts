@@ -5,7 +5,8 @@ import { Client } from "../../../src/client/index.ts"
 import { KIND_FACTS } from "../../../src/client/kinds.ts"
 import { Servers, serverUrl } from "../../../src/client/servers.ts"
 import { problem } from "../../../src/contract/problem.ts"
-import { applied, collect, deadUrl, fakeServer, hangUp, noQuorum, rejectionOf } from "./fake-server.ts"
+import { collect } from "../../support/collect.ts"
+import { applied, deadUrl, fakeServer, hangUp, noQuorum, rejectionOf } from "./fake-server.ts"
 
 const clientOf = (urls, options = {}) => new Client({ servers: urls, token: "secret", ...options })
 

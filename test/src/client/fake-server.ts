@@ -46,9 +46,3 @@ export const rejectionOf = (promise) =>
     () => Promise.reject(new Error("It did not fail.")),
     (error) => error,
   )
-
-export async function collect(iterable, count = Infinity) {
-  const items = []
-  for await (const item of iterable) if (items.push(item) === count) break
-  return items
-}

@@ -15,6 +15,7 @@ import { Past } from "../../../src/engine/past.ts"
 import { replayOffline, verifyOffline } from "../../../src/node/replay.ts"
 import { systemTime } from "../../../src/ports/time.ts"
 import { happen, happenings, World } from "../../../src/testing/index.ts"
+import { collect } from "../../support/collect.ts"
 import { removeDir, scratchDir } from "../../support/rune.ts"
 import { memoryShelf } from "../../support/shelf.ts"
 import { until } from "../../support/until.ts"
@@ -77,12 +78,6 @@ function busyWorld(changes, pauseMs = 0) {
     world.submit({ type: "ApplyService", spec: { name: `s${count % 5}`, image: `app:${count}`, scale: 0 } })
   }
   return world
-}
-
-async function collect(items) {
-  const all = []
-  for await (const item of items) all.push(item)
-  return all
 }
 
 const rowsOf = (state) => JSON.stringify([state.index, state.time, [...everyRow(state)]])

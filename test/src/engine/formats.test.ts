@@ -9,17 +9,12 @@ import { Ledger } from "../../../src/engine/ledger.ts"
 import { readSnapshot, writeSnapshot } from "../../../src/engine/snapshot.ts"
 import { EMPTY_STATE_HASH, rehash } from "../../../src/engine/state-hash.ts"
 import { happen, happenings, World } from "../../../src/testing/index.ts"
+import { collect } from "../../support/collect.ts"
 
 function ledgerOf(entries, batchSize, ledger = new Ledger()) {
   for (let at = 0; at < entries.length; at += batchSize)
     ledger.apply(encodeBatch(entries.slice(at, at + batchSize), ledger.edition.chainHash))
   return ledger
-}
-
-async function collect(chunks) {
-  const all = []
-  for await (const chunk of chunks) all.push(chunk)
-  return all
 }
 
 describe("a batch", () => {
