@@ -2,12 +2,9 @@ import { IncomingMessage, type RequestListener, ServerResponse } from "node:http
 import type { Socket } from "node:net"
 import type { Duplex } from "node:stream"
 import { pipeline } from "node:stream/promises"
-import { SESSION_PROTOCOL } from "../contract/session.ts"
+import { KEEP_ALIVE_AFTER_MS, SESSION_PROTOCOL } from "../contract/session.ts"
 import type { Cancel } from "../ports/time.ts"
 import type { Upgrade } from "./route.ts"
-
-/** Finds a caller whose machine has vanished. */
-const KEEP_ALIVE_AFTER_MS = 15_000
 
 /** Node would take the body from every request that offers an upgrade, as some clients do for HTTP/2 unasked. */
 export class ApiRequest extends IncomingMessage {

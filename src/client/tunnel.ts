@@ -4,6 +4,7 @@ import {
   COMMAND_HEADER,
   HTTP2_OPTIONS,
   INSTANCE_HEADER,
+  KEEP_ALIVE_AFTER_MS,
   MAX_SESSION_COMMAND_BYTES,
   REASON_HEADER,
   SESSION_PATH,
@@ -13,7 +14,6 @@ import {
 import type { Connection } from "./connection.ts"
 import { type RuneError, runeError } from "./error.ts"
 
-const KEEP_ALIVE_AFTER_MS = 15_000
 const BROKE_OFF = "The session broke off: its token is no longer good, or a server or the node has gone."
 
 /** Which instance a session enters. */

@@ -44,3 +44,6 @@ export const HTTP2_OPTIONS = {
   maxSessionMemory: 128,
   settings: { initialWindowSize: STREAM_WINDOW_BYTES, maxConcurrentStreams: MAX_STREAMS_PER_SESSION },
 } as const
+
+/** Finds a peer whose machine has vanished. */
+export const KEEP_ALIVE_AFTER_MS = 15_000

@@ -2,6 +2,7 @@ import pLimit from "p-limit"
 import type { ServerVerdict } from "../contract/history.ts"
 import type { Link, Method } from "../ports/link.ts"
 import type { Cancel, Time } from "../ports/time.ts"
+import { whenApplied } from "./applied.ts"
 import type { Archive } from "./archive.ts"
 import type { Ledger } from "./ledger.ts"
 import { Pace } from "./pace.ts"
@@ -20,18 +21,6 @@ type Verdict = Omit<ServerVerdict, "name">
 export const InspectHistory: Method<Claim, Verdict> = { name: "history-inspect", callers: "servers" }
 
 const LAG_PATIENCE_MS = 5_000
-
-function applied(ledger: Ledger, time: Time["Service"], index: number): Promise<void> {
-  return new Promise((resolve) => {
-    const finish = (): void => {
-      for (const stop of stops) stop()
-      resolve()
-    }
-    const check = (): void => (ledger.edition.state.index >= index ? finish() : undefined)
-    const stops = [time.after(LAG_PATIENCE_MS, finish), ledger.subscribe(check)]
-    check()
-  })
-}
 
 /** Checks this server's chain, and that both its replay and its live state agree with the claim. */
 async function inspect(archive: Archive, claim: Claim, pace: Pace, signal: AbortSignal): Promise<Verdict> {
@@ -55,7 +44,7 @@ export function serveInspections(
 
   async function* verdictOn(claim: Claim, signal: AbortSignal): AsyncGenerator<Verdict> {
     const { index } = claim
-    await applied(ledger, time, index)
+    await new Promise<void>((resolve) => whenApplied(ledger, time, index, LAG_PATIENCE_MS, resolve))
     const { completeThrough } = archive.history
     if (completeThrough < index || ledger.edition.state.index < index || archive.origin.index > index) {
       yield { verdict: "unchecked", message: `It has entries ${archive.origin.index + 1} to ${completeThrough}.` }

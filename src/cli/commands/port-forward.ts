@@ -1,5 +1,6 @@
 import { once } from "node:events"
-import { type AddressInfo, createServer, isIP, isIPv6, type Server } from "node:net"
+import { type AddressInfo, createServer, isIP, type Server } from "node:net"
+import { hostPort } from "../../contract/address.ts"
 import { asFailure, EXIT, Failure, misuse } from "../failure.ts"
 import { note, print } from "../output.ts"
 import { clientFor, type SessionOptions } from "../session.ts"
@@ -46,7 +47,7 @@ export async function portForward(target: string, ports: readonly string[], opti
     const server = await listen(bind, local)
     server.on("connection", (socket) => session.carry(socket, remote).catch((error) => note(asFailure(error).message)))
     const { port } = server.address() as AddressInfo
-    print(`Forwarding ${isIPv6(bind) ? `[${bind}]` : bind}:${port} to port ${remote} of instance ${session.instance}`)
+    print(`Forwarding ${hostPort(bind, port)} to port ${remote} of instance ${session.instance}`)
   }
   throw new Failure((await session.ended).message)
 }
