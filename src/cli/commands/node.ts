@@ -2,6 +2,7 @@ import { join, resolve } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
+import { quote } from "shlex"
 import { decoder, explain } from "../../../domain/core/decode.ts"
 import { Labels, Name } from "../../../domain/core/fields.ts"
 import { ServiceCidr } from "../../../domain/network/model.ts"
@@ -91,7 +92,7 @@ async function welcome(dataDir: string, resources: readonly Resource[]): Promise
     ? ["get services", `logs ${service}`, `restart ${service}`, "log list"]
     : ["cast FILE", "status"]
   const rune = process.env.npm_lifecycle_event ? "npx rune" : "rune"
-  const setUp = dataDir === devDataDir() ? [] : [`export RUNE_CLI_CONFIG=${JSON.stringify(config)}`]
+  const setUp = dataDir === devDataDir() ? [] : [`export RUNE_CLI_CONFIG=${quote(config)}`]
   const lines = [...setUp, ...commands.map((command) => `${rune} ${command}`)]
   note(
     `\nIn another terminal, try:\n${lines.map((line) => `  ${line}\n`).join("")}Ctrl-C stops the node and its workloads.`,

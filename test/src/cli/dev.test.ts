@@ -1,8 +1,8 @@
-import { spawn } from "node:child_process"
+import { execFileSync, spawn } from "node:child_process"
 import { statSync } from "node:fs"
 import { join } from "node:path"
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest"
-import { RUNE, startDev } from "../../support/rune.ts"
+import { RUNE, RuneNode, startDev } from "../../support/rune.ts"
 import { until } from "../../support/until.ts"
 import { deadUrl } from "../client/fake-server.ts"
 import { shell, sleeper } from "./workloads.ts"
@@ -168,4 +168,12 @@ describe("the cluster", () => {
     expect(statSync(join(dev.home, "saved")).mode & 0o777).toBe(0o600)
     expect((await rune("cluster key export")).stdout).toMatch(/^[\w+/]{43}=\n$/)
   })
+})
+
+it("suggests a command that a shell reads as it was meant", async () => {
+  const node = new RuneNode({ home: dev.home, name: "my $data", args: ["dev", "--api", "127.0.0.1:0"] })
+  onTestFinished(() => node.destroy())
+  await node.start()
+  const [line] = await until("it has welcomed us", () => /export .*\n/.exec(node.output))
+  expect(execFileSync("sh", ["-c", `${line}printenv RUNE_CLI_CONFIG`], { encoding: "utf8" })).toBe(`${node.config}\n`)
 })
