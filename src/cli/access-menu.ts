@@ -95,7 +95,10 @@ function addAdminCommands(admin: Command): void {
     ),
   )
     .option("--name <name>", "the token's name (default: made from the subject's)")
-    .option("--subject-id <subject>", "a user, or service:NAME (default: the user called --name)")
+    .option(
+      "--subject-id <subject>",
+      "a user, or service:NAME (default: the user called --name, a new one with --policy, or you)",
+    )
     .addOption(policyFlag("create the subject with this policy, if it does not exist"))
     .option("--refresh", "make a refresh token, for `rune login`; --ttl (30d) then counts from its last use")
     .action(lazily(loadAdmin, "createToken"))

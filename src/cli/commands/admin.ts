@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto"
-import type { Client, Plural, TokenRequest } from "../../client/index.ts"
+import { type Client, isProblem, type Plural, type TokenRequest } from "../../client/index.ts"
 import { KIND_FACTS } from "../../client/kinds.ts"
 import { writeAtomically } from "../../contract/atomic-write.ts"
-import { EXIT, Failure, misuse } from "../failure.ts"
+import { EXIT, Failure } from "../failure.ts"
 import { note, print } from "../output.ts"
 import { clientFor, type SessionOptions } from "../session.ts"
 
@@ -23,9 +23,11 @@ const subjectIn = (word: string): Subject => ({
   subjectId: word.replace(/^(user|service):/, ""),
 })
 
+const unique = (stem: string): string => `${stem.slice(0, 56).replace(/-$/, "")}-${randomBytes(3).toString("hex")}`
+
 async function issue(client: Client, subject: Subject, options: TokenOptions): Promise<void> {
   const { policy: policies, refresh, ttl, description, outFile } = options
-  const name = options.name ?? `${subject.subjectId.slice(0, 56).replace(/-$/, "")}-${randomBytes(3).toString("hex")}`
+  const name = options.name ?? unique(subject.subjectId)
   const kind = refresh ? "refresh" : "static"
   const terms = {
     ...subject,
@@ -41,13 +43,19 @@ async function issue(client: Client, subject: Subject, options: TokenOptions): P
   }
   if (outFile === undefined) for await (const line of credential()) process.stdout.write(line)
   else await writeAtomically(outFile, credential(), 0o600)
-  note(`The credential is not shown again. \`rune admin token revoke ${name}\` ends it.`)
+  const holder = `${subject.subjectType}:${subject.subjectId}`
+  note(`The credential acts as ${holder}, and is not shown again. \`rune admin token revoke ${name}\` ends it.`)
 }
 
+/** A misspelt `--name` must not hand out the caller's rights, so the caller is the subject only if nobody is named. */
 export async function createToken(options: TokenOptions): Promise<void> {
-  const subject = options.subjectId ?? options.name
-  if (subject === undefined) throw misuse("Whose token? Give --subject-id, or a user's name as --name.")
-  await issue(await clientFor(options), subjectIn(subject), options)
+  const client = await clientFor(options)
+  const { subjectId, name, policy } = options
+  const subject = subjectId ?? name ?? (policy ? unique("user") : (await client.access.whoami()).actor)
+  await issue(client, subjectIn(subject), options).catch((error: unknown) => {
+    if (!isProblem(error, "NotFound")) throw error
+    throw new Failure(`${error.message} Create it with --policy, or name another with --subject-id.`, EXIT.notFound)
+  })
 }
 
 export async function createService(

@@ -50,6 +50,21 @@ it("an admin makes a policy, a user and a token, and takes them away", async () 
   expect(await rune("get nodes", asAda)).toMatchObject({ code: 3, stderr: expect.stringContaining("not valid") })
 })
 
+it("a token that names nobody is the caller's, or with --policy a new user's", async () => {
+  const holderOf = async (line) =>
+    JSON.parse(await ok("whoami -o json", { RUNE_TOKEN: await ok(line), RUNE_CLI_CONFIG: "" }))
+  expect(await holderOf("admin token create --ttl 1h")).toMatchObject({ actor: "user:admin", policies: ["root"] })
+  expect(await holderOf("admin token create --policy readonly")).toMatchObject({
+    actor: expect.stringMatching(/^user:user-[0-9a-f]{6}$/),
+    policies: ["readonly"],
+  })
+  expect(await rune("admin token create --name nobody")).toEqual({
+    code: 4,
+    stdout: "",
+    stderr: 'There is no user "nobody". Create it with --policy, or name another with --subject-id.\n',
+  })
+})
+
 it("a rule that could never match is refused", async () => {
   const file = dev.write("typo.yaml", "policy: {name: typo, rules: [{resource: service, verbs: [get]}]}")
   expect(await rune(`lint ${file}`)).toMatchObject({ code: 6, stderr: expect.stringContaining('"services"') })
