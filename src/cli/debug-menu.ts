@@ -40,6 +40,7 @@ export function addDebugCommands(program: Command): void {
     .option("--timestamps", "begin each line with its time; for containers")
     .option("--prefix", "begin each line with its instance's name (default: when there are several)")
     .option("--no-prefix", "never do that")
+    .option("--no-color", "add no colour, which is never added")
     .addOption(outputFlag(["table", "json"]))
     .action(lazily(() => import("./commands/logs.ts"), "logs"))
 

@@ -13,7 +13,8 @@ import { addWorkloadCommands } from "./workload-menu.ts"
 /** Flags that Rune has, or that the interface reserves. They are refused by name rather than taken for typos. */
 const FUTURE_FLAGS = new Set(
   `--release --set -f --values --adopt --atomic --tag -d --detach
-   --query --field-selector --sort-by --show-labels`.split(/\s+/),
+   --query --field-selector --sort-by --show-labels --limit --force --fix --format
+   --detail -w --watch --since -v --log-level`.split(/\s+/),
 )
 
 function reportMisuse(text: string): void {

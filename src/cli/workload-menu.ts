@@ -48,6 +48,7 @@ function addFileCommands(program: Command): void {
     .addOption(detachFlag())
     .addOption(timeoutFlag())
     .option("--create-namespace", "create missing namespaces, as a cast always does")
+    .option("-y, --yes", "do not ask, as a cast never does")
     .addOption(outputFlag())
     .action(lazily(() => import("./commands/cast.ts"), "cast"))
 
@@ -58,6 +59,8 @@ function addFileCommands(program: Command): void {
   )
     .argument("<paths...>", PATHS)
     .addOption(recursiveFlag())
+    .option("--strict", "count warnings as errors")
+    .option("-q, --quiet", "print only what is wrong")
     .action(lazily(() => import("./commands/lint.ts"), "lint"))
 }
 

@@ -33,7 +33,7 @@ describe("a service's life", () => {
     expect(await cast(file, "-n life --dry-run")).toEqual({ code: 0, stdout: plan, stderr: "" })
     expect((await rune("get namespace life")).code).toBe(4)
 
-    const created = await cast(file, "-n life --create-namespace")
+    const created = await cast(file, "-n life --create-namespace --yes")
     expect(created).toMatchObject({ code: 0, stdout: plan.replaceAll(" (dry run)", "") })
     expect(created.stderr).toContain("service life/web: Running, 1/1 ready")
     expect(await json("get service/web -n life")).toMatchObject({ name: "web", scale: 1, status: "Running" })
@@ -42,7 +42,7 @@ describe("a service's life", () => {
     expect((await rune("status")).stdout).toMatch(/led by dev[\s\S]*life +web +Running/)
 
     const [first] = await json("get instances -n life")
-    expect((await rune("logs web -n life")).stdout).toBe("awake\n")
+    expect((await rune("logs web -n life --no-color")).stdout).toBe("awake\n")
     expect((await rune(`logs ${first.name} -n life --prefix`)).stdout).toBe(`[${first.name}] awake\n`)
 
     for (const read of ["service web", "services"]) {

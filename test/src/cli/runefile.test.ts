@@ -20,6 +20,16 @@ it("lints runefiles beside cast files, and starts no node on a wrong one", async
     stdout: "No errors in 1 resource and 2 runefiles.\n",
     stderr: "Warning: runefile.toml:1:2: plugins has no effect: there are no plugins\n",
   })
+  expect(await runRune(["lint", "app.yaml", "--strict", "--quiet"], { home })).toEqual({
+    code: 0,
+    stdout: "",
+    stderr: "",
+  })
+  expect(await runRune(["lint", ".", "--strict"], { home })).toEqual({
+    code: 6,
+    stdout: "",
+    stderr: "runefile.toml:1:2: plugins has no effect: there are no plugins\nFound 1 error.\n",
+  })
   writeFileSync(join(home, "node.yaml"), "data_dir: data\nlog: {level: loud}")
   const { code, stderr } = await runRune(["server", "--config", "node.yaml"], { home })
   expect([code, stderr, existsSync(join(home, "data"))]).toEqual([
