@@ -71,6 +71,11 @@ export const DeleteNamespace = decider(
             "Conflict",
             `Namespace "${name}" still has services, secrets or configmaps. Use force to delete them with it.`,
           )
+        const usedInside = (["secret", "configmap"] as const).flatMap((kind) => [
+          ...state.services.sorted("uses", `${kind} ${name}/`),
+        ])
+        if (usedInside.some((service) => service.namespace !== name && !isDeleting(service)))
+          return refuse("Conflict", `A service of another namespace uses a secret or configmap in namespace "${name}".`)
         const services = [...state.services.values(`${name}/`)].filter((service) => !isDeleting(service))
         return Result.succeed([
           { type: "NamespaceDeletionRequested", name } as const,

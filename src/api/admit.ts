@@ -107,12 +107,6 @@ export function submitFor(
   )
 }
 
-/** For a call whose answer holds a secret, since nothing keeps that for a repeat. */
-export const refuseIdempotencyKey = (headers: Call["headers"]): Effect.Effect<void, Problem> =>
-  headers["idempotency-key"] === undefined
-    ? Effect.void
-    : Effect.fail(invalidField("Idempotency-Key", "does not apply here: a secret is shown only once"))
-
 /** `If-Match: 3` or `If-Match: "3"`. */
 export function conditionOf({ headers }: Call): Effect.Effect<{ readonly ifGeneration?: number }, Problem> {
   const given = headers["if-match"]

@@ -9,12 +9,13 @@ import Fastify, { type FastifyError, type FastifyReply, type FastifyRequest } fr
 import { MAX_REQUEST_BYTES } from "../../domain/core/limits.ts"
 import { INDEX_HEADER, SERVERS_HEADER } from "../contract/api.ts"
 import { type Problem, problem } from "../contract/problem.ts"
+import { LinkError } from "../ports/link.ts"
 import { anonymous, authenticate, Caller } from "./access.ts"
 import { serverUrls } from "./cluster-status.ts"
 import { onLostAccess } from "./guard.ts"
-import { tooLarge } from "./input.ts"
+import { invalidField, tooLarge } from "./input.ts"
 import { openApiRoute } from "./openapi.ts"
-import type { Backend, Call, Reply, Route } from "./route.ts"
+import { type Backend, type Call, type Reply, type Route, WRITE_HEADERS } from "./route.ts"
 import { accessRoutes } from "./routes/access.ts"
 import { clusterRoutes } from "./routes/cluster.ts"
 import { clusterKeyRoutes } from "./routes/cluster-key.ts"
@@ -31,6 +32,8 @@ import { sessionRoutes } from "./routes/sessions.ts"
 import { usageRoutes } from "./routes/usage.ts"
 import { watchRoutes } from "./routes/watch.ts"
 import { switchProtocols } from "./upgrade.ts"
+
+type OnDefect = (defect: unknown) => void
 
 const MAX_PUBLIC_BODY_BYTES = 16 * 1024
 
@@ -58,7 +61,7 @@ function sendProblem(reply: FastifyReply, document: Problem): void {
   reply.code(document.status).type("application/problem+json").send(JSON.stringify(document))
 }
 
-function send(backend: Backend, caller: Caller, reply: FastifyReply, answer: Reply): void {
+function send(backend: Backend, caller: Caller, reply: FastifyReply, answer: Reply, onDefect: OnDefect): void {
   if ("json" in answer) {
     if (answer.index !== undefined) reply.header(INDEX_HEADER, answer.index)
     if (answer.generation !== undefined) reply.header("etag", `"${answer.generation}"`)
@@ -88,11 +91,13 @@ function send(backend: Backend, caller: Caller, reply: FastifyReply, answer: Rep
       "cache-control": "no-store",
     })
     .flushHeaders()
-  pipeline(answer.stream(left.signal), raw).catch(() => raw.destroy())
+  pipeline(answer.stream(left.signal), raw).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== "ERR_STREAM_PREMATURE_CLOSE" && !(error instanceof LinkError)) onDefect(error)
+  })
 }
 
 /** The API as one request listener, for any number of servers to share. */
-export async function makeApi(backend: Backend, onDefect: (defect: unknown) => void): Promise<RequestListener> {
+export async function makeApi(backend: Backend, onDefect: OnDefect): Promise<RequestListener> {
   function sendDefect(reply: FastifyReply, defect: unknown): void {
     onDefect(defect)
     sendProblem(reply, problem("Internal", "The server failed on this call. Its log has the details."))
@@ -106,8 +111,8 @@ export async function makeApi(backend: Backend, onDefect: (defect: unknown) => v
   }
 
   function run<Value>(effect: Effect.Effect<Value, Problem>, reply: FastifyReply, then: (value: Value) => void): void {
-    Effect.runFork(effect).addObserver((exit) => {
-      if (Exit.isSuccess(exit)) return then(exit.value)
+    Effect.runFork(Effect.map(effect, then)).addObserver((exit) => {
+      if (Exit.isSuccess(exit)) return
       const failure = Cause.findError(exit.cause)
       if (Result.isSuccess(failure)) sendProblem(reply, failure.success)
       else sendDefect(reply, Cause.squash(exit.cause))
@@ -131,7 +136,14 @@ export async function makeApi(backend: Backend, onDefect: (defect: unknown) => v
       done()
     })
 
-  for (const { method, path, isPublic, handle } of allRoutes(backend))
+  for (const { method, path, isPublic, honours, handle } of allRoutes(backend)) {
+    const refused = method === "GET" ? [] : WRITE_HEADERS.filter((header) => !honours?.includes(header))
+    const answer = (call: Call): Effect.Effect<Reply, Problem> => {
+      const header = refused.find((name) => name.toLowerCase() in call.headers)
+      return header
+        ? Effect.fail(invalidField(header, "does not apply to this call"))
+        : Effect.suspend(() => handle(call))
+    }
     app.route({
       method,
       url: path,
@@ -140,17 +152,12 @@ export async function makeApi(backend: Backend, onDefect: (defect: unknown) => v
         const { params, query, headers, body } = request
         const caller = request.getDecorator<Caller | null>("caller") ?? anonymous()
         const call = { actor: caller.actor, params, query, headers, body } as Call
-        run(
-          Effect.provideService(
-            Effect.suspend(() => handle(call)),
-            Caller,
-            caller,
-          ),
-          reply,
-          (answer) => send(backend, caller, reply, answer),
+        run(Effect.provideService(answer(call), Caller, caller), reply, (given) =>
+          send(backend, caller, reply, given, onDefect),
         )
       },
     })
+  }
   await app.ready()
   return app.routing
 }

@@ -54,12 +54,17 @@ export type Reply =
       readonly stream: (signal: AbortSignal) => AsyncIterable<string | Uint8Array>
     }
 
+export const WRITE_HEADERS = ["Idempotency-Key", "If-Match"] as const
+export type WriteHeader = (typeof WRITE_HEADERS)[number]
+
 export interface Route {
   readonly method: "GET" | "PUT" | "POST" | "DELETE"
   readonly path: string
   readonly summary: string
   /** It takes no bearer token. */
   readonly isPublic?: true
+  /** A write refuses those of the headers that it would not honour. */
+  readonly honours?: readonly WriteHeader[]
   readonly query?: Schema.Struct<Schema.Struct.Fields>
   readonly body?: Schema.Constraint
   readonly handle: (call: Call) => Effect.Effect<Reply, Problem>

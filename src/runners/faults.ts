@@ -2,6 +2,7 @@ import * as Data from "effect/Data"
 import * as Result from "effect/Result"
 import { featuresOf } from "../../domain/instance/needs-spec.ts"
 import type { Template } from "../../domain/instance/template.ts"
+import { messageOf } from "../contract/thrown.ts"
 import type { Attempt, Fault, Lacks } from "./runtime.ts"
 
 /** Thrown inside a runtime when the instance itself is at fault, so that trying again would not help. */
@@ -11,8 +12,6 @@ export class CannotStart extends Data.TaggedError("CannotStart")<{
 }> {}
 
 export const launchFailed = (message: string): CannotStart => new CannotStart({ reason: "LaunchFailed", message })
-
-export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error))
 
 export const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException | undefined)?.code
 

@@ -13,7 +13,8 @@ import {
   writeFile,
 } from "node:fs/promises"
 import { dirname, join } from "node:path"
-import { launchFailed, messageOf } from "./faults.ts"
+import { messageOf } from "../contract/thrown.ts"
+import { launchFailed } from "./faults.ts"
 import type { Folders } from "./folders.ts"
 import type { Supplies } from "./runtime.ts"
 

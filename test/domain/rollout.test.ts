@@ -343,6 +343,14 @@ describe("a configmap", () => {
     expect([creating.refusal?.reason, patching.refusal?.reason]).toEqual([reason, reason])
   })
 
+  it("that another namespace uses keeps its own from being deleted", () => {
+    const { world } = cluster({ envFrom: ["configmap:settings.shared.rune"] })
+    world.submit({ type: "ApplyConfigmap", spec: { namespace: "shared", name: "settings", data: { A: "" } } })
+    expect(world.submit({ type: "DeleteNamespace", name: "shared", force: true }).refusal.message).toMatch(
+      /another namespace uses/,
+    )
+  })
+
   it("cannot be deleted while in use, and keeps ten versions", () => {
     const { world } = cluster({ env })
     for (let version = 1; version <= 12; version++) put(world, { level: `v${version}` })

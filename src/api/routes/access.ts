@@ -13,7 +13,7 @@ import { encodeCredential } from "../../contract/credential.ts"
 import { caFingerprintOf } from "../../contract/pin.ts"
 import { problem } from "../../contract/problem.ts"
 import { Caller, currentState, hashSecret, newSecret, nowOf, stateFor } from "../access.ts"
-import { refuseIdempotencyKey, submit } from "../admit.ts"
+import { submit } from "../admit.ts"
 import { serverUrls } from "../cluster-status.ts"
 import { bodyReader, reader } from "../input.ts"
 import type { Backend, Route } from "../route.ts"
@@ -65,9 +65,8 @@ export function accessRoutes(backend: Backend): Route[] {
       path: ACCESS_PATHS.tokens,
       summary: "Issues a token. Its secret is in this answer and nowhere else.",
       body: TokenRequest,
-      handle: Effect.fnUntraced(function* ({ actor, body, headers }) {
+      handle: Effect.fnUntraced(function* ({ actor, body }) {
         const request = yield* readRequest(body)
-        yield* refuseIdempotencyKey(headers)
         const secret = (request.kind === "refresh" ? REFRESH_PREFIX : "") + newSecret()
         const command = IssueToken.make({ ...request, secretHash: hashSecret(secret) })
         const { index } = yield* submit(backend, { actor, command })

@@ -99,6 +99,7 @@ export function commandRoutes(backend: Backend): Route[] {
     {
       method: "POST",
       path: PATHS.commands,
+      honours: ["Idempotency-Key"],
       summary: "Submit commands. Each is decided, and answered, on its own.",
       body: Schema.Array(
         Schema.Union(userSchemas.map(({ fields }) => Schema.Struct({ ...fields, ...Delivery.fields }))),
@@ -111,8 +112,6 @@ export function commandRoutes(backend: Backend): Route[] {
           return yield* Effect.fail(problem("Invalid", "The body must be an array of commands."))
         if (inputs.length > MAX_COMMANDS_PER_CALL)
           return yield* Effect.fail(tooLarge("The call", `${MAX_COMMANDS_PER_CALL} commands`))
-        if (headers["if-match"])
-          return yield* Effect.fail(invalidField("If-Match", "does not apply here: use ifGeneration"))
         const key = headers["idempotency-key"]
         const call: Batch = {
           actor,

@@ -16,7 +16,7 @@ import { apiUrl, JOIN_PATH, JoinRequest, RENEW_PATH, RenewRequest } from "../../
 import { caFingerprintOf } from "../../contract/pin.ts"
 import { type Problem, problem } from "../../contract/problem.ts"
 import { currentState, hashSecret, newSecret } from "../access.ts"
-import { refuseIdempotencyKey, submit } from "../admit.ts"
+import { submit } from "../admit.ts"
 import { bodyReader, reader } from "../input.ts"
 import type { Backend, Reply, Route } from "../route.ts"
 
@@ -62,9 +62,8 @@ export function joiningRoutes(backend: Backend): Route[] {
       path: PATHS.joinTokens,
       summary: "Makes a token with which nodes of one role can join, until it expires or is revoked.",
       body: TokenRequest,
-      handle: Effect.fnUntraced(function* ({ actor, body, headers }) {
+      handle: Effect.fnUntraced(function* ({ actor, body }) {
         const request = yield* readToken(body)
-        yield* refuseIdempotencyKey(headers)
         const secret = newSecret()
         const command = IssueJoinToken.make({ ...request, secretHash: hashSecret(secret) })
         const { index, impacts } = yield* submit(backend, { actor, command, dryRun: backend.isSolitary })

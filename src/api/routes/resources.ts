@@ -16,7 +16,7 @@ import { caughtUpTo } from "../catch-up.ts"
 import { Count, decodeWith, Flag, invalidField, isObject, parseJson, reader, tooLarge } from "../input.ts"
 import { found } from "../lookup.ts"
 import { Point, stateAsOf } from "../past.ts"
-import type { Backend, Call, Route } from "../route.ts"
+import { type Backend, type Call, type Route, WRITE_HEADERS } from "../route.ts"
 import { echoOf } from "../sealing/seal.ts"
 import { rightsToSee, rightToRead, visibleRows } from "../visible.ts"
 
@@ -108,6 +108,7 @@ export function resourceRoutes(backend: Backend): Route[] {
     const readSpec = reader(cast.spec as unknown as Schema.ConstraintDecoder<object>)
     return {
       method: "PUT",
+      honours: WRITE_HEADERS,
       path,
       summary: `Create or replace a ${kind.name}.`,
       query: WriteQuery,
@@ -137,6 +138,7 @@ export function resourceRoutes(backend: Backend): Route[] {
 
   const remove = (kind: Kind, path: string): Route => ({
     method: "DELETE",
+    honours: WRITE_HEADERS,
     path,
     summary: `Delete a ${kind.name}. It stays visible until its finalizers have run.`,
     query: DeleteQuery,

@@ -1,8 +1,9 @@
 import { createInterface } from "node:readline"
 import type { Readable } from "node:stream"
 import type Docker from "dockerode"
+import { messageOf } from "../../contract/thrown.ts"
 import { LONGEST_TIMER_MS } from "../../ports/time.ts"
-import { codeOf, messageOf } from "../faults.ts"
+import { codeOf } from "../faults.ts"
 
 /** The newest API that this code was written against, that of Docker 29. */
 const NEWEST_API_MINOR = 52

@@ -10,11 +10,12 @@ import {
   SESSION_WINDOW_BYTES,
   STREAM_WINDOW_BYTES,
 } from "../../contract/session.ts"
+import { messageOf } from "../../contract/thrown.ts"
 import type { Link } from "../../ports/link.ts"
 import { HoldSession, type SessionGrant } from "../../ports/session.ts"
 import { type Cancel, sleep, type Time } from "../../ports/time.ts"
 import type { Vault } from "../../ports/vault.ts"
-import { attempt, messageOf } from "../faults.ts"
+import { attempt } from "../faults.ts"
 import { Inputs } from "../inputs.ts"
 import type { Attempt, Runtime } from "../runtime.ts"
 import { decline } from "./answer.ts"

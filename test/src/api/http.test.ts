@@ -125,6 +125,13 @@ describe("bad input", () => {
     expect(answer.body).toMatchObject({ title: "Invalid", field: "Idempotency-Key" })
   })
 
+  it.each(["Idempotency-Key", "If-Match"])("%s is refused by a call that would not honour it", async (header) => {
+    expect(await call("POST", "/v1/cluster/transfer", {}, { [header]: "1" })).toMatchObject({
+      status: 400,
+      body: { field: header },
+    })
+  })
+
   it("an unknown query parameter is refused", async () => {
     expect((await call("GET", "/v1/services?stael=true")).body.detail).toMatch(/did you mean "stale"/)
   })
