@@ -6,6 +6,7 @@ import { CASTABLE_KINDS } from "../../domain/commands.ts"
 import type { SecretView } from "../../domain/config/kind.ts"
 import { type Decoder, decoder, type Problem } from "../../domain/core/decode.ts"
 import { REDACTED } from "../../domain/core/fields.ts"
+import type { RegistryAuth } from "../../domain/registry/auth-spec.ts"
 import { redacted } from "./secret-values.ts"
 
 export interface Spec {
@@ -60,9 +61,18 @@ export const SPEC_KINDS: readonly SpecKind[] = CASTABLE_KINDS.map(({ name, plura
   decode: thoroughDecoder(cast.spec),
 }))
 
-/** The part of an object from the API that can be cast again. A secret's is refused until its values are filled in. */
+/** Marks the password or token that a view leaves out. */
+function marked(auth: RegistryAuth): RegistryAuth {
+  if (auth.fromSecret !== undefined || auth.helper !== undefined || auth.type === "ecr") return auth
+  return { ...auth, [auth.username === undefined ? "token" : "password"]: REDACTED }
+}
+
+/** The part of an object from the API that can be cast again. A cast refuses each mark until its value is filled in. */
 export function specIn(kind: SpecKind, view: object): object {
   const spec = Object.fromEntries(Object.entries(view).filter(([key]) => kind.fields.includes(key)))
+  const { auth, registry } = spec as { auth?: RegistryAuth; registry?: { auth?: RegistryAuth } }
+  if (auth) return { ...spec, auth: marked(auth) }
+  if (registry?.auth) return { ...spec, registry: { ...registry, auth: marked(registry.auth) } }
   if (kind.name !== "secret") return spec
   return { ...spec, data: Object.fromEntries((view as SecretView).dataKeys.map((key) => [key, REDACTED])) }
 }

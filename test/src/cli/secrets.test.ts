@@ -141,6 +141,17 @@ services:
     expect(await ok("cast - --detach", { input: file })).toMatch(/^(.* unchanged\n){5}$/)
   })
 
+  it("is printed by get with a mark for each credential, and casts again once that is filled in", async () => {
+    const service = { name: "pulled", scale: 0, image: "app:1", registry: { auth: { token: PLANTED } } }
+    const registry = { name: "own", registry: "own.test", auth: { type: "basic", username: "ada", password: PLANTED } }
+    await ok("cast -", { input: JSON.stringify({ service, registry }) })
+    for (const target of ["service pulled", "registry own"]) {
+      const printed = await ok(`get ${target} -o yaml`)
+      expect(await ok("cast -", { input: printed.replace("<redacted>", PLANTED) })).toMatch(/ unchanged\n$/)
+    }
+    await ok("admin registries remove own")
+  })
+
   it("needs reveal for a source outside it, logs that, and refuses cycles and explosions", async () => {
     const cast = (secrets, options?) => send({ type: "Cast", secrets }, options)
     const copy = [{ name: "copy", value: "{{ secret:login/pass }}" }]
