@@ -5,11 +5,11 @@ import type { Kind } from "../../domain/kind.ts"
 import type { State } from "../../domain/state.ts"
 import { type Problem, problem } from "../contract/problem.ts"
 
-export const found = (kind: Kind, state: State, ref: Ref): Effect.Effect<Envelope, Problem> => {
+export const found = (kind: Kind, state: State, ref: Ref, today: State = state): Effect.Effect<Envelope, Problem> => {
   const row = kind.find(state, ref)
-  return row
-    ? Effect.succeed(row)
-    : Effect.fail(problem("NotFound", `There is no ${describe({ kind: kind.name, ...ref })}.`))
+  if (row) return Effect.succeed(row)
+  const opening = state === today ? "There is" : `At index ${state.index} there was`
+  return Effect.fail(problem("NotFound", `${opening} no ${describe({ kind: kind.name, ...ref })}.`))
 }
 
 /** Its id, once the node has been removed. */

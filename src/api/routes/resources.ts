@@ -84,7 +84,7 @@ export function resourceRoutes(backend: Backend): Route[] {
       const today = yield* stateFor(backend, call.actor, rights, query.stale)
       const owner = query.service === undefined ? undefined : { kind: "service", namespace, name: query.service }
       const state = yield* stateAsOf(backend, today, query.at, owner)
-      if (namespace !== "") yield* found(KINDS.namespaces, state, { namespace: "", name: namespace })
+      if (namespace !== "") yield* found(KINDS.namespaces, state, { namespace: "", name: namespace }, today)
       return { index: state.index, json: page(kind, state, rights(today), query) }
     }),
   })
@@ -99,7 +99,7 @@ export function resourceRoutes(backend: Backend): Route[] {
       const ref = refOf(call)
       const today = yield* stateFor(backend, call.actor, [rightToRead("get", kind, ref)], stale)
       const state = yield* stateAsOf(backend, today, at, { kind: kind.name, ...ref })
-      const row = yield* found(kind, state, ref)
+      const row = yield* found(kind, state, ref, today)
       return { index: state.index, generation: row.generation, json: kind.view(state, row) as object }
     }),
   })

@@ -53,6 +53,7 @@ describe("a cluster's history", () => {
       rune(`revert ${second} --dry-run`),
     ])
     expect([byIndex.image, byTime, before.code, future.code]).toEqual(["app:1", [byIndex], 4, 6])
+    expect(before.stderr).toBe('At index 0 there was no service "web" in namespace "default".\n')
     expect(described.stdout).toContain("image: app:1")
     expect(diff.stdout).toMatch(/^~ service default\/web\n {4}~ image: app:1 -> app:2\n/)
     expect(preview.stdout).toBe("~ service default/web\n    ~ image: app:2 -> app:1\n")
