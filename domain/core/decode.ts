@@ -42,12 +42,15 @@ export const fieldName = (path: Path): string =>
 export const explain = ({ path, message }: Problem): string =>
   `${path.length === 0 ? "The input" : fieldName(path)} ${message}`
 
-/** Finishes a message about an unknown word with the nearest known one, or with all of them. */
+const MAX_LISTED_WORDS = 50
+
+/** Finishes a message about an unknown word with the nearest known one, and with all of them if they are few. */
 export const suggest = (word: string, known: readonly string[]): string => {
   const start = word.slice(0, 64)
   const nearest = closest(start, known)
   const isNear = distance(start.toLowerCase(), nearest.toLowerCase()) <= Math.max(2, start.length / 3)
-  return isNear ? `did you mean "${nearest}"?` : `the nearest is "${nearest}" (valid: ${known.join(", ")})`
+  if (isNear) return `did you mean "${nearest}"?`
+  return `the nearest is "${nearest}"${known.length > MAX_LISTED_WORDS ? "" : ` (valid: ${known.join(", ")})`}`
 }
 
 function problemsOf(issue: SchemaIssue.Issue, path: Path): Problem[] {

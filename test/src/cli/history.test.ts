@@ -106,6 +106,11 @@ describe("a cluster's history", () => {
     expect(mistyped).toMatchObject({ code: 6, stderr: expect.stringContaining("ScaleService") })
   })
 
+  it("refuses an unknown type in one short line", async () => {
+    const stderr = 'type is not a command or an event; the nearest is "ScaleService"\n'
+    expect(await rune("log list --type ScaleServiceUpOrDownNow")).toEqual({ code: 6, stdout: "", stderr })
+  })
+
   it("is followed", async () => {
     await apply({ name: "tailed" })
     const env = { HOME: node.dev.home, RUNE_CLI_CONFIG: node.dev.config }
