@@ -68,11 +68,18 @@ it("admission knows every sensitive field; a new one needs sealing in src/api/se
   const pathsIn = (ast, path) =>
     ast.annotations?.sensitive ? [path] : inner(ast).flatMap(([step, part]) => pathsIn(part, path + step))
   const under = (owners, fields) => owners.flatMap((owner) => fields.map((field) => `${owner}.${field}`))
-  const logins = ["ApplyService.spec.registry", "Cast.services.registry", "ApplyRegistry.spec", "Cast.registries"]
+  const logins = [
+    "ApplyService.spec.registry",
+    "Cast.services.registry",
+    "ApplyRegistry.spec",
+    "ConfigureRegistry.spec",
+    "Cast.registries",
+  ]
   expect([...DECIDERS].flatMap(([type, { schema }]) => pathsIn(schema.ast, type)).sort()).toEqual(
     [
       ...under(["ApplySecret.spec", "Cast.secrets"], ["data", "dataBase64", "value", "valueBase64"]),
       ...under(["PatchSecret"], ["data", "dataBase64"]),
+      ...under(["StartExec.exec"], ["command", "env"]),
       ...under(logins, ["auth.password", "auth.token"]),
     ].sort(),
   )
