@@ -2,8 +2,11 @@ import * as Result from "effect/Result"
 import { IssueJoinToken } from "../../domain/access/join-tokens.ts"
 import { IssueAdminToken } from "../../domain/access/tokens.ts"
 import { FoundCluster } from "../../domain/cluster/decide.ts"
+import { isDeleting } from "../../domain/core/envelope.ts"
+import { hostPortsOf } from "../../domain/instance/template.ts"
 import { JoinNode, RemoveNode, RenewNode, SetNodeVoting } from "../../domain/node/decide.ts"
 import { memberIdOf } from "../../domain/node/model.ts"
+import { ScaleService } from "../../domain/service/decide.ts"
 import { isMajority } from "./checks/raft.ts"
 import { ADMIN } from "./clients.ts"
 import { EPOCH } from "./disk.ts"
@@ -61,6 +64,17 @@ export class Operator {
   writeOff(host, servers = undefined) {
     host.retire()
     return this.send(RemoveNode.make({ name: host.id, force: true }), ADMIN, servers)
+  }
+
+  /** A host port fits once on a node. A service that needs more nodes than stay would hold up rollouts and drains. */
+  async shrinkToFit(servers) {
+    const { nodes, services } = this.cluster.state
+    const room = [...nodes.values()].filter((node) => !isDeleting(node)).length
+    for (const service of services.values()) {
+      const { namespace, name, scale, template } = service
+      if (scale > room && hostPortsOf(template).length > 0 && !isDeleting(service))
+        await this.send(ScaleService.make({ namespace, name, scale: room }), ADMIN, servers)
+    }
   }
 
   setVoting(host, voting) {

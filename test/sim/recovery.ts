@@ -83,6 +83,7 @@ export async function recover(cluster, operator, { isPatient }) {
   let last = { index: -1, at: 0 }
   await demand(world, CONVERGENCE_DEADLINE_MS, async () => {
     await Promise.all(remaining().map((host) => operator.writeOff(host, healed())))
+    await operator.shrinkToFit(healed())
     const { index } = cluster.raft.committed
     if (index !== last.index) last = { index, at: world.now }
     return unfinishedWork(cluster).join("; ") || (world.now - last.at < quietMs && "the idle cluster goes on writing")

@@ -1,6 +1,5 @@
 import { isDeleting } from "../../../domain/core/envelope.ts"
 import { isLive } from "../../../domain/instance/model.ts"
-import { hostPortsOf } from "../../../domain/instance/template.ts"
 import { memberIdOf, shouldVote } from "../../../domain/node/model.ts"
 import { hasFallenBack } from "../../../domain/service/rollout.ts"
 
@@ -25,17 +24,14 @@ function* serviceWork({ state }) {
     if (isDeleting(row)) yield `${row.name} is still being deleted`
   for (const service of state.services.values()) {
     const { name, scale } = service
-    const { template, templateGeneration } = hasFallenBack(service) ? service.fallback : service
+    const { templateGeneration } = hasFallenBack(service) ? service.fallback : service
     const live = state.instances.within("owner", service.id).filter(isLive)
     const ready = live.filter((instance) => instance.ready)
-    const room = hostPortsOf(template).length > 0 ? state.nodes.size : scale
     const ordinals = new Set(live.map(({ ordinal }) => ordinal).filter((ordinal) => ordinal < scale))
     if (live.length !== scale || ordinals.size !== scale)
       yield `${name} has ${live.length} instances for ${scale} ordinals`
-    if (ready.length !== Math.min(scale, room)) yield `${name} has ${ready.length} of ${scale} instances ready`
-    // A rollout waits for ever behind an instance that has no node to go to.
-    if (scale <= room && live.some(({ generation }) => generation !== templateGeneration))
-      yield `${name} is not rolled out`
+    if (ready.length !== scale) yield `${name} has ${ready.length} of ${scale} instances ready`
+    if (live.some(({ generation }) => generation !== templateGeneration)) yield `${name} is not rolled out`
   }
 }
 
