@@ -35,6 +35,16 @@ async function seccompOf({ seccompProfile }: SecurityContext): Promise<string[]>
   return [`seccomp=${JSON.stringify(profile)}`]
 }
 
+/**
+ * A volume that goes with its container. Docker's own tmpfs mounts will not do: over a folder that the image has,
+ * runc before 1.1.8 gives them its mode and not its owner, which leaves them to root alone.
+ */
+function memoryVolumeOf({ path, size }: ReturnType<typeof tmpfsOf>): Docker.MountSettings {
+  const o = `nosuid,nodev,noexec,mode=1777${size ? `,size=${parseBytes(size)}` : ""}`
+  const DriverConfig = { Name: "local", Options: { type: "tmpfs", device: "tmpfs", o } }
+  return { Type: "volume", Source: "", Target: path, VolumeOptions: { NoCopy: true, Labels: {}, DriverConfig } }
+}
+
 /** What a container may use and do. */
 export async function confinementOf(template: Template): Promise<Docker.HostConfig> {
   const { resources, securityContext = {}, tmpfs = [], shmSize } = template
@@ -47,9 +57,7 @@ export async function confinementOf(template: Template): Promise<Docker.HostConf
     MemoryReservation: memoryRequest && Math.max(memoryRequest, MIN_RESERVATION_BYTES),
     ReadonlyRootfs: template.readOnlyRoot,
     ShmSize: shmSize === undefined ? undefined : parseBytes(shmSize),
-    Tmpfs: Object.fromEntries(
-      tmpfs.map(tmpfsOf).map(({ path, size }) => [path, `mode=1777${size ? `,size=${parseBytes(size)}` : ""}`]),
-    ),
+    Mounts: tmpfs.map(tmpfsOf).map(memoryVolumeOf),
     Ulimits: ulimitsOf(template).map(({ name, soft, hard }) => ({ Name: name, Soft: soft, Hard: hard })),
     Privileged: securityContext.privileged,
     // Docker would let an addition win.

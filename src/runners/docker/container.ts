@@ -77,12 +77,16 @@ export function configOf(launch: Blueprint): Docker.ContainerCreateOptions {
       NetworkMode: network,
       PortBindings: bindingsOf(published),
       // Unlike `Binds`, these fail when the engine does not see the source, and make no empty folder of it.
-      Mounts: launch.binds.map(({ source, target }) => ({
-        Type: "bind",
-        Source: source,
-        Target: target,
-        ReadOnly: true,
-      })),
+      Mounts: launch.binds
+        .map(
+          ({ source, target }): Docker.MountSettings => ({
+            Type: "bind",
+            Source: source,
+            Target: target,
+            ReadOnly: true,
+          }),
+        )
+        .concat(launch.confinement.Mounts ?? []),
       DnsSearch: [`${instance.namespace}.rune`],
       // Under Docker's own ndots:0, musl never uses the search domain.
       DnsOptions: ["ndots:1"],

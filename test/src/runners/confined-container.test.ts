@@ -78,6 +78,14 @@ describeWith(["root", "dockerd", "busybox", "ip", "docker-registry"], "a contain
     expect(existsSync(store)).toBe(false)
   })
 
+  it("can write to a tmpfs that covers a folder of root's, which then goes with it", async () => {
+    const node = boot()
+    const text = "touch here /etc/there && stat -f -c %T . /etc"
+    const instance = script(text, { user: "1000", workingDir: "/data", tmpfs: ["/data", "/etc"] })
+    expect(await printedBy(node, instance)).toEqual(["tmpfs", "tmpfs"])
+    await until("the engine has no volume", async () => (await engine.docker.listVolumes()).Volumes.length === 0)
+  })
+
   it("is killed at its memory limit", async () => {
     const hog = script("exec dd if=/dev/zero of=/dev/null bs=200M count=1", {
       resources: { memory: { limit: "16Mi" } },
