@@ -37,7 +37,9 @@ export const instanceReducers: Reducers<InstanceEvent> = {
   InstanceUnplaceable: (draft, { id, message }) => patch(draft, id, { unplaceable: message }),
   InstanceStarted: (draft, { id, whereabouts }) => patch(draft, id, { whereabouts, startedAt: draft.state.time }),
   InstanceProgressed: (draft, { id, steps }) => {
-    const stamped = steps.map((step) => ({ ...step, at: draft.state.time }))
+    // Steps that are reported together ran one after another, and only the last has just ended.
+    const msAfter = (place: number): number => steps.slice(place + 1).reduce((sum, step) => sum + step.durationMs, 0)
+    const stamped = steps.map((step, place) => ({ ...step, at: draft.state.time - msAfter(place) }))
     const all = [...(draft.state.instances.get(id)?.steps ?? []), ...stamped]
     patch(draft, id, { steps: [...new Map(all.map((step) => [step.stage, step])).values()] })
   },

@@ -95,7 +95,7 @@ export interface Instance extends Envelope {
   readonly unplaceable?: string
   readonly nodeId?: string
   readonly placedAt?: number
-  /** `at` is when the log last heard of the step. */
+  /** `at` is when the step's duration was last measured, in log time. */
   readonly steps?: readonly (Step & { readonly at: number })[]
   readonly whereabouts?: Whereabouts
   readonly startedAt?: number

@@ -148,6 +148,19 @@ describe("a rolling update", () => {
   })
 })
 
+it("stages that are reported together follow each other on the timeline", () => {
+  const { world, cast } = cluster({ scale: 1 })
+  cast({ image: "app:2" })
+  const [{ id, generation, nodeId }] = world.chores()
+  world.wait(900)
+  const step = (stage, durationMs) => ({ stage, status: "Succeeded", attempt: 1, durationMs })
+  const steps = [step("pull", 300), step("create", 100), step("start", 500)]
+  world.send(`node:${nodeId}`, ReportInstance.make({ id, generation, steps }))
+  const { timeline } = KINDS.instances.view(world.state, world.state.instances.get(id))
+  const starts = timeline.map(({ startedAt }) => Date.parse(startedAt) - Date.parse(timeline[0].startedAt))
+  expect(starts).toEqual([0, 0, 300, 400])
+})
+
 describe.each([
   ["recreate", { updateStrategy: "recreate" }],
   ["a host port", { ports: hostPort }],
