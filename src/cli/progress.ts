@@ -19,7 +19,8 @@ const SUMMARY_INTERVAL_MS = 1_000
 
 export function standingOf(service: Service): string {
   const { status, scale, instanceCounts: counts, scaling } = service
-  const count = scale === 0 ? `${counts.live} left` : `${counts.upToDate}/${counts.desired} ready`
+  const older = counts.ready > counts.upToDate ? `, ${counts.ready} serving` : ""
+  const count = scale === 0 ? `${counts.live} left` : `${counts.upToDate}/${counts.desired} ready${older}`
   const standing = scale === 0 && status === "Running" ? "Stopped" : `${status}, ${count}`
   const goal = scaling?.status === "in_progress" ? `, on the way to ${scaling.target_scale}` : ""
   return `service ${fullName(service)}: ${standing}${goal}${service.statusReason ? ` (${reasonOf(service)})` : ""}`

@@ -2,6 +2,7 @@ import { execFile } from "node:child_process"
 import { promisify } from "node:util"
 import { afterAll, beforeAll, describe, expect, it } from "vitest"
 import { RUNE, startDev } from "../../support/rune.ts"
+import { until } from "../../support/until.ts"
 import { shell, sleeper } from "./workloads.ts"
 
 let dev: Awaited<ReturnType<typeof startDev>>
@@ -95,6 +96,26 @@ describe.concurrent("a cast", () => {
     expect(stderr).toMatch(/early failed. InitStepFailed[\s\S]*Init step migrate .* exit status 5.\n.*\n +no table\n/)
     expect(stderr).toMatch(/late failed. Unhealthy: .*exited with code 1.\n +Its last output:\n +awake\n/)
     await Promise.all(["early", "late"].map((name) => rune(`stop ${name} --detach`)))
+  })
+
+  it("says how many instances still serve when an update fails", async () => {
+    const { cast, rune } = within("setback")
+    await cast([sleeper("web", { scale: 2 })])
+    const health = { readiness: { type: "exec", command: ["false"] } }
+    const { stderr } = await cast([sleeper("web", { scale: 2, health, readyTimeoutSeconds: 1 })])
+    expect(stderr).toContain("web: Failed, 0/2 ready, 2 serving (Unhealthy: The readiness probe failed")
+    await rune("stop web --detach")
+  })
+
+  it("follows a change of a secret into the services that use it", async () => {
+    const { cast, rune, json } = within("rotation")
+    await rune("create secret db --from-file word=-", { input: "first" })
+    const process = { command: "sh", args: ["-c", "echo $WORD; exec sleep 900"] }
+    await cast([{ name: "web", process, env: { WORD: "{{ secret:db/word }}" } }, sleeper("other")])
+    const [other] = await json("get instances --service other")
+    await rune("secret set db --from-file word=-", { input: "second" })
+    await until("web has only the new value", async () => (await rune("logs web")).stdout === "second\n")
+    expect(await json("get instances --service other")).toMatchObject([{ id: other.id }])
   })
 
   it("counts a global service's instances by its nodes, and describe shows the quota", async () => {
