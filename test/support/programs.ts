@@ -9,6 +9,12 @@ const PACKAGES = {
   scmp_sys_resolver: "seccomp",
   nft: "nftables",
   "docker-registry": "docker-registry",
+  htpasswd: "apache2-utils",
+  curl: "curl",
+  nginx: "nginx-light",
+  "redis-server": "redis-server",
+  psql: "postgresql",
+  pg_createcluster: "postgresql",
 }
 
 const installed = (program) =>

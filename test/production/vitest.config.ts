@@ -1,0 +1,12 @@
+import { defineConfig } from "vitest/config"
+
+export default defineConfig({
+  test: {
+    include: ["test/production/scenario.ts"],
+    reporters: ["verbose"],
+    // Each stage starts from what the last one left.
+    bail: 1,
+    testTimeout: 900_000,
+    hookTimeout: 900_000,
+  },
+})
