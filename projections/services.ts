@@ -30,6 +30,15 @@ function rollout({ state }: Draft, service: Service, spec: Template = service.te
   }
 }
 
+/** Going back to the fallback takes its instances back too, rather than replacing them with their like. */
+function rolloutOrReturn(draft: Draft, service: Service, spec?: Template): Partial<Service> {
+  const next = rollout(draft, service, spec)
+  const { fallback } = service
+  return fallback && same(fallback.template, next.template)
+    ? { ...next, ...fallback, proven: true, fallback: undefined }
+    : next
+}
+
 /** A stopped service has no old version to keep serving, and starts afresh. */
 function scaled({ state }: Draft, service: Service, scale: number): Partial<Service> {
   const scaling = activeScalingOf(service)
@@ -62,13 +71,13 @@ export const serviceReducers: Reducers<ServiceEvent> = {
     change(draft, event, (service) => ({
       labels: event.labels ?? service.labels,
       policy: event.policy ?? service.policy,
-      ...(event.template && rollout(draft, service, event.template)),
+      ...(event.template && rolloutOrReturn(draft, service, event.template)),
       ...(event.scale !== undefined && scaled(draft, service, event.scale)),
     })),
   ServiceScaled: (draft, event) => change(draft, event, (service) => scaled(draft, service, event.scale)),
   ServiceRestarted: (draft, event) =>
     change(draft, event, (service) => ({ ...rollout(draft, service), ...scaled(draft, service, event.scale) })),
-  ServiceInputsChanged: (draft, event) => change(draft, event, (service) => rollout(draft, service)),
+  ServiceInputsChanged: (draft, event) => change(draft, event, (service) => rolloutOrReturn(draft, service)),
   ImagePinned: (draft, event) => {
     const { templateGeneration, digest: imageDigest } = event
     observe(draft, event, ({ fallback, ...service }) => {

@@ -116,6 +116,16 @@ describe("a rolling update", () => {
     })
   })
 
+  it("that is taken back keeps the old instances", () => {
+    const { world, cast, view, serving, run } = cluster()
+    const old = serving()
+    cast({ image: "app:bad" })
+    run(5_000)
+    cast()
+    run()
+    expect([view().status, world.live()]).toEqual(["Running", old])
+  })
+
   it("fails when an instance never becomes ready, and says what the probe saw", () => {
     const { world, cast, view, images } = cluster()
     cast({ image: "app:2" })

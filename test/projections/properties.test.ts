@@ -1,6 +1,7 @@
 import fc from "fast-check"
 import { expect, it } from "vitest"
-import { everyRow, initialState, KINDS } from "../../domain/index.ts"
+import { everyRow, initialState, isLive, KINDS } from "../../domain/index.ts"
+import { hasFallenBack } from "../../domain/service/rollout.ts"
 import { fold } from "../../projections/index.ts"
 import { happen, happenings, violationsIn, World } from "../../src/testing/index.ts"
 
@@ -42,7 +43,7 @@ it("no planner's command is ever refused", () =>
     expect(world.entries.filter(({ actor, refusal }) => refusal && /^system:(?!joining)/.test(actor))).toEqual([])
   }))
 
-it("once the faults end, every service runs or says that it fits nowhere, and a new leader finds nothing to do", () =>
+it("once the faults end, every service runs, has fallen back or fits nowhere, and a new leader finds nothing to do", () =>
   forEveryHistory((history) => {
     const world = smallWorld()
     for (const happening of history) happen(world, happening)
@@ -52,8 +53,14 @@ it("once the faults end, every service runs or says that it fits nowhere, and a 
       world.converge()
     }
     for (const service of world.state.services.values()) {
-      const { status, statusReason } = KINDS.services.view(world.state, service)
-      if (statusReason !== "Unplaceable") expect(status).toBe("Running")
+      const live = world.state.instances.within("owner", service.id).filter(isLive)
+      if (live.some(({ unplaceable }) => unplaceable)) continue
+      // A rollout that had to stop the old version waits for a new cast once it has failed.
+      const [status, revision] = hasFallenBack(service) ? ["Failed", service.fallback] : ["Running", service]
+      expect(KINDS.services.view(world.state, service).status).toBe(status)
+      expect(live.map(({ generation, ready }) => [generation, ready])).toEqual(
+        Array(service.scale).fill([revision.templateGeneration, true]),
+      )
     }
     const { index } = world.state
     world.changeLeader()
