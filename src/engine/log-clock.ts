@@ -1,7 +1,11 @@
 import { nodeIdOfMember } from "../../domain/node/model.ts"
 import type { Raft } from "../../raft/index.ts"
+import { HEARTBEAT_EVERY_MS } from "../ports/heartbeat.ts"
 import type { Time } from "../ports/time.ts"
 import type { Presence } from "./presence.ts"
+
+/** When all clocks are set at once, each server looks outvoted until the next heartbeats, and the lead would spin. */
+const DISSENT_PATIENCE_MS = 2 * HEARTBEAT_EVERY_MS
 
 interface Sources {
   readonly raft: Raft
@@ -17,13 +21,15 @@ interface Sources {
 export function logClock(startAt: number, { raft, presence, time }: Sources): () => number {
   let logTime = startAt
   let readAt = time.monotonic()
+  let agreedAt = readAt
   return () => {
     const { id, members } = raft.status()
     const otherVoters = members.filter((member) => member.role === "voter" && member.id !== id)
     const majorityTime = presence.dissentingTime(otherVoters.map((member) => nodeIdOfMember(member.id)))
-    if (majorityTime !== undefined) time.soon(() => void raft.transfer())
     const elapsed = time.monotonic() - readAt
     readAt += elapsed
+    if (majorityTime === undefined) agreedAt = readAt
+    else if (readAt - agreedAt > DISSENT_PATIENCE_MS) time.soon(() => void raft.transfer())
     logTime = Math.max(majorityTime ?? time.now(), logTime + elapsed / 2)
     return Math.floor(logTime)
   }

@@ -1,5 +1,5 @@
 import { Disclose } from "../../domain/cluster/decide.ts"
-import { isSilent } from "../../domain/node/model.ts"
+import { isSilent, SILENCE_LIMIT_MS } from "../../domain/node/model.ts"
 import { unfinishedWork } from "./checks/liveness.ts"
 import { isMajority, listOf } from "./checks/raft.ts"
 import { ADMIN } from "./clients.ts"
@@ -8,7 +8,8 @@ import { MAX_STRAGGLE_MS } from "./network.ts"
 /** Outlasts the latest message and a leader's memory of a voter, so that no change of members counts on a lost one. */
 const BLACKOUT_MS = MAX_STRAGGLE_MS + 1
 const WRITE_DEADLINE_MS = 10_000
-const SILENCE_DEADLINE_MS = 20_000
+/** A log that is ahead of the clock runs at half speed. */
+const SILENCE_DEADLINE_MS = 2 * SILENCE_LIMIT_MS + 2_000
 /** The longest backoff, at the half speed of a log that is ahead of the clock, and as much again. */
 const CONVERGENCE_DEADLINE_MS = 240_000
 const LOOK_EVERY_MS = 100

@@ -18,17 +18,35 @@ it("replays a seed exactly, whatever ran in between", async () => {
   expect(other.trace).not.toBe(first.trace)
 })
 
-it("replaces a leader whose own rejoin has committed", async () => {
+/** Plays a script on three settled servers, with every check watching. */
+async function play(script) {
   const world = new World(1)
   const cluster = new Cluster(world)
   const operator = new Operator(cluster, new Clients(cluster))
   await world.run(async () => {
     await operator.found(3, 0)
-    await world.sleep(1_000)
-    const { id, address, ports } = cluster.leader.identity
-    await operator.send(RenewNode.make({ id, location: { address, ports }, rejoin: true }), "system:joining")
-    await world.sleep(3_000)
+    await world.sleep(2_100)
+    await script(cluster, operator)
+    await world.sleep(4_000)
   })
   expect(world.failure).toBeUndefined()
-  expect(cluster.raft.members).toEqual(["server2-1", "server3-1", "server1-2"].map((id) => ({ id, role: "voter" })))
+  return cluster
+}
+
+it("replaces a leader whose own rejoin has committed", async () => {
+  const { raft } = await play(({ leader }, operator) => {
+    const { id, address, ports } = leader.identity
+    return operator.send(RenewNode.make({ id, location: { address, ports }, rejoin: true }), "system:joining")
+  })
+  expect(raft.members).toEqual(["server2-1", "server3-1", "server1-2"].map((id) => ({ id, role: "voter" })))
+})
+
+it.each([
+  ["keeps its leader when every clock is set at once", ({ hosts }) => hosts, 1],
+  ["changes its leader once when that alone has the wrong time", ({ leader }) => [leader], 2],
+])("%s", async (_, affected, leaders) => {
+  const { raft } = await play((cluster) => {
+    for (const host of affected(cluster)) host.clockErrorMs = 60_000
+  })
+  expect(raft.leaders.size).toBe(leaders)
 })
