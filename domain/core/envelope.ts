@@ -49,9 +49,14 @@ export const envelope = (id: string, ref: Ref, at: Moment): Envelope => ({
   updatedAt: at.time,
 })
 
-/** A row after a change of its observed state. Adding keys after a spread is ten times slower on Node 20. */
-export const touch = <Row extends Envelope>(row: Row, at: Moment, patch: Partial<Row>): Row =>
-  Object.assign({}, row, patch, { revision: at.index, updatedAt: at.time })
+/** A row after a change of its observed state. On Node 20, a literal that begins with a spread gains keys slowly. */
+export const touch = <Row extends Envelope>(row: Row, at: Moment, patch: Partial<Row>): Row => ({
+  deletedAt: undefined,
+  ...row,
+  ...patch,
+  revision: at.index,
+  updatedAt: at.time,
+})
 
 /** A row after a change of what the user asked for. */
 export const revise = <Row extends Envelope>(row: Row, at: Moment, patch: Partial<Row>): Row =>

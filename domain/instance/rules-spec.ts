@@ -55,6 +55,7 @@ function checkPorts(template: TemplateSpec, fault: Fault): void {
 }
 
 function checkMounts(template: TemplateSpec, fault: Fault): void {
+  if (!template.tmpfs && !template.secretMounts && !template.configmapMounts) return
   const repeats = repeatFinder()
   const places = (template.tmpfs ?? []).map((tmpfs, at) => ({ path: tmpfsOf(tmpfs).path, field: ["tmpfs", at] }))
   const tmpfsCount = places.length

@@ -14,11 +14,12 @@ import { CUTS_PER_LIMIT, DEFAULT_RETENTION, nextOrigin, type Retention } from ".
 import type { Edition } from "./snapshot.ts"
 
 export interface ArchiveOptions extends Partial<Retention> {
-  /** The least work between milestones. A larger state waits for as much work as it has rows. */
+  /** The least work between milestones. A larger state waits for work in proportion to its rows. */
   readonly milestoneAfter?: number
 }
 
-const MILESTONE_AFTER = 25_000
+const MILESTONE_AFTER = 100_000
+const WORK_PER_ROW = 3
 
 /** Live batches that are kept while the index catches up, so that it can take over without a gap. */
 const MAX_HELD_BATCHES = 50
@@ -160,7 +161,7 @@ export class Archive {
     const { work, bytes } = this.catalogue.totals
     const since = time || (state.cluster.get(CLUSTER)?.createdAt ?? state.time)
     return (
-      (work - totals.work >= this.milestoneAfter && work - totals.work >= rowCount(state)) ||
+      (work - totals.work >= this.milestoneAfter && work - totals.work >= WORK_PER_ROW * rowCount(state)) ||
       bytes - totals.bytes >= this.retention.maxBytes / CUTS_PER_LIMIT ||
       state.time - since >= this.retention.maxAgeMs / CUTS_PER_LIMIT
     )

@@ -21,6 +21,10 @@ export class Backlog<Item extends Waiting = Waiting> {
   private items: Item[] = []
   private bytes = 0
 
+  get size(): number {
+    return this.items.length
+  }
+
   get isEmpty(): boolean {
     return this.items.length === 0
   }

@@ -19,8 +19,9 @@ import type { Fate, Proposals } from "./proposals.ts"
 import type { Edition } from "./snapshot.ts"
 import { FATE_UNKNOWN, NO_LEADER, OVERLOADED } from "./unanswered.ts"
 
-/** While this many batches replicate, commands gather into the next. */
+/** While a batch replicates, commands gather into the next. It follows early only when it is worth its fixed cost. */
 const MAX_BATCHES_IN_FLIGHT = 2
+const COMMANDS_WORTH_PIPELINING = 64
 
 /** Enough for a cast, its instances and their placement to commit together. */
 const PLANNING_ROUNDS = 3
@@ -101,7 +102,8 @@ export class Leadership {
     this.isScheduled = true
     this.office.time.soon(() => {
       this.isScheduled = false
-      this.isHeldBack = this.office.proposals.size >= MAX_BATCHES_IN_FLIGHT
+      const room = this.backlog.size >= COMMANDS_WORTH_PIPELINING ? MAX_BATCHES_IN_FLIGHT : 1
+      this.isHeldBack = this.office.proposals.size >= room
       if (!this.hasEnded && !this.isHeldBack) this.flush()
     })
   }

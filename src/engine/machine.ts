@@ -40,7 +40,7 @@ export class Machine {
 
   /** A large state waits for more log, so that snapshots cost a fixed share of the writing. */
   snapshotIfDue(raft: Raft, onFailure: (error: unknown) => void): void {
-    if (this.snapshotting || this.bytesSinceSnapshot < Math.max(this.snapshotAfterBytes, this.snapshotBytes / 2)) return
+    if (this.snapshotting || this.bytesSinceSnapshot < Math.max(this.snapshotAfterBytes, this.snapshotBytes)) return
     const { recordIndex } = this
     const chunks = this.measured(writeSnapshot(this.ledger.edition))
     this.bytesSinceSnapshot = 0

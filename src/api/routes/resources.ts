@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import { pick } from "effect/Struct"
 import type { Right } from "../../../domain/access/model.ts"
 import { holds } from "../../../domain/access/rights.ts"
 import { commandDecoder } from "../../../domain/commands.ts"
@@ -120,7 +121,9 @@ export function resourceRoutes(backend: Backend): Route[] {
         const body = yield* parseJson(call.body)
         const ref = refOf(call)
         const named = identifying(kind, ref)
-        const spec: Partial<Ref> = yield* readSpec(isObject(body) ? { ...named, ...body } : body)
+        const spec: Partial<Ref> = yield* readSpec(
+          isObject(body) ? Object.assign(body, { ...named, ...pick(body, ["namespace", "name"]) }) : body,
+        )
         for (const field of ["namespace", "name"] as const)
           if (spec[field] !== named[field]) return yield* Effect.fail(invalidField(field, "differs from the path"))
         const command = { type: cast.command, spec, ...(yield* conditionOf(call)) }
