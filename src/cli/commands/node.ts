@@ -91,9 +91,12 @@ async function welcome(dataDir: string, resources: readonly Resource[]): Promise
   const commands = service
     ? ["get services", `logs ${service}`, `restart ${service}`, "log list"]
     : ["cast FILE", "status"]
-  const rune = process.env.npm_lifecycle_event ? "npx rune" : "rune"
-  const setUp = dataDir === devDataDir() ? [] : [`export RUNE_CLI_CONFIG=${quote(config)}`]
-  const lines = [...setUp, ...commands.map((command) => `${rune} ${command}`)]
+  const setUp = [
+    // Started by npm in a checkout, where nothing has put `rune` on the PATH.
+    ...(process.env.npm_lifecycle_event ? [`alias rune=${quote(quote(process.argv[1] ?? ""))}`] : []),
+    ...(dataDir === devDataDir() ? [] : [`export RUNE_CLI_CONFIG=${quote(config)}`]),
+  ]
+  const lines = [...setUp, ...commands.map((command) => `rune ${command}`)]
   note(
     `\nIn another terminal, try:\n${lines.map((line) => `  ${line}\n`).join("")}Ctrl-C stops the node and its workloads.`,
   )
