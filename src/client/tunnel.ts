@@ -60,7 +60,10 @@ export class Tunnel {
     const socket = response.socket.setTimeout(0).setKeepAlive(true, KEEP_ALIVE_AFTER_MS)
     const session = connect("http://instance", { ...HTTP2_OPTIONS, createConnection: () => socket })
     const tunnel = new Tunnel(String(response.headers[INSTANCE_HEADER]), session)
+    // Node gives the session the socket's buffered bytes on the next tick, and throws there if it is closed by then.
+    await new Promise((resolve) => process.nextTick(resolve))
     const close = (): void => tunnel.close()
+    if (signal?.aborted) close()
     signal?.addEventListener("abort", close)
     session.on("close", () => signal?.removeEventListener("abort", close))
     return tunnel
