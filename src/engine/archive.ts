@@ -14,12 +14,12 @@ import { CUTS_PER_LIMIT, DEFAULT_RETENTION, nextOrigin, type Retention } from ".
 import type { Edition } from "./snapshot.ts"
 
 export interface ArchiveOptions extends Partial<Retention> {
-  /** The least work between milestones. A larger state waits for work in proportion to its rows. */
+  /** The work between milestones. By default it grows with the state, so that they cost a fixed share of it. */
   readonly milestoneAfter?: number
 }
 
 const MILESTONE_AFTER = 100_000
-const WORK_PER_ROW = 3
+const WORK_PER_ROW = 1.5
 
 /** Live batches that are kept while the index catches up, so that it can take over without a gap. */
 const MAX_HELD_BATCHES = 50
@@ -34,7 +34,7 @@ export class Archive {
   /** Why the index has stopped following the log. The cluster works on without it. */
   trouble: string | undefined
   private readonly retention: Retention
-  private readonly milestoneAfter: number
+  private readonly milestoneAfter: number | undefined
   private chores: Promise<void> = Promise.resolve()
   private saving: Promise<void> = Promise.resolve()
   private held: Applied[] | undefined
@@ -54,7 +54,7 @@ export class Archive {
     this.catalogue = new Catalogue(store.shelf)
     this.milestones = new Milestones(store.shelf, time)
     this.retention = { maxAgeMs, maxBytes }
-    this.milestoneAfter = milestoneAfter ?? MILESTONE_AFTER
+    this.milestoneAfter = milestoneAfter
   }
 
   static async open(
@@ -161,7 +161,7 @@ export class Archive {
     const { work, bytes } = this.catalogue.totals
     const since = time || (state.cluster.get(CLUSTER)?.createdAt ?? state.time)
     return (
-      (work - totals.work >= this.milestoneAfter && work - totals.work >= WORK_PER_ROW * rowCount(state)) ||
+      work - totals.work >= (this.milestoneAfter ?? Math.max(MILESTONE_AFTER, WORK_PER_ROW * rowCount(state))) ||
       bytes - totals.bytes >= this.retention.maxBytes / CUTS_PER_LIMIT ||
       state.time - since >= this.retention.maxAgeMs / CUTS_PER_LIMIT
     )
