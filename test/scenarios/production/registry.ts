@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process"
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { promisify } from "node:util"
-import { until } from "../support/until.ts"
+import { until } from "../../support/until.ts"
 import { recipes, tarballOf } from "./images.ts"
 
 /** A `docker-registry` that serves nobody without these credentials. */

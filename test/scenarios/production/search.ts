@@ -1,6 +1,6 @@
 import { cpSync, lstatSync, readdirSync, readFileSync } from "node:fs"
-import { contentsOf, placesWith } from "../support/planted.ts"
-import { removeDir, scratchDir } from "../support/rune.ts"
+import { contentsOf, placesWith } from "../../support/planted.ts"
+import { removeDir, scratchDir } from "../../support/rune.ts"
 
 /** Looks through places for secrets, and for a public text that shows whether a place can be read at all. */
 export class Search {

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto"
-import { resolveOptions } from "../../src/client/config.ts"
-import { TestCluster } from "../support/cluster.ts"
-import { createNetwork } from "../support/hosts.ts"
+import { resolveOptions } from "../../../src/client/config.ts"
+import { TestCluster } from "../../support/cluster.ts"
+import { createNetwork } from "../../support/hosts.ts"
 import { publishImages, startRegistry } from "./registry.ts"
 
 export const REGISTRY = "10.77.0.4:5000"

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto"
 import { existsSync, mkdirSync, readdirSync, renameSync, statSync, symlinkSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { dirname, join } from "node:path"
-import { removeDir, scratchDir } from "../support/rune.ts"
+import { removeDir, scratchDir } from "../../support/rune.ts"
 
 const CACHE = join(tmpdir(), "runelog-images")
 

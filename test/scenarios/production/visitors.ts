@@ -1,7 +1,7 @@
 import { once } from "node:events"
 import { expect } from "vitest"
-import { drainSecondsOf } from "../../domain/instance/template.ts"
-import { until } from "../support/until.ts"
+import { drainSecondsOf } from "../../../domain/instance/template.ts"
+import { until } from "../../support/until.ts"
 
 export const SCALES = { web: 3, cache: 2, db: 1 }
 

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, rmSync } from "node:fs"
 import { join } from "node:path"
-import { KINDS } from "../../domain/kinds.ts"
-import { until } from "../support/until.ts"
+import { KINDS } from "../../../domain/kinds.ts"
+import { until } from "../../support/until.ts"
 import { SCALES } from "./visitors.ts"
 
 const SERVICES = Object.keys(SCALES)
