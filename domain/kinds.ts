@@ -16,6 +16,7 @@ import { namespacePlanner } from "./namespace/plan.ts"
 import { nodeDeciders } from "./node/decide.ts"
 import { nodeKind } from "./node/kind.ts"
 import { nodePlanner } from "./node/plan.ts"
+import type { Topic } from "./node/topic.ts"
 import type { Planner } from "./planner.ts"
 import { registryDeciders } from "./registry/decide.ts"
 import { registryKind } from "./registry/kind.ts"
@@ -66,3 +67,5 @@ export const SUBJECT_DECIDERS = [
 ]
 
 export const PLANNERS: readonly Planner[] = [nodePlanner, servicePlanner, scheduler, retentionPlanner, namespacePlanner]
+
+export const TOPICS: readonly Topic[] = []

@@ -2,6 +2,7 @@ import type { Tagged } from "../../domain/decider.ts"
 import type { Instance } from "../../domain/instance/model.ts"
 import type { Pooled } from "../../domain/instance/template-pool.ts"
 import type { NodeViewUpdate } from "../../domain/node/assignments.ts"
+import type { TopicUpdate } from "../../domain/node/topic.ts"
 import type { Outcome } from "../../domain/receipt/model.ts"
 import type { Roster } from "../contract/join.ts"
 import type { Method } from "../ports/link.ts"
@@ -14,6 +15,7 @@ export interface FeedCursor {
 
 export interface FeedItem extends Omit<NodeViewUpdate, "instances"> {
   readonly instances: readonly Pooled<Instance>[]
+  readonly topics: readonly (TopicUpdate & { readonly name: string })[]
   /** In the first item, and whenever they change. */
   readonly servers?: Roster
 }

@@ -3,38 +3,18 @@ import { CLUSTER } from "../../domain/cluster/model.ts"
 import { commandDecoder } from "../../domain/commands.ts"
 import { explain } from "../../domain/core/decode.ts"
 import { MAX_OBJECT_BYTES } from "../../domain/core/limits.ts"
-import { templatePacker } from "../../domain/instance/template-pool.ts"
-import { nodeConcernedBy, viewOfNode } from "../../domain/node/assignments.ts"
+import { TOPICS } from "../../domain/kinds.ts"
 import type { Outcome } from "../../domain/receipt/model.ts"
-import { type Change, rowOf } from "../../domain/state.ts"
 import { Bell } from "../ports/bell.ts"
 import type { Link } from "../ports/link.ts"
 import type { Replica } from "../ports/replica.ts"
 import type { Unanswered } from "../ports/submit.ts"
 import type { Cancel, Time } from "../ports/time.ts"
 import { Feed, type FeedCursor, type FeedItem, Report } from "./feed-contract.ts"
-import { serversOf } from "./roster.ts"
+import { Subscriber, spread } from "./subscriber.ts"
 
 /** How often a feed proves that its server still reaches a leader. */
 const CONFIRM_EVERY_MS = 1_000
-
-/** What a node has yet to be told. It holds ids, not rows, so a slow node costs no more than its own instances. */
-interface Subscriber {
-  readonly nodeId: string
-  readonly bell: Bell
-  changed: Set<string> | "everything"
-  serversChanged: boolean
-}
-
-function notice(subscriber: Subscriber, change: Change): void {
-  if (change.kind === "cluster") subscriber.changed = "everything"
-  else if (change.kind === "nodes") subscriber.serversChanged = true
-  else if (subscriber.changed !== "everything") subscriber.changed.add(change.id)
-  subscriber.bell.ring()
-}
-
-const concernsAll = (change: Change): boolean =>
-  change.kind === "cluster" || (change.kind === "nodes" && rowOf(change).role === "server")
 
 /** Gives every node, this one too, its view and a way to report. */
 export function serveNodes(replica: Replica["Service"], link: Link["Service"], time: Time["Service"]): Cancel {
@@ -45,30 +25,12 @@ export function serveNodes(replica: Replica["Service"], link: Link["Service"], t
   function subscribe(nodeId: string, cursor: FeedCursor | null): Subscriber {
     const isSameEpoch = cursor?.epoch === replica.state().cluster.get(CLUSTER)?.epoch
     const missed = cursor && isSameEpoch ? replica.commitsAfter(cursor.index) : undefined
-    const subscriber: Subscriber = {
-      nodeId,
-      bell: new Bell(time),
-      changed: missed ? new Set() : "everything",
-      serversChanged: true,
-    }
-    for (const change of missed?.flatMap(({ changes }) => changes) ?? [])
-      if (concernsAll(change) || nodeConcernedBy(change) === nodeId) notice(subscriber, change)
+    const subscriber = new Subscriber(nodeId, new Bell(time))
+    const changes = missed?.flatMap((commit) => commit.changes)
+    if (changes) spread(changes, replica.state(), TOPICS, new Map([[nodeId, subscriber]]))
+    else subscriber.forgetAll(TOPICS)
     subscribers.set(nodeId, subscriber)
     return subscriber
-  }
-
-  function nextItem(subscriber: Subscriber): FeedItem | undefined {
-    const { nodeId, changed, serversChanged } = subscriber
-    if (changed !== "everything" && changed.size === 0 && !serversChanged) return undefined
-    subscriber.changed = new Set()
-    subscriber.serversChanged = false
-    const state = replica.state()
-    const view = viewOfNode(state, nodeId, changed === "everything" ? undefined : [...changed])
-    return {
-      ...view,
-      instances: view.instances.map(templatePacker()),
-      servers: serversChanged ? serversOf(state) : undefined,
-    }
   }
 
   async function* feed(cursor: FeedCursor | null, nodeId: string, signal: AbortSignal): AsyncGenerator<FeedItem> {
@@ -81,7 +43,7 @@ export function serveNodes(replica: Replica["Service"], link: Link["Service"], t
         const confirmAt = time.monotonic() + CONFIRM_EVERY_MS
         while (time.monotonic() < confirmAt) {
           if (signal.aborted || subscribers.get(nodeId) !== subscriber) return
-          const item = nextItem(subscriber)
+          const item = subscriber.take(replica.state())
           if (item) yield item
           else await subscriber.bell.wait(confirmAt - time.monotonic())
         }
@@ -104,12 +66,8 @@ export function serveNodes(replica: Replica["Service"], link: Link["Service"], t
     link.provide(Feed, feed),
     link.handle(Report, report),
     replica.subscribe((commit) => {
-      if (!commit) subscribers.clear()
-      for (const change of commit?.changes ?? []) {
-        const subscriber = subscribers.get(nodeConcernedBy(change) ?? "")
-        if (subscriber) notice(subscriber, change)
-        else if (concernsAll(change)) for (const each of subscribers.values()) notice(each, change)
-      }
+      if (commit) spread(commit.changes, replica.state(), TOPICS, subscribers)
+      else subscribers.clear()
     }),
   ]
   return () => {

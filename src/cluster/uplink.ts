@@ -5,13 +5,15 @@ import { templateUnpacker } from "../../domain/instance/template-pool.ts"
 import type { NodeViewUpdate } from "../../domain/node/assignments.ts"
 import { DescribeNode } from "../../domain/node/decide.ts"
 import type { NodeFacts } from "../../domain/node/model.ts"
+import type { Topic } from "../../domain/node/topic.ts"
 import type { Roster } from "../contract/join.ts"
 import { type Beat, HEARTBEAT_EVERY_MS, Heartbeat } from "../ports/heartbeat.ts"
 import { type Link, LinkError } from "../ports/link.ts"
-import type { NodeView } from "../ports/node-view.ts"
+import type { NodeView, TopicListener } from "../ports/node-view.ts"
 import type { Answer } from "../ports/submit.ts"
 import { type Cancel, every, sleep, type Time } from "../ports/time.ts"
 import { Feed, type FeedCursor, type FeedItem, Report } from "./feed-contract.ts"
+import { Mirror } from "./mirror.ts"
 
 const RECONNECT_MS = 100
 const REPORT_TIMEOUT_MS = 6_000
@@ -42,6 +44,7 @@ export function startUplink({ clusterId, link, time, servers, onServers, applied
   const stopped = new AbortController()
   const listeners = new Set<(update: NodeViewUpdate) => void>()
   const instances = new Map<string, Instance>()
+  const mirrors = new Map<string, Mirror>()
   let latest: NodeViewUpdate | undefined
   /** The server whose feed is flowing. */
   let source: string | undefined
@@ -64,12 +67,18 @@ export function startUplink({ clusterId, link, time, servers, onServers, applied
     for (const server of servers()) link.notify(server, Heartbeat, heartbeat)
   }
 
-  function receive({ servers: roster, ...item }: FeedItem): void {
+  function mirrorOf<Item>({ name }: Pick<Topic<Item>, "name">): Mirror<Item> {
+    if (!mirrors.has(name)) mirrors.set(name, new Mirror())
+    return mirrors.get(name) as Mirror<Item>
+  }
+
+  function receive({ servers: roster, topics, ...item }: FeedItem): void {
     latest = { ...item, instances: item.instances.map(templateUnpacker()<Instance>) }
     if (latest.whole) instances.clear()
     for (const instance of latest.instances) instances.set(instance.id, instance)
     for (const id of latest.removed) instances.delete(id)
     if (roster) onServers?.(roster)
+    for (const update of topics) mirrorOf(update).receive(update)
     for (const listener of listeners) listener(latest)
   }
 
@@ -117,7 +126,13 @@ export function startUplink({ clusterId, link, time, servers, onServers, applied
   const stopBeating = every(time, HEARTBEAT_EVERY_MS, beat)
   void roam()
   return {
-    view: { clusterId, nodeId: link.self, subscribe, isCurrent: () => source !== undefined },
+    view: {
+      clusterId,
+      nodeId: link.self,
+      subscribe,
+      follow: <Item>(topic: Topic<Item>, listener: TopicListener<Item>) => mirrorOf<Item>(topic).follow(listener),
+      isCurrent: () => source !== undefined,
+    },
     submit,
     describe: (facts) => {
       untold = facts

@@ -117,7 +117,7 @@ export const BUGS = [
   {
     name: "a resumed feed skips what it missed",
     file: "src/cluster/feed-server.ts",
-    right: "missed?.flatMap(({ changes }) => changes) ?? []",
-    wrong: "[]",
+    right: "missed?.flatMap((commit) => commit.changes)",
+    wrong: "missed && []",
   },
 ]

@@ -44,7 +44,13 @@ export class FakeCluster {
         this.listener = undefined
       }
     }
-    return { clusterId: this.clusterId, nodeId: this.nodeId, isCurrent: () => this.hasLeader, subscribe }
+    return {
+      clusterId: this.clusterId,
+      nodeId: this.nodeId,
+      isCurrent: () => this.hasLeader,
+      subscribe,
+      follow: () => () => {},
+    }
   }
 
   submit = async (command) => {
