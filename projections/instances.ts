@@ -1,5 +1,6 @@
-import { envelope, keyOf, touch } from "../domain/core/envelope.ts"
-import type { Instance, InstanceEvent } from "../domain/instance/model.ts"
+import { envelope, touch } from "../domain/core/envelope.ts"
+import { type Instance, type InstanceEvent, isLive } from "../domain/instance/model.ts"
+import { ownerRowOf } from "../domain/instance/owners.ts"
 import type { Draft, Reducers } from "./draft.ts"
 
 const patch = (draft: Draft, id: string, fields: Partial<Instance>): void =>
@@ -9,9 +10,9 @@ export const instanceReducers: Reducers<InstanceEvent> = {
   InstanceCreated: (draft, event) => {
     const { state } = draft
     const { owner, ordinal, restart, boundTo, preferredNode, replaces } = event
-    // The template is shared with the service, so the log holds it once.
-    const service = state.services.get(keyOf({ namespace: event.namespace, name: owner.name }))
-    const revision = event.fallback ? service?.fallback : service
+    // The template is shared with the owner, so the log holds it once.
+    const source = ownerRowOf(state, event)
+    const revision = event.fallback ? source?.fallback : source
     if (!revision) return
     const predecessor = restart && state.instances.get(restart.of)
     draft.put("instances", {
@@ -36,6 +37,12 @@ export const instanceReducers: Reducers<InstanceEvent> = {
     patch(draft, id, { nodeId, placedAt: draft.state.time, unplaceable: undefined }),
   InstanceUnplaceable: (draft, { id, message }) => patch(draft, id, { unplaceable: message }),
   InstanceStarted: (draft, { id, whereabouts }) => patch(draft, id, { whereabouts, startedAt: draft.state.time }),
+  InstanceImagePinned: (draft, { id, digest }) => {
+    const first = draft.state.instances.get(id)
+    for (const one of draft.state.instances.within("owner", first?.owner.id ?? ""))
+      if (isLive(one) && !one.imageDigest && one.generation === first?.generation)
+        patch(draft, one.id, { imageDigest: digest })
+  },
   InstanceProgressed: (draft, { id, steps }) => {
     // Steps that are reported together ran one after another, and only the last has just ended.
     const msAfter = (place: number): number => steps.slice(place + 1).reduce((sum, step) => sum + step.durationMs, 0)

@@ -8,8 +8,10 @@ export interface Target extends Ref {
   readonly kind: string
 }
 
+export const OWNER_KINDS = ["service"] as const
+
 export interface Owner {
-  readonly kind: "service"
+  readonly kind: (typeof OWNER_KINDS)[number]
   readonly id: string
   readonly name: string
 }

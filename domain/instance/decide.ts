@@ -3,13 +3,12 @@ import * as Schema from "effect/Schema"
 import { right } from "../access/rights.ts"
 import { nameOfActor } from "../core/actor.ts"
 import { delayAfter } from "../core/backoff.ts"
-import { isDeleting, keyOf, type Ref, type Target } from "../core/envelope.ts"
+import { isDeleting, keyOf, OWNER_KINDS, type Owner, type Ref, type Target } from "../core/envelope.ts"
 import { Natural, RefFields, Seconds, Text } from "../core/fields.ts"
 import { notFound, refuse } from "../core/refusal.ts"
 import { same } from "../core/same.ts"
 import { accept, decider } from "../decider.ts"
 import type { Event } from "../entry.ts"
-import { serviceTarget } from "../service/decide.ts"
 import type { State } from "../state.ts"
 import {
   Ending,
@@ -23,12 +22,22 @@ import {
   Unreadiness,
   Whereabouts,
 } from "./model.ts"
+import { findOwner } from "./owners.ts"
 import { MAX_INIT_STEPS } from "./template.ts"
 
 /** The pull, the creation, the start, and every init step. */
 const MAX_STEPS = 3 + MAX_INIT_STEPS
 
 export const instanceTarget = ({ namespace, name }: Ref): Target => ({ kind: "instance", namespace, name })
+
+/** Addresses the owner of some instances, which is a service unless `kind` says otherwise. */
+const OwnerFields = { ...RefFields, kind: Schema.optionalKey(Schema.Literals(OWNER_KINDS)) }
+
+const ownerTarget = ({
+  kind = "service",
+  namespace,
+  name,
+}: Ref & Partial<Pick<Owner, "kind">>): Target & Pick<Owner, "kind"> => ({ kind, namespace, name })
 
 /** By its name, or by its id. */
 export function findInstance(state: State, ref: Ref): Instance | undefined {
@@ -64,21 +73,22 @@ export type Vacancy = typeof Vacancy.Type
 
 export const CreateInstances = decider(
   "CreateInstances",
-  { ...RefFields, vacancies: Schema.Array(Vacancy) },
+  { ...OwnerFields, vacancies: Schema.Array(Vacancy) },
   {
     from: "system",
-    target: serviceTarget,
+    target: ownerTarget,
     decide: (state, command, { now, newId }) => {
-      const service = state.services.get(keyOf(command))
-      if (!service || isDeleting(service)) return notFound(serviceTarget(command))
-      const owner = { kind: "service", id: service.id, name: service.name } as const
+      const target = ownerTarget(command)
+      const row = findOwner(state, target)
+      if (!row || isDeleting(row)) return notFound(target)
+      const owner = { kind: target.kind, id: row.id, name: row.name }
       return Result.succeed(
         command.vacancies.map(({ afterFailureOf = "", ...vacancy }): Event => {
           const id = newId()
-          const name = `${service.name}-${vacancy.ordinal}-${id.slice(-5).toLowerCase()}`
+          const name = `${row.name}-${vacancy.ordinal}-${id.slice(-5).toLowerCase()}`
           const failed = state.instances.get(afterFailureOf)
           const restart = failed ? { restart: restartAfter(failed, now) } : {}
-          return { type: "InstanceCreated", id, namespace: service.namespace, name, owner, ...vacancy, ...restart }
+          return { type: "InstanceCreated", id, namespace: row.namespace, name, owner, ...vacancy, ...restart }
         }),
       )
     },
@@ -103,12 +113,12 @@ export const PlaceInstances = decider(
 
 export const StopInstances = decider(
   "StopInstances",
-  { ...RefFields, ids: Schema.Array(Text) },
+  { ...OwnerFields, ids: Schema.Array(Text) },
   {
     from: "system",
-    target: serviceTarget,
+    target: ownerTarget,
     decide: (state, command) => {
-      const withinSeconds = state.services.get(keyOf(command))?.deletion?.graceSeconds
+      const withinSeconds = command.kind ? undefined : state.services.get(keyOf(command))?.deletion?.graceSeconds
       return Result.succeed(
         instancesOf(state, command.ids)
           .filter(isWanted)
@@ -120,10 +130,10 @@ export const StopInstances = decider(
 
 export const ForgetInstances = decider(
   "ForgetInstances",
-  { ...RefFields, ids: Schema.Array(Text) },
+  { ...OwnerFields, ids: Schema.Array(Text) },
   {
     from: "system",
-    target: serviceTarget,
+    target: ownerTarget,
     decide: (state, { ids }) =>
       Result.succeed(
         instancesOf(state, ids).flatMap((instance): Event[] =>
@@ -165,7 +175,11 @@ function newsIn(instance: Instance, report: Schema.Struct<typeof ReportFields>["
   const { imageDigest: digest, whereabouts, ready, unreadiness, ending } = report
   const events: Event[] = []
   if (digest && !instance.imageDigest)
-    events.push({ type: "ImagePinned", namespace, name: owner.name, templateGeneration: generation, digest })
+    events.push(
+      owner.kind === "service"
+        ? { type: "ImagePinned", namespace, name: owner.name, templateGeneration: generation, digest }
+        : { type: "InstanceImagePinned", id, digest },
+    )
   const steps = report.steps?.filter((step) => !instance.steps?.some(({ at: _, ...known }) => same(known, step))) ?? []
   if (steps.length > 0) events.push({ type: "InstanceProgressed", id, steps })
   if (whereabouts && !same(whereabouts, instance.whereabouts)) events.push({ type: "InstanceStarted", id, whereabouts })

@@ -1,10 +1,11 @@
-import { isoTime, keyOf, optionalTime } from "../core/envelope.ts"
+import { isoTime, keyOf, type Owner, optionalTime } from "../core/envelope.ts"
 import type { Labels } from "../core/fields.ts"
 import { type Kind, prefixOf } from "../kind.ts"
 import { isSilent } from "../node/model.ts"
 import type { State } from "../state.ts"
 import { DeleteInstance, findInstance } from "./decide.ts"
 import { type Ending, type Instance, isLive, isStalled, type Whereabouts } from "./model.ts"
+import { ownerRowOf } from "./owners.ts"
 import { runtimeOf, type Template } from "./template.ts"
 import { type InitState, initStatesOf, type Stage, timelineOf } from "./timeline.ts"
 
@@ -50,6 +51,8 @@ export interface InstanceView extends Standing<InstanceStatus>, Partial<Whereabo
   readonly name: string
   readonly namespace: string
   readonly runner: "docker" | "process"
+  readonly ownerKind: Owner["kind"]
+  /** Of its owner, whatever kind that is. */
   readonly serviceId: string
   readonly serviceName: string
   readonly ordinal: number
@@ -102,10 +105,11 @@ function viewInstance(state: State, instance: Instance): InstanceView {
     name: instance.name,
     namespace: instance.namespace,
     runner: runtimeOf(template) === "process" ? "process" : "docker",
+    ownerKind: owner.kind,
     serviceId: owner.id,
     serviceName: owner.name,
     ordinal: instance.ordinal,
-    labels: state.services.get(keyOf({ namespace: instance.namespace, name: owner.name }))?.labels ?? {},
+    labels: ownerRowOf(state, instance)?.labels ?? {},
     nodeId,
     nodeName: state.nodes.get(nodeId)?.name,
     ip: "",

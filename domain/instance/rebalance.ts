@@ -23,7 +23,12 @@ export interface Move extends Ref {
 
 /** Moving an at-most-one instance would interrupt it. */
 const isMovable = (instance: Instance): boolean =>
-  isWanted(instance) && instance.ready && !instance.template.atMostOne && !instance.boundTo && !instance.movingTo
+  instance.owner.kind === "service" &&
+  isWanted(instance) &&
+  instance.ready &&
+  !instance.template.atMostOne &&
+  !instance.boundTo &&
+  !instance.movingTo
 
 /** Moves from the fullest nodes, each to where the scheduler would put it now, while that evens out the load. */
 export function movesToRebalance(state: State, maxMoves: number): Move[] {
@@ -72,7 +77,7 @@ export const MoveInstance = decider(
       const [instance, node] = [findInstance(state, command), findNode(state, command.to)]
       if (!instance) return notFound(instanceTarget(command))
       if (!node) return notFound({ kind: "node", namespace: "", name: command.to })
-      if (!isWanted(instance) || instance.boundTo)
+      if (!isWanted(instance) || instance.boundTo || instance.owner.kind !== "service")
         return refuse("Conflict", "Only a live instance of a replicated service can move.")
       return instance.nodeId === node.id
         ? accept()

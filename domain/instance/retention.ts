@@ -24,7 +24,12 @@ export const retentionPlanner: Planner = {
     const intents = Object.values(groupBy(expired, ({ owner }) => owner.id)).map((instances) => {
       const [{ namespace, owner, revision }] = instances
       return {
-        command: ForgetInstances.make({ namespace, name: owner.name, ids: instances.map(({ id }) => id) }),
+        command: ForgetInstances.make({
+          kind: owner.kind,
+          namespace,
+          name: owner.name,
+          ids: instances.map(({ id }) => id),
+        }),
         cause: revision,
       }
     })

@@ -131,7 +131,7 @@ function servicesTouchedBy({ services, instances }: State, change: Change): stri
     case "services":
       return withDependants(change.id)
     case "instances":
-      return withDependants(ownerKeyOf(rowOf(change)))
+      return rowOf(change).owner.kind === "service" ? withDependants(ownerKeyOf(rowOf(change))) : []
     case "secrets":
     case "configmaps":
       return sourceKeysOf(change.kind === "secrets" ? "secret" : "configmap", rowOf(change))

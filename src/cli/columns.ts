@@ -55,7 +55,10 @@ export const COLUMNS: { readonly [Kind in Plural]: readonly Column<ViewOf<Kind>>
   ],
   instances: [
     ["NAME", ({ name }) => name],
-    ["SERVICE", ({ serviceName }) => serviceName],
+    [
+      "SERVICE",
+      ({ ownerKind, serviceName }) => (ownerKind === "service" ? serviceName : `${ownerKind}/${serviceName}`),
+    ],
     ["STATUS", ({ status }) => status],
     ["READY", ({ ready }) => (ready ? "yes" : "no")],
     ["RESTARTS", ({ metadata }) => metadata.restartCount],

@@ -1,6 +1,7 @@
 import { groupBy } from "effect/Array"
 import { keyOf } from "../../domain/core/envelope.ts"
 import { type Instance, isLive } from "../../domain/instance/model.ts"
+import { ownerRowOf } from "../../domain/instance/owners.ts"
 import { hostPortsOf } from "../../domain/instance/template.ts"
 import { FIRST_VIP_OFFSET, NETWORK } from "../../domain/network/model.ts"
 import type { State } from "../../domain/state.ts"
@@ -23,14 +24,13 @@ function addressViolations(state: State): string[] {
 function instanceViolations(state: State): string[] {
   const instances = [...state.instances.values()]
   const live = instances.filter(isLive)
-  const isOrphan = ({ namespace, owner }: Instance): boolean =>
-    state.services.get(keyOf({ namespace, name: owner.name }))?.id !== owner.id
+  const isOrphan = (instance: Instance): boolean => ownerRowOf(state, instance)?.id !== instance.owner.id
   const slots = Object.values(groupBy(live, ({ owner, ordinal }) => `${owner.id} ${ordinal}`))
   const ports = live.flatMap(({ nodeId, template }) =>
     nodeId ? hostPortsOf(template).map((port) => `${port} of ${nodeId}`) : [],
   )
   return [
-    ...instances.filter(isOrphan).map(({ name }) => `instance ${name} has outlived its service`),
+    ...instances.filter(isOrphan).map(({ name }) => `instance ${name} has outlived its owner`),
     ...slots
       .filter((slot) => slot.length > 1 && slot.some(({ template }) => template.atMostOne))
       .map(([{ name }]) => `at-most-one instance ${name} shares its ordinal`),

@@ -58,7 +58,11 @@ function page(kind: Kind, state: State, rights: readonly Right[], query: ListQue
   for (const row of visibleRows(kind, state, rights, start)) {
     if (items.length === limit || bytes > PAGE_BYTES || ++scanned > PAGE_SCAN_ROWS)
       return `{"items":[${items}],"next":${JSON.stringify(keyOf(row))}}`
-    if ((!all && kind.hasEnded?.(row)) || (service !== undefined && row.owner?.name !== service)) continue
+    if (
+      (!all && kind.hasEnded?.(row)) ||
+      (service !== undefined && (row.owner?.kind !== "service" || row.owner.name !== service))
+    )
+      continue
     const view = kind.view(state, row) as { readonly labels?: Readonly<Record<string, string>> }
     if (!labels.every(([key = "", value]) => view.labels?.[key] === value)) continue
     const item = JSON.stringify(view)

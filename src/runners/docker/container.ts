@@ -49,7 +49,7 @@ export function configOf(launch: Blueprint): Docker.ContainerCreateOptions {
   const probed = launch.probedPorts.map((port): ServicePort => ({ name: "", port, protocol: "tcp" }))
   const published = [...ports, ...probed.filter((one) => !ports.some((port) => portKeyOf(port) === portKeyOf(one)))]
   const service = `${instance.owner.name}.${instance.namespace}`
-  const isInitStep = partsOf(instance.id).initStep !== undefined
+  const answersToName = instance.owner.kind === "service" && partsOf(instance.id).initStep === undefined
   return {
     Image: referenceOf(instance),
     User: user,
@@ -96,7 +96,9 @@ export function configOf(launch: Blueprint): Docker.ContainerCreateOptions {
       },
       RestartPolicy: { Name: "no" },
     },
-    NetworkingConfig: { EndpointsConfig: { [network]: { Aliases: isInitStep ? [] : [`${service}.rune`, service] } } },
+    NetworkingConfig: {
+      EndpointsConfig: { [network]: { Aliases: answersToName ? [`${service}.rune`, service] : [] } },
+    },
   }
 }
 
