@@ -1,5 +1,6 @@
 import { accessDeciders } from "./access/decide.ts"
 import { joinTokenKind, policyKind, serviceAccountKind, tokenKind, userKind } from "./access/kind.ts"
+import type { BlobHolder } from "./blob/holder.ts"
 import { clusterDeciders } from "./cluster/decide.ts"
 import { configDeciders } from "./config/decide.ts"
 import { configmapKind, secretKind } from "./config/kind.ts"
@@ -69,3 +70,6 @@ export const SUBJECT_DECIDERS = [
 export const PLANNERS: readonly Planner[] = [nodePlanner, servicePlanner, scheduler, retentionPlanner, namespacePlanner]
 
 export const TOPICS: readonly Topic[] = []
+
+/** At most one for each table. */
+export const BLOB_HOLDERS: readonly BlobHolder[] = []

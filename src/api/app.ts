@@ -1,11 +1,11 @@
-import type { RequestListener } from "node:http"
+import type { IncomingMessage, RequestListener } from "node:http"
 import { finished } from "node:stream"
 import { pipeline } from "node:stream/promises"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Result from "effect/Result"
-import Fastify, { type FastifyError, type FastifyReply, type FastifyRequest } from "fastify"
+import Fastify, { type FastifyError, type FastifyReply, type FastifyRequest, type RouteOptions } from "fastify"
 import { MAX_REQUEST_BYTES } from "../../domain/core/limits.ts"
 import { INDEX_HEADER, SERVERS_HEADER } from "../contract/api.ts"
 import { type Problem, problem } from "../contract/problem.ts"
@@ -96,6 +96,9 @@ function send(backend: Backend, caller: Caller, reply: FastifyReply, answer: Rep
   })
 }
 
+/** A handler that stops reading leaves the connection open, so that its refusal reaches the caller. */
+const unread = (request: IncomingMessage): AsyncIterable<Uint8Array> => request.iterator({ destroyOnReturn: false })
+
 /** The API as one request listener, for any number of servers to share. */
 export async function makeApi(backend: Backend, onDefect: OnDefect): Promise<RequestListener> {
   function sendDefect(reply: FastifyReply, defect: unknown): void {
@@ -136,7 +139,7 @@ export async function makeApi(backend: Backend, onDefect: OnDefect): Promise<Req
       done()
     })
 
-  for (const { method, path, isPublic, honours, handle } of allRoutes(backend)) {
+  for (const { method, path, isPublic, isUpload, honours, handle } of allRoutes(backend)) {
     const refused = method === "GET" ? [] : WRITE_HEADERS.filter((header) => !honours?.includes(header))
     const answer = (call: Call): Effect.Effect<Reply, Problem> => {
       const header = refused.find((name) => name.toLowerCase() in call.headers)
@@ -144,19 +147,33 @@ export async function makeApi(backend: Backend, onDefect: OnDefect): Promise<Req
         ? Effect.fail(invalidField(header, "does not apply to this call"))
         : Effect.suspend(() => handle(call))
     }
-    app.route({
+    const options: RouteOptions = {
       method,
       url: path,
       ...(isPublic ? { bodyLimit: MAX_PUBLIC_BODY_BYTES } : { onRequest: identify }),
       handler(request, reply): void {
         const { params, query, headers, body } = request
         const caller = request.getDecorator<Caller | null>("caller") ?? anonymous()
-        const call = { actor: caller.actor, params, query, headers, body } as Call
+        const call = {
+          actor: caller.actor,
+          params,
+          query,
+          headers,
+          body,
+          upload: isUpload && unread(request.raw),
+        } as Call
         run(Effect.provideService(answer(call), Caller, caller), reply, (given) =>
           send(backend, caller, reply, given, onDefect),
         )
       },
-    })
+    }
+    if (!isUpload) app.route(options)
+    else
+      app.register(async (uploads) => {
+        uploads.removeAllContentTypeParsers()
+        uploads.addContentTypeParser("*", (_, __, done) => done(null))
+        uploads.route(options)
+      })
   }
   await app.ready()
   return app.routing

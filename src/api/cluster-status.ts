@@ -8,7 +8,7 @@ import type { Backend } from "./route.ts"
 export const serverUrls = (state: State, except?: string): string[] =>
   state.nodes.within("role", "server").flatMap(({ id, facts }) => (id === except ? [] : (facts?.apiUrls ?? [])))
 
-export function alarmsOf({ engine }: Backend): Finding[] {
+export function alarmsOf({ engine, blobKeeper }: Backend): Finding[] {
   const state = engine.state()
   const alarm = (subject: string, message: string, remedy: string): Finding => ({
     subject,
@@ -36,6 +36,9 @@ export function alarmsOf({ engine }: Backend): Finding[] {
       ),
     ),
     ...(shortfall ? [alarm("history", shortfall, "Raise --history-max-size, or lower --history-max-age.")] : []),
+    ...blobKeeper
+      .alarms()
+      .map((gap) => alarm("blobs", gap, "Bring back a server that has it, or delete what holds it.")),
     ...(trouble ? [alarm("history", trouble, "Check this server's disk, run `rune log verify`, and restart it.")] : []),
     ...(state.cluster.get(CLUSTER)?.unconfirmed
       ? [

@@ -3,10 +3,12 @@ import type { Writable } from "node:stream"
 import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { Actor } from "../../domain/core/actor.ts"
+import type { BlobKeeper } from "../cluster/blobs/keeper.ts"
 import type { Identity } from "../cluster/identity/index.ts"
 import type { ClusterKeys } from "../cluster/vault/keys.ts"
 import type { Problem } from "../contract/problem.ts"
 import type { Engine } from "../engine/engine.ts"
+import type { BlobStore } from "../ports/blobs.ts"
 import type { Link } from "../ports/link.ts"
 import type { Time } from "../ports/time.ts"
 
@@ -14,6 +16,8 @@ import type { Time } from "../ports/time.ts"
 export interface Backend {
   readonly engine: Engine["Service"]
   readonly keys: ClusterKeys
+  readonly blobs: BlobStore["Service"]
+  readonly blobKeeper: BlobKeeper
   readonly link: Link["Service"]
   readonly time: Time["Service"]
   /** A node under `rune dev` has no NATS, so nothing can join it. */
@@ -30,6 +34,8 @@ export interface Call {
   readonly query: unknown
   readonly headers: IncomingHttpHeaders
   readonly body: Uint8Array | undefined
+  /** The body as it arrives, on a route that takes uploads. */
+  readonly upload: AsyncIterable<Uint8Array>
 }
 
 /** The connection becomes a session's. Destroying `input` ends it. */
@@ -63,6 +69,8 @@ export interface Route {
   readonly summary: string
   /** It takes no bearer token. */
   readonly isPublic?: true
+  /** Its body is left unread and unbounded, for the handler to stream. */
+  readonly isUpload?: true
   /** A write refuses those of the headers that it would not honour. */
   readonly honours?: readonly WriteHeader[]
   readonly query?: Schema.Struct<Schema.Struct.Fields>

@@ -7,6 +7,7 @@ import type { MemberChange, Status } from "../../raft/index.ts"
 import type { Link, Method } from "../ports/link.ts"
 import type { Replica } from "../ports/replica.ts"
 import { type Cancel, every, type Time } from "../ports/time.ts"
+import { wouldStrandBlobs } from "./blobs/hand-over.ts"
 
 /** Asks the leader to hand over to a member, or to the best. The answer is why it did not, if it did not. */
 export const HandOver: Method<string | null, string | null> = { name: "hand-over", callers: "servers" }
@@ -57,6 +58,7 @@ export function reconcileMembers(replica: Replica["Service"], link: Link["Servic
 
   async function takeFirstPossible(steps: readonly Step[]): Promise<void> {
     for (const step of steps) {
+      if ("change" in step && (await wouldStrandBlobs(step.change, replica.state(), link))) continue
       const result = await ("change" in step
         ? replica.raft.change(step.change)
         : replica.submit({ actor: "system:membership", ...step }))

@@ -8,11 +8,11 @@ import { type Edition, FIRST_EDITION, readSnapshot, writeSnapshot } from "./snap
 
 /**
  * A backup is a signature line, then parts of `kind (1) | length (4) | bytes`: the sealed certificate authority,
- * the snapshot's chunks, those of the state that a trimmed history begins after, the history's batches, and the
- * SHA-256 of all before it.
+ * the chunks of each blob with an empty one after them, the snapshot's chunks, those of the state that a trimmed
+ * history begins after, the history's batches, and the SHA-256 of all before it.
  */
 const SIGNATURE = "runelog backup "
-const PART_KINDS = ["authority", "snapshot", "history", "digest", "origin"] as const
+const PART_KINDS = ["authority", "snapshot", "history", "digest", "origin", "blob"] as const
 const PART_HEADER_BYTES = 5
 
 export interface Part {
@@ -28,8 +28,19 @@ function frame({ kind, bytes }: Part): Buffer {
   return Buffer.concat([header, bytes])
 }
 
-async function* contentsOf(edition: Edition, archive: Archive, sealedAuthority: string): AsyncGenerator<Part> {
+type Blobs = AsyncIterable<AsyncIterable<Uint8Array>>
+
+async function* contentsOf(
+  edition: Edition,
+  archive: Archive,
+  sealedAuthority: string,
+  blobs: Blobs,
+): AsyncGenerator<Part> {
   yield { kind: "authority", bytes: Buffer.from(sealedAuthority) }
+  for await (const blob of blobs) {
+    for await (const bytes of blob) yield { kind: "blob", bytes }
+    yield { kind: "blob", bytes: new Uint8Array() }
+  }
   for await (const bytes of writeSnapshot(edition)) yield { kind: "snapshot", bytes }
   const { origin, history, milestones } = archive
   if (origin.index > 0)
@@ -47,10 +58,11 @@ export async function* writeBackup(
   edition: Edition,
   archive: Archive,
   sealedAuthority: string,
+  blobs: Blobs,
 ): AsyncGenerator<Uint8Array> {
   const digest = createHash("sha256")
   yield signatureOf(FORMAT_VERSION)
-  for await (const part of archive.untrimmed(() => contentsOf(edition, archive, sealedAuthority))) {
+  for await (const part of archive.untrimmed(() => contentsOf(edition, archive, sealedAuthority, blobs))) {
     const framed = frame(part)
     digest.update(framed)
     yield framed
@@ -88,6 +100,15 @@ async function* readBackup(file: FileHandle): AsyncGenerator<Part> {
 /** Reads to the end, so that damage anywhere in the file is found. */
 export async function* partsOf(path: string, kind: Part["kind"]): AsyncGenerator<Uint8Array> {
   for await (const part of partsIn(path)) if (part.kind === kind) yield part.bytes
+}
+
+/** Each blob must be read to its end before the next is asked for. */
+export async function* blobsOf(path: string): Blobs {
+  const chunks = partsOf(path, "blob")
+  async function* from(first: Uint8Array): AsyncGenerator<Uint8Array> {
+    for (let chunk: Uint8Array | undefined = first; chunk?.length; chunk = (await chunks.next()).value) yield chunk
+  }
+  for await (const first of chunks) yield from(first)
 }
 
 async function* partsIn(path: string): AsyncGenerator<Part> {

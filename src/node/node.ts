@@ -6,6 +6,7 @@ import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
 import { AnnounceRestart } from "../../domain/node/decide.ts"
 import { natsTransport, type Transport } from "../../raft/index.ts"
+import { makeBlobStore } from "../cluster/blobs/client.ts"
 import { Examine, examineSelf } from "../cluster/examine.ts"
 import { loadIdentity } from "../cluster/identity/index.ts"
 import { makeLink } from "../cluster/link/link.ts"
@@ -16,6 +17,7 @@ import { startUplink } from "../cluster/uplink.ts"
 import { makeVault } from "../cluster/vault/vault.ts"
 import { DEFAULT_PORTS, type Role } from "../contract/join.ts"
 import { VERSION } from "../contract/version.ts"
+import { BlobStore } from "../ports/blobs.ts"
 import { Entropy } from "../ports/entropy.ts"
 import { Link } from "../ports/link.ts"
 import type { NodeError } from "../ports/node-error.ts"
@@ -24,6 +26,7 @@ import { Submit } from "../ports/submit.ts"
 import { Time } from "../ports/time.ts"
 import { Vault } from "../ports/vault.ts"
 import { startRunners } from "../runners/index.ts"
+import { keepBlobs } from "./blobs.ts"
 import { openDisks, startControlPlane } from "./control-plane.ts"
 import { lockDataDir } from "./data-dir.ts"
 import { checkResumable, enrol } from "./enrol.ts"
@@ -136,6 +139,8 @@ export const runNode = Effect.fnUntraced(function* (
 
   const servers = (): string[] =>
     standing.identity.roster.filter(({ role }) => role === "server").map((server) => server.id)
+  const blobs = makeBlobStore(link, servers)
+  const blobKeeper = engine && (yield* linked(keepBlobs(dataDir, engine)))
   const uplink = startUplink({
     clusterId,
     link,
@@ -160,10 +165,11 @@ export const runNode = Effect.fnUntraced(function* (
   }).pipe(
     Effect.provideService(NodeView, uplink.view),
     Effect.provideService(Submit, uplink.submit),
+    Effect.provideService(BlobStore, blobs),
     Effect.provideService(Vault, makeVault(link, servers)),
     linked,
   )
-  const server = engine && { options, engine, keys, standing, listeners, isCurrent }
+  const server = engine && blobKeeper && { options, engine, keys, blobs, blobKeeper, standing, listeners, isCurrent }
   const backend = server && (yield* linked(serveApi(server)))
   if (server) yield* Effect.forkScoped(followRoster(server))
 

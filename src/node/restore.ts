@@ -5,11 +5,12 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { CLUSTER } from "../../domain/cluster/model.ts"
 import { findNode } from "../../domain/node/decide.ts"
+import { BlobFiles } from "../cluster/blobs/files.ts"
 import { foundIdentity, loadIdentity, openAuthority } from "../cluster/identity/index.ts"
 import { keyFrom } from "../cluster/vault/cluster-key.ts"
 import { DEFAULT_PORTS } from "../contract/join.ts"
 import { Archive } from "../engine/archive.ts"
-import { originOfBackup, partsOf } from "../engine/backup.ts"
+import { blobsOf, originOfBackup, partsOf } from "../engine/backup.ts"
 import { openBatch } from "../engine/batch.ts"
 import { Ledger } from "../engine/ledger.ts"
 import { readSnapshot } from "../engine/snapshot.ts"
@@ -69,6 +70,8 @@ export const restore = Effect.fnUntraced(function* (
   const archive = yield* attempt(`write to ${dataDir}`, () => Archive.open(store, ledger, time))
   const { history } = archive
   yield* attempt(`restore ${file}`, async () => {
+    const files = await BlobFiles.open(dataDir)
+    for await (const blob of blobsOf(file)) await files.write(blob)
     const origin = await originOfBackup(file)
     if (origin.state.index > 0) await archive.adopt(origin)
     for await (const bytes of partsOf(file, "history")) {

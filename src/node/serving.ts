@@ -37,7 +37,7 @@ export function apiUrlsOf({ endpoints }: Listeners, { apiNames }: NodeOptions, {
   ]
 }
 
-interface Server {
+interface Server extends Pick<Backend, "blobs" | "blobKeeper"> {
   readonly options: NodeOptions
   readonly engine: Engine["Service"]
   readonly keys: ClusterKeys
@@ -52,6 +52,8 @@ export const serveApi = Effect.fnUntraced(function* (server: Server): Effect.fn.
   const backend = {
     engine,
     keys: server.keys,
+    blobs: server.blobs,
+    blobKeeper: server.blobKeeper,
     link: yield* Link,
     time: yield* Time,
     isSolitary: options.mode === "dev",

@@ -116,7 +116,7 @@ export function clusterRoutes(backend: Backend): Route[] {
     {
       method: "GET",
       path: PATHS.backup,
-      summary: "A backup of the state and the history that is kept. The call is logged.",
+      summary: "A backup of the state, its blobs and the history that is kept. The call is logged.",
       handle: Effect.fnUntraced(function* ({ actor }) {
         yield* submit(backend, { actor, command: Disclose.make({ what: "backup" }) })
         yield* currentState(backend)
@@ -125,11 +125,14 @@ export function clusterRoutes(backend: Backend): Route[] {
           return yield* Effect.fail(
             problem("Overloaded", "This server is still fetching the history. Try again, or try another."),
           )
+        const gap = yield* Effect.promise(() => backend.blobKeeper.gather(edition.state))
+        if (gap) return yield* Effect.fail(problem("Conflict", `${gap} Bring its server back, or delete it.`))
         const clusterKey = yield* Effect.fromResult(clusterKeyOf(backend, edition.state))
         const sealedAuthority = sealAuthority(withKey(yield* authority, clusterKey), clusterKey)
         return {
           contentType: "application/octet-stream",
-          stream: () => writeBackup(edition, engine.archive, sealedAuthority),
+          stream: () =>
+            writeBackup(edition, engine.archive, sealedAuthority, backend.blobKeeper.everyBlob(edition.state)),
         }
       }),
     },

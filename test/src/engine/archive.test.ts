@@ -279,7 +279,7 @@ describe("a trimmed history", () => {
     const folder = scratchDir()
     onTestFinished(() => removeDir(folder))
     const path = join(folder, "backup")
-    await writeFile(path, writeBackup(ledger.edition, archive, "authority"))
+    await writeFile(path, writeBackup(ledger.edition, archive, "authority", []))
     const { stateHash } = ledger.edition
     expect(await verifyOffline(path)).toEqual({ first: archive.origin.index + 1, index: world.state.index, stateHash })
     expect(rowsOf((await replayOffline(path)).state)).toBe(rowsOf(world.state))
@@ -289,7 +289,7 @@ describe("a trimmed history", () => {
     const { archive, ledger, commit } = await serverOn(memoryDisk(), { maxAgeMs: 20 * DAY_MS })
     await commit(batches.slice(0, 25))
     const { origin } = archive
-    const backup = writeBackup(ledger.edition, archive, "authority")
+    const backup = writeBackup(ledger.edition, archive, "authority", [])
     for (const _ of ["signature", "authority"]) await backup.next()
     await commit(batches.slice(25, 45))
     await collect(backup)

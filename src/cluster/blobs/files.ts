@@ -1,0 +1,127 @@
+import { createHash, randomUUID } from "node:crypto"
+import { type FileHandle, mkdir, open, opendir, rename, rm, stat, statfs, utimes } from "node:fs/promises"
+import { join } from "node:path"
+import * as Schema from "effect/Schema"
+import pLimit from "p-limit"
+import { type BlobRef, Digest } from "../../../domain/blob/model.ts"
+import { CHUNK_BYTES } from "./contract.ts"
+
+/** Syncing as it goes keeps the log's own syncs from waiting behind gigabytes. */
+const SYNC_EVERY_BYTES = 4 * 1024 * 1024
+/** The log shares the disk, and a server stops when that cannot grow. */
+const SPARED_BYTES = 256 * 1024 * 1024
+
+export const isDigest = Schema.is(Digest)
+
+const unlessAbsent = (error: NodeJS.ErrnoException): undefined => {
+  if (error.code !== "ENOENT") throw error
+  return undefined
+}
+
+async function* chunksOf(file: FileHandle, offset: number, size: number): AsyncGenerator<Uint8Array> {
+  for (let position = offset; position < size; ) {
+    const buffer = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, size - position))
+    const { bytesRead } = await file.read(buffer, 0, buffer.length, position)
+    if (bytesRead === 0) return
+    position += bytesRead
+    yield buffer.subarray(0, bytesRead)
+  }
+}
+
+/** One server's copies: a file for each, named by its digest. */
+export class BlobFiles {
+  private readonly drafts: string
+  /** Keeps a removal from falling between the renewal of a file and the look at its age. */
+  private readonly inTurn = pLimit(1)
+  /** Leaves threads of Node's pool to the log. */
+  private readonly syncing = pLimit(2)
+
+  private constructor(private readonly folder: string) {
+    this.drafts = join(folder, "drafts")
+  }
+
+  static async open(dataDir: string): Promise<BlobFiles> {
+    const files = new BlobFiles(join(dataDir, "blobs"))
+    await rm(files.drafts, { recursive: true, force: true })
+    await mkdir(files.drafts, { recursive: true, mode: 0o700 })
+    return files
+  }
+
+  async write(chunks: AsyncIterable<Uint8Array>): Promise<BlobRef> {
+    const draft = join(this.drafts, randomUUID())
+    const file = await open(draft, "wx", 0o600)
+    try {
+      const blob = await this.fill(file, chunks).finally(() => file.close())
+      await this.inTurn(() => rename(draft, this.pathOf(blob.digest)))
+      const folder = await open(this.folder, "r")
+      await this.syncing(() => folder.sync()).finally(() => folder.close())
+      return blob
+    } catch (error) {
+      await rm(draft, { force: true })
+      throw error
+    }
+  }
+
+  /** Gives `null` alone if there is no sound copy. A damaged one is moved aside, so that repair sees a gap. */
+  async *read(digest: string, offset = 0): AsyncGenerator<Uint8Array | null> {
+    const file = await open(this.pathOf(digest), "r").catch(unlessAbsent)
+    if (!file) return yield null
+    try {
+      const { size } = await file.stat()
+      const hash = createHash("sha256")
+      for await (const chunk of chunksOf(file, 0, size)) hash.update(chunk)
+      if (hash.digest("hex") === digest) return yield* chunksOf(file, offset, size)
+      await rename(this.pathOf(digest), `${this.pathOf(digest)}.damaged`).catch(unlessAbsent)
+      yield null
+    } finally {
+      await file.close()
+    }
+  }
+
+  async has(digest: string): Promise<boolean> {
+    return (await stat(this.pathOf(digest)).catch(unlessAbsent)) !== undefined
+  }
+
+  /** Makes a copy as young as a new one, and tells whether there is one. */
+  renew(digest: string): Promise<boolean> {
+    const now = new Date()
+    return this.inTurn(() => utimes(this.pathOf(digest), now, now).then(() => true, unlessAbsent)).then(Boolean)
+  }
+
+  /** Removes the copies that were last written before a time, and that nobody wants. */
+  async collect(writtenBefore: number, isWanted: (digest: string) => boolean): Promise<void> {
+    for await (const { name } of await opendir(this.folder)) {
+      const [digest = ""] = name.split(".")
+      if (!isDigest(digest) || isWanted(digest)) continue
+      await this.inTurn(async () => {
+        const file = await stat(this.pathOf(name)).catch(unlessAbsent)
+        if (file && file.mtimeMs < writtenBefore && !isWanted(digest)) await rm(this.pathOf(name), { force: true })
+      })
+    }
+  }
+
+  private async fill(file: FileHandle, chunks: AsyncIterable<Uint8Array>): Promise<BlobRef> {
+    const hash = createHash("sha256")
+    let [size, synced] = [0, 0]
+    await this.assertRoom()
+    for await (const chunk of chunks) {
+      hash.update(chunk)
+      await file.appendFile(chunk)
+      size += chunk.length
+      if (size - synced < SYNC_EVERY_BYTES) continue
+      await Promise.all([this.syncing(() => file.datasync()), this.assertRoom()])
+      synced = size
+    }
+    await this.syncing(() => file.sync())
+    return { digest: hash.digest("hex"), size }
+  }
+
+  private async assertRoom(): Promise<void> {
+    const { bavail, bsize } = await statfs(this.folder)
+    if (bavail * bsize < SPARED_BYTES) throw new Error(`The disk of ${this.folder} has less than 256 MiB free`)
+  }
+
+  private pathOf(name: string): string {
+    return join(this.folder, name)
+  }
+}
