@@ -14,6 +14,7 @@ import type { Kind } from "./kind.ts"
 import { namespaceDeciders } from "./namespace/decide.ts"
 import { namespaceKind } from "./namespace/kind.ts"
 import { namespacePlanner } from "./namespace/plan.ts"
+import { networkTopics } from "./network/topics.ts"
 import { nodeDeciders } from "./node/decide.ts"
 import { nodeKind } from "./node/kind.ts"
 import { nodePlanner } from "./node/plan.ts"
@@ -69,7 +70,7 @@ export const SUBJECT_DECIDERS = [
 
 export const PLANNERS: readonly Planner[] = [nodePlanner, servicePlanner, scheduler, retentionPlanner, namespacePlanner]
 
-export const TOPICS: readonly Topic[] = []
+export const TOPICS: readonly Topic[] = [...networkTopics]
 
 /** At most one for each table. */
 export const BLOB_HOLDERS: readonly BlobHolder[] = []

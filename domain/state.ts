@@ -5,7 +5,7 @@ import type { Moment } from "./core/envelope.ts"
 import { instances } from "./instance/model.ts"
 import { keyring } from "./keyring/model.ts"
 import { namespaces } from "./namespace/model.ts"
-import { freeVips, network, vips } from "./network/model.ts"
+import { freeAddresses, freeVips, network, subnets, vips } from "./network/model.ts"
 import { nodes } from "./node/model.ts"
 import { receipts, sessions } from "./receipt/model.ts"
 import { registries } from "./registry/model.ts"
@@ -30,6 +30,8 @@ const emptyTables = {
   network,
   vips,
   freeVips,
+  subnets,
+  freeAddresses,
   receipts,
   sessions,
 }

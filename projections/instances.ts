@@ -2,6 +2,7 @@ import { envelope, touch } from "../domain/core/envelope.ts"
 import { type Instance, type InstanceEvent, isLive } from "../domain/instance/model.ts"
 import { ownerRowOf } from "../domain/instance/owners.ts"
 import type { Draft, Reducers } from "./draft.ts"
+import { releaseAddress, takeAddress } from "./network.ts"
 
 const patch = (draft: Draft, id: string, fields: Partial<Instance>): void =>
   draft.update("instances", id, (instance) => touch(instance, draft.state, fields))
@@ -33,8 +34,10 @@ export const instanceReducers: Reducers<InstanceEvent> = {
       generation: revision.templateGeneration,
     })
   },
-  InstancePlaced: (draft, { id, nodeId }) =>
-    patch(draft, id, { nodeId, placedAt: draft.state.time, unplaceable: undefined }),
+  InstancePlaced: (draft, { id, nodeId, lease }) => {
+    if (lease?.address) takeAddress(draft, nodeId, lease.address)
+    patch(draft, id, { nodeId, placedAt: draft.state.time, unplaceable: undefined, ...lease })
+  },
   InstanceUnplaceable: (draft, { id, message }) => patch(draft, id, { unplaceable: message }),
   InstanceStarted: (draft, { id, whereabouts }) => patch(draft, id, { whereabouts, startedAt: draft.state.time }),
   InstanceImagePinned: (draft, { id, digest }) => {
@@ -58,6 +61,9 @@ export const instanceReducers: Reducers<InstanceEvent> = {
   InstanceMoveRequested: (draft, { id, nodeId }) => patch(draft, id, { movingTo: nodeId }),
   InstanceStopRequested: (draft, { id, withinSeconds }) =>
     patch(draft, id, { stopRequested: true, stopWithinSeconds: withinSeconds, deletedAt: draft.state.time }),
-  InstanceEnded: (draft, { id, ending }) => patch(draft, id, { ending, endedAt: draft.state.time, ready: false }),
+  InstanceEnded: (draft, { id, ending }) => {
+    releaseAddress(draft, id)
+    patch(draft, id, { ending, endedAt: draft.state.time, ready: false })
+  },
   InstanceRemoved: (draft, { id }) => draft.remove("instances", id),
 }

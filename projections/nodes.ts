@@ -1,6 +1,7 @@
 import { envelope, touch } from "../domain/core/envelope.ts"
 import { isSilent, type Node, type NodeEvent } from "../domain/node/model.ts"
 import type { Draft, Reducers } from "./draft.ts"
+import { releaseSubnet } from "./network.ts"
 
 const patch = (draft: Draft, id: string, fields: Partial<Node>): void =>
   draft.update("nodes", id, (node) => touch(node, draft.state, fields))
@@ -31,5 +32,8 @@ export const nodeReducers: Reducers<NodeEvent> = {
   NodeDiverged: (draft, { id, atIndex }) => patch(draft, id, { divergedAt: atIndex }),
   NodeRemovalRequested: (draft, { id }) =>
     patch(draft, id, { deletedAt: draft.state.time, finalizers: ["instance-cleanup", "membership"] }),
-  NodeRemoved: (draft, { id }) => draft.remove("nodes", id),
+  NodeRemoved: (draft, { id }) => {
+    releaseSubnet(draft, id)
+    draft.remove("nodes", id)
+  },
 }

@@ -8,7 +8,7 @@ import { accept, decider } from "../decider.ts"
 import type { Event } from "../entry.ts"
 import { isLive } from "../instance/model.ts"
 import { DEFAULT_NAMESPACE } from "../namespace/model.ts"
-import { ServiceCidr } from "../network/model.ts"
+import { DEFAULT_INSTANCE_CIDR, InstanceCidr, ServiceCidr } from "../network/address-spec.ts"
 import { giveUp } from "../node/decide.ts"
 import { NodeIdentity } from "../node/model.ts"
 import { CLUSTER, FORMAT_VERSION, Settings } from "./model.ts"
@@ -21,17 +21,18 @@ export const FoundCluster = decider(
     keyFingerprint: Text,
     keyring: Schema.optionalKey(Text),
     serviceCidr: ServiceCidr,
+    instanceCidr: Schema.optionalKey(InstanceCidr),
     founder: NodeIdentity,
   },
   {
     from: "system",
-    decide: (state, { id, epoch, keyFingerprint, keyring = "", serviceCidr, founder }, { newId }) =>
+    decide: (state, { id, epoch, keyFingerprint, keyring = "", serviceCidr, instanceCidr, founder }, { newId }) =>
       state.cluster.get(CLUSTER)
         ? refuse("Conflict", "The cluster has been founded already.")
         : accept(
             { type: "ClusterFounded", id, epoch, version: FORMAT_VERSION, keyFingerprint },
             { type: "KeyringWrapped", keyFingerprint, wrapped: keyring },
-            { type: "NetworkConfigured", cidr: serviceCidr },
+            { type: "NetworkConfigured", cidr: serviceCidr, instanceCidr: instanceCidr ?? DEFAULT_INSTANCE_CIDR },
             { type: "NamespaceCreated", id: newId(), spec: { name: DEFAULT_NAMESPACE } },
             { type: "NodeJoined", node: founder },
           ),

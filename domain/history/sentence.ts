@@ -43,7 +43,7 @@ export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames 
     case "ServiceScaled":
       return `scaled ${it} to ${event.scale}`
     case "InstancePlaced":
-      return `placed ${it} on ${nodeNames.get(event.nodeId) ?? event.nodeId}`
+      return `placed ${it} on ${nodeNames.get(event.nodeId) ?? event.nodeId}${event.lease?.address ? ` at ${event.lease.address}` : ""}`
     case "InstanceUnplaceable":
       return `found no node for ${it}${aside(event.message)}`
     case "InstanceReadinessChanged":
@@ -60,6 +60,8 @@ export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames 
       return `gave ${it} its changed secrets and configmaps`
     case "RolloutFailed":
       return `gave up the rollout of ${it}${aside(event.setback.message)}`
+    case "SubnetAllocated":
+      return `gave ${it} the subnet ${event.cidr}`
     case "NodeJoined":
       return `admitted ${it}`
     case "NodeConditionChanged":

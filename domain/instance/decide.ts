@@ -9,6 +9,7 @@ import { notFound, refuse } from "../core/refusal.ts"
 import { same } from "../core/same.ts"
 import { accept, decider } from "../decider.ts"
 import type { Event } from "../entry.ts"
+import { lessorFor } from "../network/leases.ts"
 import type { State } from "../state.ts"
 import {
   Ending,
@@ -103,11 +104,16 @@ export const PlaceInstances = decider(
   },
   {
     from: "system",
-    decide: (_, { placed, unplaceable }) =>
-      Result.succeed([
-        ...placed.map(({ id, nodeId }): Event => ({ type: "InstancePlaced", id, nodeId })),
+    decide: (state, { placed, unplaceable }, { now }) => {
+      const leaseFor = lessorFor(state, now)
+      return Result.succeed([
+        ...placed.map(({ id, nodeId }): Event => {
+          const lease = leaseFor(id, nodeId)
+          return { type: "InstancePlaced", id, nodeId, ...(lease && { lease }) }
+        }),
         ...unplaceable.map(({ id, message }): Event => ({ type: "InstanceUnplaceable", id, message })),
-      ]),
+      ])
+    },
   },
 )
 

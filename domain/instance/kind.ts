@@ -112,7 +112,7 @@ function viewInstance(state: State, instance: Instance): InstanceView {
     labels: ownerRowOf(state, instance)?.labels ?? {},
     nodeId,
     nodeName: state.nodes.get(nodeId)?.name,
-    ip: "",
+    ip: instance.address ?? "",
     ...instance.whereabouts,
     ...standingOf(state, instance),
     ready: instance.ready,

@@ -3,8 +3,9 @@ import type { Backoff } from "../core/backoff.ts"
 import { type Envelope, keyOf, type Owner } from "../core/envelope.ts"
 import { Name, Natural, Port, Text, Whole } from "../core/fields.ts"
 import { sortable, Table } from "../core/table.ts"
+import type { Lease } from "../network/model.ts"
 import { type Amounts, requestsOf } from "./resources-spec.ts"
-import { hostPortsOf, type Template } from "./template.ts"
+import { type Template, takesHostPorts } from "./template.ts"
 
 export const RESTART_BACKOFF: Backoff = { firstMs: 1_000, maxMs: 60_000 }
 
@@ -73,7 +74,7 @@ export const ImageDigest = Schema.String.check(
  * One run of a template. It only moves forward: a restart is a new instance in the same ordinal.
  * Its `generation` is its owner's template generation, and never changes.
  */
-export interface Instance extends Envelope {
+export interface Instance extends Envelope, Lease {
   readonly owner: Owner
   readonly ordinal: number
   readonly template: Template
@@ -127,7 +128,7 @@ export type InstanceEvent =
       /** The instance whose failure this one follows. */
       restart?: { of: string; failures: number; notBefore: number }
     }
-  | { type: "InstancePlaced"; id: string; nodeId: string }
+  | { type: "InstancePlaced"; id: string; nodeId: string; lease?: Lease }
   | { type: "InstanceUnplaceable"; id: string; message: string }
   | { type: "InstanceStarted"; id: string; whereabouts: Whereabouts }
   /** For an owner that has no rollouts. It holds for the instances that were made from the same revision. */
@@ -185,8 +186,7 @@ export const instances = Table.empty({
       isUnplaced(instance) && instance.unplaceable === undefined ? sortable(instance.notBefore) : undefined,
     unplaceable: (instance) => (isUnplaced(instance) && instance.unplaceable !== undefined ? "" : undefined),
     ended: (instance) => (instance.endedAt === undefined || isFinal(instance) ? undefined : sortable(instance.endedAt)),
-    hostPorts: (instance) =>
-      isLive(instance) && hostPortsOf(instance.template).length > 0 ? instance.nodeId : undefined,
+    hostPorts: (instance) => (isLive(instance) && takesHostPorts(instance.template) ? instance.nodeId : undefined),
   },
   tallies: {
     liveOnNode: (instance) => (isLive(instance) ? instance.nodeId : undefined),

@@ -1,13 +1,15 @@
 import { fragmentsOf, mountsOf, type Reference, sourceOf } from "../config/reference-spec.ts"
+import { restricts } from "../network/policy-spec.ts"
 import { authTypeOf, secretOfAuth } from "../registry/auth-spec.ts"
 import { limitsOf } from "./resources-spec.ts"
 import { weakensIsolation } from "./security-spec.ts"
-import { hostPortsOf, runtimeOf, type TemplateSpec } from "./template.ts"
+import { runtimeOf, type TemplateSpec, takesHostPorts } from "./template.ts"
 
 /** What a node may be unable to do. An instance that needs it is not placed there. */
 export const FEATURES = [
   "container",
   "containerLimits",
+  "networkPolicy",
   "process",
   "processAccount",
   "processLimits",
@@ -23,7 +25,9 @@ export function featuresOf(template: TemplateSpec): Feature[] {
   const hasLimits = [template, ...(template.initSteps ?? [])].some(({ resources }) =>
     Object.values(limitsOf(resources)).some(Boolean),
   )
-  if (runtimeOf(template) === "container") return hasLimits ? ["container", "containerLimits"] : ["container"]
+  const policed = restricts(template.networkPolicy) ? (["networkPolicy"] as const) : []
+  if (runtimeOf(template) === "container")
+    return hasLimits ? ["container", "containerLimits", ...policed] : ["container", ...policed]
   const security = template.process?.securityContext ?? {}
   const needs: Partial<Record<Feature, unknown>> = {
     process: true,
@@ -43,7 +47,7 @@ export function reachesHost(template: TemplateSpec): boolean {
   const { securityContext, initSteps = [], health = {}, registry } = template
   return (
     runtimeOf(template) === "process" ||
-    hostPortsOf(template).length > 0 ||
+    takesHostPorts(template) ||
     [securityContext, ...initSteps.map((step) => step.securityContext)].some(weakensIsolation) ||
     Object.values(health).some(({ host }) => host !== undefined) ||
     (registry?.auth !== undefined && ["ecr", "helper"].includes(authTypeOf(registry.auth)))

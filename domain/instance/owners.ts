@@ -9,7 +9,7 @@ export interface OwnerRow extends Envelope, Revision {
   readonly fallback?: Revision
 }
 
-const OWNER_TABLES = {
+export const OWNER_TABLES = {
   service: "services",
 } as const satisfies Record<Owner["kind"], keyof State>
 

@@ -1,6 +1,7 @@
 import { groupBy } from "effect/Array"
 import { keyOf } from "../core/envelope.ts"
 import type { Labels } from "../core/fields.ts"
+import { addressesLeftOn, needsAddress, portsHeldOn } from "../network/leases.ts"
 import { isDraining, labelsOf, type Node } from "../node/model.ts"
 import type { State } from "../state.ts"
 import { domainOf, matcherOf } from "./affinity-spec.ts"
@@ -18,6 +19,7 @@ export interface Candidate {
   /** The owners of the instances that were planned for it. */
   readonly newcomers: Set<string>
   takenPorts?: Set<string>
+  addressesLeft?: number
 }
 
 /** Says what is wrong with a node, as the end of "2 nodes are ...". */
@@ -66,11 +68,12 @@ export const canRun = (template: Template): Filter =>
   )
 
 const takenPortsOf = (state: State, candidate: Candidate): Set<string> => {
-  candidate.takenPorts ??= new Set(
-    state.instances.within("hostPorts", candidate.node.id).flatMap(({ template }) => hostPortsOf(template)),
-  )
+  candidate.takenPorts ??= portsHeldOn(state, candidate.node.id)
   return candidate.takenPorts
 }
+
+const addressesLeftOf = (state: State, candidate: Candidate): number =>
+  candidate.addressesLeft ?? addressesLeftOn(state, candidate.node.id)
 
 /** The nodes that hold an instance of a service with matching labels, and those services' ids. */
 function neighboursBy(state: State, namespace: string, term: string): { ids: string[]; instances: Instance[] } {
@@ -137,6 +140,7 @@ export class Placer {
     if (fixed !== undefined) return fixed
     if (lacks("cpu")) return "short of CPU"
     if (lacks("memory")) return "short of memory"
+    if (needsAddress(instance.template, node) && addressesLeftOf(this.state, candidate) === 0) return "out of addresses"
     const clash = this.ports.find((port) => takenPortsOf(this.state, candidate).has(port))
     if (clash) return `already using port ${clash}`
     for (const { term, wanted, ids, onNode } of this.neighbours) {
@@ -189,6 +193,8 @@ export class Placer {
     candidate.requested = { cpu: cpu + step * this.requests.cpu, memory: memory + step * this.requests.memory }
     this.count(candidate.node, step)
     if (step < 0) return
+    if (needsAddress(this.sample.template, candidate.node))
+      candidate.addressesLeft = addressesLeftOf(this.state, candidate) - 1
     candidate.newcomers.add(this.sample.owner.id)
     for (const port of this.ports) takenPortsOf(this.state, candidate).add(port)
   }

@@ -1,5 +1,6 @@
 import { clashesAmong } from "../config/reference-spec.ts"
 import { type Fault, repeatFinder } from "../core/fields.ts"
+import { portRangeOf } from "../network/policy-spec.ts"
 import { runtimeOf, type TemplateSpec, targetPortOf, tmpfsOf } from "./template.ts"
 
 const CONTAINER_ONLY = {
@@ -16,6 +17,7 @@ const CONTAINER_ONLY = {
   securityContext: "; a process takes process.securityContext",
   tmpfs: "",
   shmSize: "",
+  networkPolicy: "; a process shares its node's network",
 } as const
 
 const SYSTEM_PATHS = [
@@ -47,11 +49,22 @@ function checkPorts(template: TemplateSpec, fault: Fault): void {
     const isAlias = repeats(`route ${port.port}/${port.protocol} ${targetPortOf(port)}`)
     if (repeats(`port ${port.port}/${port.protocol}`) && !isAlias)
       fault("is used by an earlier port", "ports", at, "port")
+    if (port.hostIP && runtimeOf(template) === "process")
+      fault("is for containers; a process binds its own address", "ports", at, "hostIP")
+    else if (port.hostIP && !port.hostPort) fault("needs a hostPort, which may be auto", "ports", at, "hostIP")
     if (port.hostPort === undefined) continue
-    if (repeats(`host ${port.hostPort}/${port.protocol}`)) fault("is used by an earlier port", "ports", at, "hostPort")
+    if (port.hostPort !== "auto" && repeats(`host ${port.hostPort}/${port.protocol}`))
+      fault("is used by an earlier port", "ports", at, "hostPort")
     if (runtimeOf(template) === "process" && port.hostPort !== targetPortOf(port))
       fault("must be the port that the process listens on, or be left out", "ports", at, "hostPort")
   }
+}
+
+function checkPolicy({ networkPolicy, ports = [] }: TemplateSpec, fault: Fault): void {
+  for (const [at, rule] of networkPolicy?.ingress?.entries() ?? [])
+    for (const [position, text] of rule.ports?.entries() ?? [])
+      if (!portRangeOf(text) && !ports.some(({ name }) => name === text))
+        fault("is not the name of one of the service's ports", "networkPolicy", "ingress", at, "ports", position)
 }
 
 function checkMounts(template: TemplateSpec, fault: Fault): void {
@@ -115,5 +128,6 @@ function checkChoices(
 }
 
 export function checkTemplate(template: TemplateSpec, fault: Fault): void {
-  for (const check of [checkRuntime, checkPorts, checkMounts, checkInitSteps, checkChoices]) check(template, fault)
+  for (const check of [checkRuntime, checkPorts, checkPolicy, checkMounts, checkInitSteps, checkChoices])
+    check(template, fault)
 }

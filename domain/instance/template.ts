@@ -2,6 +2,9 @@ import * as Schema from "effect/Schema"
 import type { Data } from "../config/model.ts"
 import { ConfigmapMount, Env, EnvSource, SecretMount } from "../config/reference-spec.ts"
 import { AbsolutePath, Choice, Name, NonEmptyText, Port, Seconds, Text, Whole, withDefault } from "../core/fields.ts"
+import { Ipv4 } from "../network/address-spec.ts"
+import { DnsAliases } from "../network/discovery-spec.ts"
+import { NetworkPolicy } from "../network/policy-spec.ts"
 import { RegistryAuth } from "../registry/auth-spec.ts"
 import { Affinity } from "./affinity-spec.ts"
 import { ImageReference, InitStep } from "./init-spec.ts"
@@ -21,8 +24,9 @@ export const ServicePort = Schema.Struct({
   port: Port,
   targetPort: optional(Port),
   protocol: withDefault(Choice("tcp", "udp"), "tcp"),
-  hostPort: optional(Port),
-}).annotate({ unsupported: ["hostIP"] })
+  hostPort: optional(Schema.Union([Port, Schema.Literal("auto")])),
+  hostIP: optional(Ipv4),
+})
 export type ServicePort = typeof ServicePort.Type
 
 const ProcessSpec = Schema.Struct({
@@ -87,6 +91,8 @@ export const Template = Schema.Struct({
   ulimits: optional(Ulimits),
   securityContext: optional(SecurityContext),
   ports: optional(Schema.Array(ServicePort)),
+  dnsAliases: optional(DnsAliases),
+  networkPolicy: optional(NetworkPolicy),
   resources: optional(Resources),
   affinity: optional(Affinity),
   health: optional(Health),
@@ -125,11 +131,14 @@ export const runtimeOf = (template: TemplateSpec): RuntimeName =>
 
 export const targetPortOf = (port: ServicePort): number => port.targetPort ?? port.port
 
-/** The node's own ports that an instance takes, as `8080/tcp`. A process listens on the node itself. */
+/** The node's own ports that an instance takes by number, as `8080/tcp`. A process listens on the node itself. */
 export function hostPortsOf(template: TemplateSpec): string[] {
   const taken = (template.ports ?? []).flatMap((port) => {
     const number = runtimeOf(template) === "process" ? targetPortOf(port) : port.hostPort
-    return number === undefined ? [] : [`${number}/${port.protocol}`]
+    return typeof number === "number" ? [`${number}/${port.protocol}`] : []
   })
   return taken.length > 1 ? [...new Set(taken)] : taken
 }
+
+export const takesHostPorts = (template: TemplateSpec): boolean =>
+  template.ports?.some(({ hostPort }) => hostPort !== undefined || runtimeOf(template) === "process") ?? false

@@ -1,7 +1,16 @@
 import * as Result from "effect/Result"
 import { type Refusal, refuse } from "../core/refusal.ts"
+import type { Service } from "../service/model.ts"
 import type { State } from "../state.ts"
-import { formatAddress, NETWORK, type NetworkEvent, VIP_COOLDOWN_MS } from "./model.ts"
+import { formatAddress } from "./address-spec.ts"
+import { COOLDOWN_MS, NETWORK, type NetworkEvent } from "./model.ts"
+
+export const someoneIsSilent = ({ nodes }: State): boolean =>
+  nodes.count("condition", "Silent") + nodes.count("condition", "Lost") > 0
+
+/** A headless service keeps its address in reserve, and is not reached by it. */
+export const vipOf = (state: State, { id, policy }: Service): string | undefined =>
+  policy?.discovery?.mode === "headless" ? undefined : state.vips.get(id)?.address
 
 /** The oldest freed address that has cooled down, or else one that was never used. */
 export function allocateVip(state: State, serviceId: string, now: number): Result.Result<NetworkEvent, Refusal> {
@@ -10,8 +19,7 @@ export function allocateVip(state: State, serviceId: string, now: number): Resul
   const oldest = state.freeVips.first()
   const hasFresh = network.next < network.end
   // A silent node may still route a freed address to its old service.
-  const someoneIsSilent = state.nodes.count("condition", "Silent") + state.nodes.count("condition", "Lost") > 0
-  if (oldest && oldest.availableAt <= now && !(someoneIsSilent && hasFresh))
+  if (oldest && oldest.availableAt <= now && !(someoneIsSilent(state) && hasFresh))
     return Result.succeed({ type: "VipAllocated", serviceId, address: oldest.address, reused: true })
   if (hasFresh) {
     const address = formatAddress(network.base + network.next)
@@ -26,5 +34,5 @@ export function allocateVip(state: State, serviceId: string, now: number): Resul
 export const releaseVip = (serviceId: string, now: number): NetworkEvent => ({
   type: "VipReleased",
   serviceId,
-  availableAt: now + VIP_COOLDOWN_MS,
+  availableAt: now + COOLDOWN_MS,
 })

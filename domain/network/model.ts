@@ -1,40 +1,25 @@
-import * as Schema from "effect/Schema"
-import ipaddr from "ipaddr.js"
-import { rule } from "../core/fields.ts"
 import { sortable, Table } from "../core/table.ts"
+import { formatAddress, type Range } from "./address-spec.ts"
 
-export const DEFAULT_SERVICE_CIDR = "10.96.0.0/16"
-export const VIP_COOLDOWN_MS = 60_000
+/** How long a freed address, of a service or of an instance, is left unused. */
+export const COOLDOWN_MS = 60_000
 
 /** `.0` is the network and `.1` is kept for a gateway. */
-export const FIRST_VIP_OFFSET = 2
+export const FIRST_OFFSET = 2
 
-const USABLE_RANGES = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10"]
-
-function isServiceRange(cidr: string): boolean {
-  if (!ipaddr.IPv4.isValidCIDRFourPartDecimal(cidr)) return false
-  const [address, bits] = ipaddr.IPv4.parseCIDR(cidr)
-  const inside = (range: string): boolean => {
-    const outer = ipaddr.IPv4.parseCIDR(range)
-    return bits >= outer[1] && address.match(outer)
-  }
-  const aligned = ipaddr.IPv4.networkAddressFromCIDR(cidr).toString() === address.toString()
-  return bits <= 30 && aligned && USABLE_RANGES.some(inside)
-}
-
-export const ServiceCidr = Schema.String.check(
-  rule(isServiceRange, `must be a private or CGNAT IPv4 range of /30 or wider, such as ${DEFAULT_SERVICE_CIDR}`),
-)
-
-export interface ClusterNetwork {
+/** Addresses are given out from the bottom. `end` is the broadcast address, which never is. */
+export interface Pool extends Range {
   readonly cidr: string
-  /** The range's first address, as a number. */
-  readonly base: number
-  /** The offset of the broadcast address, which is never given out. */
-  readonly end: number
   /** The offset of the first address that was never given out. */
   readonly next: number
+}
+
+/** The pool of VIPs, and the range that nodes' subnets come from. */
+export interface ClusterNetwork extends Pool {
   readonly releases: number
+  readonly instanceCidr: string
+  /** Subnets are given out in rotation, so that a removed node's is the last to come back. */
+  readonly lastSubnet?: string
 }
 
 export interface Vip {
@@ -49,21 +34,47 @@ export interface FreeVip {
   readonly availableAt: number
 }
 
-export type NetworkEvent =
-  | { type: "NetworkConfigured"; cidr: string }
-  | { type: "VipAllocated"; serviceId: string; address: string; reused: boolean }
-  | { type: "VipReleased"; serviceId: string; availableAt: number }
-
-export function rangeOf(cidr: string): Pick<ClusterNetwork, "base" | "end"> {
-  const [address, bits] = ipaddr.IPv4.parseCIDR(cidr)
-  return { base: address.octets.reduce((sum, octet) => sum * 256 + octet), end: 2 ** (32 - bits) - 1 }
+/** The pool of a node's instances. */
+export interface Subnet extends Pool {
+  readonly nodeId: string
 }
 
-export const formatAddress = (value: number): string =>
-  `${value >>> 24}.${(value >>> 16) & 255}.${(value >>> 8) & 255}.${value & 255}`
+export interface FreeAddress {
+  readonly nodeId: string
+  readonly address: string
+  readonly availableAt: number
+}
+
+/** What an instance holds of its node's network, from its placement to its end. */
+export interface Lease {
+  /** A container's, on a node in kernel mode. */
+  readonly address?: string
+  /** By the name of each port whose `hostPort` is `auto`. */
+  readonly allottedPorts?: Readonly<Record<string, number>>
+}
+
+export type NetworkEvent =
+  | { type: "NetworkConfigured"; cidr: string; instanceCidr: string }
+  | { type: "VipAllocated"; serviceId: string; address: string; reused: boolean }
+  | { type: "VipReleased"; serviceId: string; availableAt: number }
+  | { type: "SubnetAllocated"; id: string; cidr: string }
+
+/** The node's own address on the overlay. Its DNS server and its process instances are found there. */
+export const gatewayOf = ({ base }: Range): string => formatAddress(base + 1)
 
 export const NETWORK = "cluster"
 
 export const network = Table.empty<ClusterNetwork>({ key: () => NETWORK })
 export const vips = Table.empty<Vip>({ key: (vip) => vip.serviceId })
 export const freeVips = Table.empty<FreeVip>({ key: (free) => sortable(free.position) })
+
+export const subnets = Table.empty({
+  key: (subnet: Subnet) => subnet.nodeId,
+  tallies: { cidr: (subnet) => subnet.cidr },
+})
+
+export const freeAddresses = Table.empty({
+  key: (free: FreeAddress) => free.address,
+  indexes: { queue: (free) => `${free.nodeId} ${sortable(free.availableAt)}` },
+  tallies: { node: (free) => free.nodeId },
+})

@@ -9,10 +9,12 @@ import { notFound, type Refusal, refuse } from "../core/refusal.ts"
 import { same } from "../core/same.ts"
 import { accept, type Circumstances, type Decision, decider } from "../decider.ts"
 import type { Event } from "../entry.ts"
-import { type Instance, isLive } from "../instance/model.ts"
+import { type Instance, isLive, isWanted } from "../instance/model.ts"
+import { allocateSubnet } from "../network/leases.ts"
 import type { State } from "../state.ts"
 import {
   Availability,
+  isKernelNode,
   labelsOf,
   type Node,
   type NodeCondition,
@@ -89,6 +91,16 @@ export const RenewNode = decider(
   },
 )
 
+/** Instances that were placed under the other mode are replaced. */
+function adoptNetworkMode(state: State, node: Node, { overlay }: NodeFacts): Decision {
+  const hasChanged = node.facts !== undefined && isKernelNode(node) !== (overlay !== undefined)
+  const misfits = hasChanged ? liveOn(state, node).filter(isWanted) : []
+  const stops = misfits.map(({ id }): Event => ({ type: "InstanceStopRequested", id }))
+  return overlay && !state.subnets.get(node.id)
+    ? Result.map(allocateSubnet(state, node.id), (allocation) => [allocation, ...stops])
+    : Result.succeed(stops)
+}
+
 export const DescribeNode = decider(
   "DescribeNode",
   { facts: NodeFacts },
@@ -96,10 +108,11 @@ export const DescribeNode = decider(
     from: "node",
     decide: (state, { facts }, { actor }) =>
       withNode(state, nameOfActor(actor), (node) =>
-        accept(
+        Result.map(adoptNetworkMode(state, node, facts), (adoption) => [
+          ...adoption,
           ...(same(node.facts, facts) ? [] : [{ type: "NodeDescribed", id: node.id, facts } as const]),
           ...become(node, "Ready"),
-        ),
+        ]),
       ),
   },
 )

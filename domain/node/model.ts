@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema"
 import { type Envelope, isDeleting } from "../core/envelope.ts"
-import { Labels, Name, Natural, Port, Text } from "../core/fields.ts"
+import { Labels, Name, Natural, Port, Text, Whole } from "../core/fields.ts"
 import { Table } from "../core/table.ts"
 import { FEATURES } from "../instance/needs-spec.ts"
 
@@ -34,6 +34,8 @@ export const NodeFacts = Schema.Struct({
   unavailable: Schema.Record(Schema.Literals(FEATURES), Schema.optionalKey(Text)),
   /** Which disk is nearly full. Nothing new is placed on the node meanwhile. */
   diskPressure: Schema.optionalKey(Text),
+  /** In kernel mode: the largest packet that the overlay carries for this node. */
+  overlay: Schema.optionalKey(Schema.Struct({ mtu: Whole(576, 65_535) })),
   /** Where clients reach this server. */
   apiUrls: Schema.Array(Text),
 })
@@ -84,6 +86,8 @@ export type NodeEvent =
   | { type: "NodeRemovalRequested"; id: string }
   | { type: "NodeRemoved"; id: string }
 
+export const ROLE_LABEL = "rune.io/role"
+
 export const SILENCE_LIMIT_MS = 10_000
 export const RESTART_GRACE_MS = 5 * 60_000
 
@@ -104,6 +108,11 @@ export const labelsOf = ({ facts, labelOverrides }: Node): Labels =>
         ),
       )
     : (facts?.labels ?? {})
+
+export const isKernelNode = (node: Node): boolean => node.facts?.overlay !== undefined
+
+export const isEdge = ({ facts, labelOverrides = {} }: Node): boolean =>
+  (ROLE_LABEL in labelOverrides ? labelOverrides[ROLE_LABEL] : facts?.labels[ROLE_LABEL]) === "edge"
 
 export const nodes = Table.empty({
   key: (node: Node) => node.id,

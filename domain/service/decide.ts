@@ -94,11 +94,12 @@ export const ApplyService = decider(
     before: (state, { spec }) => ensureNamespace(state, spec.namespace),
     decide: (state, { spec, ifGeneration }, { now, newId }) =>
       Result.flatMap(writable(state.services.get(keyOf(spec)), serviceTarget(spec), ifGeneration), (current) => {
-        const { namespace, name, labels = {}, scale, updateStrategy, dependencies, ...written } = spec
+        const { namespace, name, labels = {}, scale, updateStrategy, dependencies, discovery, ...written } = spec
         const template = filledIn(state, written)
         const policy: RolloutPolicy = {
           ...(updateStrategy && { updateStrategy }),
           ...(dependencies && { dependencies }),
+          ...(discovery && { discovery }),
         }
         const cycle = dependencies && cycleThrough(state, spec, policy)
         if (cycle)
@@ -109,7 +110,7 @@ export const ApplyService = decider(
           const id = newId()
           const created = { type: "ServiceCreated", namespace, name, id, labels, scale, template } as const
           return Result.map(allocateVip(state, id, now), (allocation) => [
-            updateStrategy || dependencies ? { ...created, policy } : created,
+            updateStrategy || dependencies || discovery ? { ...created, policy } : created,
             allocation,
           ])
         }

@@ -4,6 +4,8 @@ import { type Standing, standingOf } from "../instance/kind.ts"
 import { isLive } from "../instance/model.ts"
 import type { TemplateSpec } from "../instance/template.ts"
 import { type Kind, prefixOf } from "../kind.ts"
+import { vipOf } from "../network/decide.ts"
+import type { Discovery } from "../network/discovery-spec.ts"
 import { withoutSecrets } from "../registry/auth-spec.ts"
 import type { State } from "../state.ts"
 import { ApplyService, DeleteService } from "./decide.ts"
@@ -15,7 +17,7 @@ import { layoutOf } from "./slots.ts"
 
 export interface ServiceView extends ServiceSpec, Standing<ServiceStatus> {
   readonly id: string
-  readonly discovery: { readonly vip?: string }
+  readonly discovery: Discovery & { readonly vip?: string }
   /** `upToDate` counts the replicas whose instance of the present template is ready, or has finished as it should. */
   readonly instanceCounts: {
     readonly desired: number
@@ -57,7 +59,7 @@ function viewService(state: State, service: Service): ServiceView {
     scale: service.scale,
     ...shown(specOf(service.template)),
     ...service.policy,
-    discovery: { vip: state.vips.get(service.id)?.address },
+    discovery: { ...service.policy?.discovery, vip: vipOf(state, service) },
     ...standingOfService(state, service, layout, progress),
     instanceCounts: { desired: layout.slots.length, live: live.length, ready, upToDate: progress.settled },
     imageDigest: service.imageDigest,

@@ -8,6 +8,7 @@ import { referencesOf } from "../instance/needs-spec.ts"
 import { chargeOf } from "../instance/resources-spec.ts"
 import { checkTemplate } from "../instance/rules-spec.ts"
 import { Template, type TemplateSpec } from "../instance/template.ts"
+import { Discovery } from "../network/discovery-spec.ts"
 import { type Dependency, DependencySpec, dependencyOf } from "./dependency-spec.ts"
 
 export const Scale = Whole(0, MAX_SCALE)
@@ -18,6 +19,7 @@ const Strategy = Choice("rolling", "recreate")
 const RolloutPolicy = Schema.Struct({
   updateStrategy: Schema.optionalKey(Schema.Union([Strategy, Schema.Struct({ type: Strategy })])),
   dependencies: Schema.optionalKey(Schema.Array(DependencySpec)),
+  discovery: Schema.optionalKey(Discovery),
 })
 export type RolloutPolicy = typeof RolloutPolicy.Type
 
@@ -28,7 +30,7 @@ export const ServiceSpec = Schema.Struct({
   ...Template.fields,
   ...RolloutPolicy.fields,
 })
-  .annotate({ unsupported: ["autoscale", "discovery", "expose", "networkPolicy", "volumes"] })
+  .annotate({ unsupported: ["autoscale", "expose", "volumes"] })
   .check(
     between((spec, fault) => {
       checkTemplate(spec, fault)

@@ -2,6 +2,7 @@ import { type Envelope, isDeleting, type Ref } from "../../domain/core/envelope.
 import { fieldChanges } from "../../domain/history/fields.ts"
 import type { Difference } from "../../domain/history/model.ts"
 import type { Kind } from "../../domain/kind.ts"
+import { withoutVip } from "../../domain/network/discovery-spec.ts"
 import type { State } from "../../domain/state.ts"
 
 /** The part of a view that its user wrote. It is absent for a resource that is gone or going. */
@@ -10,7 +11,9 @@ export function specOf(kind: Kind, state: State, ref: Ref): object | undefined {
   if (!row || isDeleting(row) || !kind.cast) return undefined
   const { fields } = kind.cast.spec
   const view = kind.view(state, row) as object
-  return Object.fromEntries(Object.entries(view).filter(([key, value]) => key in fields && value !== undefined))
+  return withoutVip(
+    Object.fromEntries(Object.entries(view).filter(([key, value]) => key in fields && value !== undefined)),
+  )
 }
 
 /** How one resource, as `rune get` shows it, differs between two states. */

@@ -6,6 +6,7 @@ import { CASTABLE_KINDS } from "../../domain/commands.ts"
 import type { SecretView } from "../../domain/config/kind.ts"
 import { type Decoder, decoder, type Problem } from "../../domain/core/decode.ts"
 import { REDACTED } from "../../domain/core/fields.ts"
+import { withoutVip } from "../../domain/network/discovery-spec.ts"
 import type { RegistryAuth } from "../../domain/registry/auth-spec.ts"
 import { redacted } from "./secret-values.ts"
 
@@ -69,7 +70,7 @@ function marked(auth: RegistryAuth): RegistryAuth {
 
 /** The part of an object from the API that can be cast again. A cast refuses each mark until its value is filled in. */
 export function specIn(kind: SpecKind, view: object): object {
-  const spec = Object.fromEntries(Object.entries(view).filter(([key]) => kind.fields.includes(key)))
+  const spec = withoutVip(Object.fromEntries(Object.entries(view).filter(([key]) => kind.fields.includes(key))))
   const { auth, registry } = spec as { auth?: RegistryAuth; registry?: { auth?: RegistryAuth } }
   if (auth) return { ...spec, auth: marked(auth) }
   if (registry?.auth) return { ...spec, registry: { ...registry, auth: marked(registry.auth) } }

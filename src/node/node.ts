@@ -161,7 +161,12 @@ export const runNode = Effect.fnUntraced(function* (
   const runners = yield* startRunners({
     dataDir,
     settings: options.runnerSettings,
-    onFacts: (observed) => uplink.describe({ ...facts, ...observed }),
+    onFacts: (observed) =>
+      uplink.describe({
+        ...facts,
+        ...observed,
+        unavailable: { ...observed.unavailable, networkPolicy: "network policy needs --network kernel" },
+      }),
   }).pipe(
     Effect.provideService(NodeView, uplink.view),
     Effect.provideService(Submit, uplink.submit),

@@ -3,7 +3,7 @@ import { keyOf } from "../../domain/core/envelope.ts"
 import { type Instance, isLive } from "../../domain/instance/model.ts"
 import { ownerRowOf } from "../../domain/instance/owners.ts"
 import { hostPortsOf } from "../../domain/instance/template.ts"
-import { FIRST_VIP_OFFSET, NETWORK } from "../../domain/network/model.ts"
+import { FIRST_OFFSET, NETWORK } from "../../domain/network/model.ts"
 import type { State } from "../../domain/state.ts"
 
 const repeated = (values: readonly string[]): string[] =>
@@ -12,7 +12,7 @@ const repeated = (values: readonly string[]): string[] =>
 function addressViolations(state: State): string[] {
   const services = [...state.services.values()]
   const addresses = [...state.vips.values(), ...state.freeVips.values()].map(({ address }) => address)
-  const given = (state.network.get(NETWORK)?.next ?? FIRST_VIP_OFFSET) - FIRST_VIP_OFFSET
+  const given = (state.network.get(NETWORK)?.next ?? FIRST_OFFSET) - FIRST_OFFSET
   return [
     ...repeated(addresses).map((address) => `VIP ${address} is held twice`),
     ...services.filter(({ id }) => !state.vips.get(id)).map((service) => `service ${keyOf(service)} has no VIP`),

@@ -14,7 +14,7 @@ import {
 } from "../../../domain/core/fields.ts"
 import { MAX_OBJECT_BYTES, MAX_REQUEST_BYTES } from "../../../domain/core/limits.ts"
 import { parseBytes } from "../../../domain/core/quantity.ts"
-import { ServiceCidr } from "../../../domain/network/model.ts"
+import { ServiceCidr } from "../../../domain/network/address-spec.ts"
 import { ENDPOINT_RULE, isLoopback, parseEndpoint } from "../../contract/address.ts"
 import { UNSUPPORTED } from "../fault.ts"
 

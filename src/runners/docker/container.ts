@@ -113,7 +113,7 @@ function whereaboutsOf({ Id, Config, NetworkSettings }: Docker.ContainerInspectI
     containerId: Id,
     ip: NetworkSettings.Networks[network]?.IPAddress ?? "",
     endpoints: ports.flatMap((declared) => {
-      const port = declared.hostPort ?? ephemeralFor(portKeyOf(declared))
+      const port = typeof declared.hostPort === "number" ? declared.hostPort : ephemeralFor(portKeyOf(declared))
       return port ? [{ name: declared.name, host: LOOPBACK, port }] : []
     }),
     ...(Config.Labels[LABEL.localImage] === "true" && { localImage: true }),
