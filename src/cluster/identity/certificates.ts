@@ -80,9 +80,13 @@ export const issue = (ca: CertifiedKey, { id, publicKey, hosts }: Subject, valid
   return sign(issuer, { name: subjectOf(id), publicKey }, extensions, validity)
 }
 
+/** A node asks about its one certificate many times a second, and parsing it takes a millisecond. */
+let lastParsed: { readonly text: string; readonly certificate: x509.X509Certificate } | undefined
+
 /** True after a third of the lifetime, and for a certificate that a wrong clock dated in the future. */
-export const isDue = (certificate: string, now: number): boolean => {
-  const { notBefore, notAfter } = new x509.X509Certificate(certificate)
+export const isDue = (text: string, now: number): boolean => {
+  if (lastParsed?.text !== text) lastParsed = { text, certificate: new x509.X509Certificate(text) }
+  const { notBefore, notAfter } = lastParsed.certificate
   const issuedAt = notBefore.getTime() + BACKDATE_MS
   return now < notBefore.getTime() || now >= issuedAt + (notAfter.getTime() - issuedAt) / 3
 }
