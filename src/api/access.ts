@@ -50,7 +50,7 @@ export function authenticate(backend: Backend, authorization: string | undefined
       : Effect.fail(problem("Unauthenticated", "The token is not valid. It may have expired, or been revoked."))
   }
   // This server may not have applied the token's entry yet.
-  return Effect.catch(callerIn(backend.engine.state()), () =>
+  return Effect.catchEager(callerIn(backend.engine.state()), () =>
     Effect.flatMap(
       Effect.mapError(currentState(backend), (failure): Problem => ({ ...failure, fate: "not-applied" })),
       callerIn,

@@ -65,7 +65,7 @@ export const serveApi = Effect.fnUntraced(function* (server: Server): Effect.fn.
     void run(Effect.logError(`A call failed: ${(defect as Error).stack ?? defect}`))
   listeners.certify(apiTls(standing.identity))
   standing.onChange((identity) => Effect.sync(() => listeners.certify(apiTls(identity))))
-  listeners.serve(yield* Effect.promise(() => makeApi(backend, onDefect)))
+  listeners.serve(makeApi(backend, onDefect))
   return backend
 })
 

@@ -132,6 +132,23 @@ describe("bad input", () => {
     })
   })
 
+  it.each([
+    ["declares its length", (text) => text],
+    ["comes in chunks", (text) => new Blob([text]).stream()],
+  ])("a stranger's large body is refused if it %s", async (_, bodyOf) => {
+    const sent = { method: "POST", body: bodyOf("x".repeat(20_000)), duplex: "half" }
+    const response = await fetch(`${context.server}/v1/cluster/join`, sent)
+    expect(await response.json()).toMatchObject({ status: 413, detail: expect.stringContaining("16 KiB") })
+  })
+
+  it.each([
+    ["%E0%A4%A", 400],
+    ["x".repeat(2_000), 400],
+    ["a/b/c", 404],
+  ])("the path number %# gets a problem document", async (name, status) => {
+    expect(await call("GET", path(name))).toMatchObject({ status, body: { status } })
+  })
+
   it("an unknown query parameter is refused", async () => {
     expect((await call("GET", "/v1/services?stael=true")).body.detail).toMatch(/did you mean "stale"/)
   })
