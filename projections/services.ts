@@ -1,9 +1,9 @@
 import { resolveInputs } from "../domain/config/inputs.ts"
-import { envelope, keyOf, type Ref, revise, touch } from "../domain/core/envelope.ts"
+import { envelope, keyOf, type Moment, type Ref, revise, touch } from "../domain/core/envelope.ts"
 import { same } from "../domain/core/same.ts"
 import { isLive } from "../domain/instance/model.ts"
 import type { Template } from "../domain/instance/template.ts"
-import { activeScalingOf, type Service, type ServiceEvent } from "../domain/service/model.ts"
+import { activeScalingOf, type Scaling, type Service, type ServiceEvent } from "../domain/service/model.ts"
 import type { Draft, Reducers } from "./draft.ts"
 
 const observe = (draft: Draft, ref: Ref, fieldsOf: (service: Service) => Partial<Service>): void =>
@@ -38,6 +38,20 @@ function rolloutOrReturn(draft: Draft, service: Service, spec?: Template): Parti
     ? { ...next, ...fallback, proven: true, fallback: undefined }
     : next
 }
+
+/** It is complete once the scale is set. The service's status tells how the instances are doing. */
+const immediateScaling = ({ index, time }: Moment, from: number, target: number): Scaling => ({
+  id: String(index),
+  from,
+  target,
+  step: Math.abs(target - from),
+  intervalSeconds: 0,
+  rollbackOnFail: false,
+  status: "completed",
+  startedAt: time,
+  steppedAt: time,
+  endedAt: time,
+})
 
 /** A stopped service has no old version to keep serving, and starts afresh. */
 function scaled({ state }: Draft, service: Service, scale: number): Partial<Service> {
@@ -74,7 +88,11 @@ export const serviceReducers: Reducers<ServiceEvent> = {
       ...(event.template && rolloutOrReturn(draft, service, event.template)),
       ...(event.scale !== undefined && scaled(draft, service, event.scale)),
     })),
-  ServiceScaled: (draft, event) => change(draft, event, (service) => scaled(draft, service, event.scale)),
+  ServiceScaled: (draft, event) =>
+    change(draft, event, (service) => ({
+      scaling: immediateScaling(draft.state, service.scale, event.scale),
+      ...scaled(draft, service, event.scale),
+    })),
   ServiceRestarted: (draft, event) =>
     change(draft, event, (service) => ({ ...rollout(draft, service), ...scaled(draft, service, event.scale) })),
   ServiceInputsChanged: (draft, event) => change(draft, event, (service) => rolloutOrReturn(draft, service)),

@@ -1,6 +1,6 @@
 import * as Result from "effect/Result"
 import type { Mutable } from "effect/Types"
-import { denial } from "../domain/access/rights.ts"
+import { denial, remoteDenial } from "../domain/access/rights.ts"
 import { lapse, lockout } from "../domain/access/validity.ts"
 import { DECIDERS, senderOf } from "../domain/commands.ts"
 import { type Actor, kindOfActor } from "../domain/core/actor.ts"
@@ -21,6 +21,8 @@ export interface Submission {
   readonly actor: Actor
   /** The token that the actor called with. It must still be good when the command is decided. */
   readonly tokenId?: string
+  /** It came from another machine, to a cluster that is administered only from its servers. */
+  readonly isBarredFromAdmin?: boolean
   readonly command: Tagged
   /** The sender's own id for the entry. */
   readonly id?: string
@@ -43,6 +45,7 @@ const DENIALS: readonly Refusal["reason"][] = ["Forbidden", "Unauthenticated"]
 interface Work {
   readonly draft: Draft
   readonly circumstances: Circumstances
+  readonly isBarredFromAdmin: boolean | undefined
   readonly events: Event[]
   readonly impacts: Impact[]
 }
@@ -65,7 +68,7 @@ function run(command: Tagged, work: Work): Refusal | undefined {
   if (!decider || senderOf(decider) !== sender)
     return { reason: "Forbidden", message: `${circumstances.actor} may not send ${command.type}.` }
   const needed = typeof decider.from === "function" ? decider.from(draft.state, command, circumstances.actor) : []
-  const denied = denial(draft.state, circumstances.actor, needed)
+  const denied = denial(draft.state, circumstances.actor, needed) ?? (work.isBarredFromAdmin && remoteDenial(needed))
   if (denied) return denied
   for (const first of decider.before?.(draft.state, command) ?? []) {
     const refusal = run(first, work)
@@ -103,7 +106,13 @@ export function transact(state: State, submission: Submission, surroundings: Sur
     return draft
   }
   const circumstances = { actor, tokenId, ...surroundings, now: moment.time }
-  const work: Work = { draft: begin(), circumstances, events: [], impacts: [] }
+  const work: Work = {
+    draft: begin(),
+    circumstances,
+    isBarredFromAdmin: submission.isBarredFromAdmin,
+    events: [],
+    impacts: [],
+  }
   const refusal = lapse(state, tokenId, moment.time) ?? attempt(command, work) ?? lockout(state, work.draft.state)
   const impacts = refusal ? [] : work.impacts
   const outcomeAt = (index: number): Outcome => (refusal ? { index, refusal } : { index, impacts })

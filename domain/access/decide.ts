@@ -1,7 +1,7 @@
 import { IssueJoinToken, RevokeJoinToken } from "./join-tokens.ts"
 import { ApplyPolicy, DeletePolicy } from "./policies.ts"
 import { ApplyServiceAccount, ApplyUser, CreateServiceAccount, DeleteServiceAccount, DeleteUser } from "./subjects.ts"
-import { IssueAdminToken, IssueToken, RevokeToken, RotateToken, SignOut } from "./tokens.ts"
+import { ConfigureTokens, IssueAdminToken, IssueToken, RevokeToken, RotateToken, SignOut } from "./tokens.ts"
 
 export const accessDeciders = [
   ApplyPolicy,
@@ -12,6 +12,7 @@ export const accessDeciders = [
   CreateServiceAccount,
   DeleteServiceAccount,
   IssueToken,
+  ConfigureTokens,
   IssueAdminToken,
   RotateToken,
   RevokeToken,

@@ -3,7 +3,7 @@ import type { Refusal } from "../core/refusal.ts"
 import type { State } from "../state.ts"
 import { BUILT_IN_POLICIES } from "./built-in.ts"
 import type { Policy, Right, Subject } from "./model.ts"
-import { type PolicyRule, scopeOf } from "./policy-spec.ts"
+import { type PolicyRule, RESOURCES, scopeOf } from "./policy-spec.ts"
 
 export const right = (verb: Right["verb"], resource: string, namespace = ""): Right => ({ verb, resource, namespace })
 
@@ -63,3 +63,14 @@ export function denial(state: State, actor: Actor, needed: readonly Right[]): Re
   const where = lacking.namespace === "" ? "" : ` in namespace "${lacking.namespace}"`
   return { reason: "Forbidden", message: `${actor} may not ${deed(state, actor, lacking)}${where}.` }
 }
+
+const ADMIN_RESOURCES: readonly string[] = [...RESOURCES.admin, "*"]
+
+/** The refusal for an admin's command from another machine, on a cluster that takes none. */
+export const remoteDenial = (needed: readonly Right[]): Refusal | undefined =>
+  needed.some(({ resource }) => ADMIN_RESOURCES.includes(resource))
+    ? {
+        reason: "Forbidden",
+        message: "auth.allow_remote_admin is false, so this must be run on a server's own machine.",
+      }
+    : undefined

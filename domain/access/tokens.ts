@@ -1,5 +1,6 @@
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
+import { settingsOf } from "../cluster/model.ts"
 import type { Actor } from "../core/actor.ts"
 import type { Target } from "../core/envelope.ts"
 import { ConditionFields, Name, Text, Whole, withDefault } from "../core/fields.ts"
@@ -81,7 +82,8 @@ export const IssueToken = decider(
         return refuse("Conflict", `There is a token "${terms.name}" already.`, "name")
       if ((["secretHash", "bearerHash"] as const).some((index) => state.tokens.within(index, terms.secretHash)[0]))
         return refuse("Conflict", "Another token has that secret.", "secretHash")
-      const defaults = terms.kind === "refresh" ? { lifetimeSeconds: REFRESH_LIFETIME_SECONDS } : {}
+      const { refreshLifetimeSeconds: lifetimeSeconds = REFRESH_LIFETIME_SECONDS } = settingsOf(state)
+      const defaults = terms.kind === "refresh" ? { lifetimeSeconds } : {}
       return Result.succeed([
         ...expired,
         { type: "TokenIssued", id: newId(), subject, issuedBy: actor, ...defaults, ...terms },
@@ -111,6 +113,33 @@ export const IssueAdminToken = decider(
   },
 )
 
+const keyPrefixOf = (node: string): string => `runefile-${node}-`
+
+export const runefileTokensOf = (state: State, node: string): Token[] =>
+  [...state.tokens.sorted("name", keyPrefixOf(node))].filter(
+    ({ name, issuedBy }) => issuedBy === "system:runefile" && !name.slice(keyPrefixOf(node).length).includes("-"),
+  )
+
+/** Makes the admin's tokens from a server's runefile just these. */
+export const ConfigureTokens = decider(
+  "ConfigureTokens",
+  { node: Name, secretHashes: Schema.Array(SecretHash) },
+  {
+    from: "system",
+    decide: (state, { node, secretHashes }, { actor, newId }) => {
+      const present = runefileTokensOf(state, node)
+      const dropped = present.filter(({ secretHash }) => !secretHashes.includes(secretHash))
+      const added = secretHashes.filter((hash) => !present.some(({ secretHash }) => secretHash === hash))
+      const issued = added.map((secretHash): Event => {
+        const id = newId()
+        const name = keyPrefixOf(node) + id.slice(-6).toLowerCase()
+        return { type: "TokenIssued", id, name, kind: "static", subject: `user:${ADMIN}`, issuedBy: actor, secretHash }
+      })
+      return accept(...dropped.map((token) => revoked(token, "Requested")), ...issued)
+    },
+  },
+)
+
 /** A secret that belongs to the token but was spent is in two hands, and nobody can tell which are the thief's. */
 export const RotateToken = decider(
   "RotateToken",
@@ -121,7 +150,7 @@ export const RotateToken = decider(
     decide: (state, { type: _, firstHash, ...rotation }, { now }) => {
       const token = refreshTokenOf(state, firstHash, now)
       if (!token) return refuse("Unauthenticated", "The refresh token was revoked, or has expired.")
-      if (isInGrace(token, rotation.spentHash, now)) return accept()
+      if (isInGrace(state, token, rotation.spentHash, now)) return accept()
       return rotation.spentHash === (token.rotation?.refreshHash ?? token.secretHash)
         ? accept({ type: "TokenRotated", id: token.id, ...rotation })
         : accept(revoked(token, "Reused"))

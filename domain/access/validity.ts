@@ -1,3 +1,4 @@
+import { settingsOf } from "../cluster/model.ts"
 import type { Refusal } from "../core/refusal.ts"
 import type { State } from "../state.ts"
 import { ACCESS_LIFETIME_MS, expiryOf, ROTATION_GRACE_MS, type Token } from "./model.ts"
@@ -9,7 +10,8 @@ const unlessExpired = (token: Token | undefined, now: number): Token | undefined
 /** The token that a bearer's secret stands for. A refresh token's own secret is never a bearer's. */
 export function tokenOfBearer(state: State, secretHash: string, now: number): Token | undefined {
   const [token] = state.tokens.within("bearerHash", secretHash)
-  return token?.rotation && now >= token.updatedAt + ACCESS_LIFETIME_MS ? undefined : unlessExpired(token, now)
+  const isStale = token?.rotation && now >= token.updatedAt + (settingsOf(state).accessLifetimeMs ?? ACCESS_LIFETIME_MS)
+  return isStale ? undefined : unlessExpired(token, now)
 }
 
 export function refreshTokenOf(state: State, firstSecretHash: string, now: number): Token | undefined {
@@ -18,8 +20,9 @@ export function refreshTokenOf(state: State, firstSecretHash: string, now: numbe
 }
 
 /** Whether a secret was given up, or given out, so recently that its holder may just be trying again. */
-export const isInGrace = ({ rotation, updatedAt }: Token, secretHash: string, now: number): boolean =>
-  now < updatedAt + ROTATION_GRACE_MS && (secretHash === rotation?.spentHash || secretHash === rotation?.refreshHash)
+export const isInGrace = (state: State, { rotation, updatedAt }: Token, secretHash: string, now: number): boolean =>
+  now < updatedAt + (settingsOf(state).rotationGraceMs ?? ROTATION_GRACE_MS) &&
+  (secretHash === rotation?.spentHash || secretHash === rotation?.refreshHash)
 
 /** The refusal for a caller whose token was good when the call came in, and is no longer. */
 export const lapse = (state: State, tokenId: string | undefined, now: number): Refusal | undefined =>

@@ -11,7 +11,7 @@ import { DEFAULT_NAMESPACE } from "../namespace/model.ts"
 import { DEFAULT_INSTANCE_CIDR, InstanceCidr, ServiceCidr } from "../network/address-spec.ts"
 import { giveUp } from "../node/decide.ts"
 import { NodeIdentity } from "../node/model.ts"
-import { CLUSTER, FORMAT_VERSION, Settings } from "./model.ts"
+import { CLUSTER, FORMAT_VERSION, Settings, settingsOf } from "./model.ts"
 
 export const FoundCluster = decider(
   "FoundCluster",
@@ -100,9 +100,7 @@ export const Configure = decider(
   {
     from: "system",
     decide: (state, { settings }) =>
-      same(state.cluster.get(CLUSTER)?.settings ?? {}, settings)
-        ? accept()
-        : accept({ type: "ClusterConfigured", settings }),
+      same(settingsOf(state), settings) ? accept() : accept({ type: "ClusterConfigured", settings }),
   },
 )
 

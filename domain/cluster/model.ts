@@ -18,6 +18,11 @@ export const Settings = Schema.Struct({
   defaultResources: Schema.optionalKey(Resources),
   secretLimits: Schema.optionalKey(DataLimits),
   configmapLimits: Schema.optionalKey(DataLimits),
+  accessLifetimeMs: Schema.optionalKey(Natural),
+  refreshLifetimeSeconds: Schema.optionalKey(Natural),
+  rotationGraceMs: Schema.optionalKey(Natural),
+  /** Commands that need an admin's rights are taken only from a server's own machine. */
+  localAdminOnly: Schema.optionalKey(Schema.Boolean),
 })
 export type Settings = typeof Settings.Type
 
@@ -43,3 +48,6 @@ export type ClusterEvent =
 export const CLUSTER = "cluster"
 
 export const cluster = Table.empty<Cluster>({ key: () => CLUSTER })
+
+export const settingsOf = (state: { readonly cluster: typeof cluster }): Settings =>
+  state.cluster.get(CLUSTER)?.settings ?? {}

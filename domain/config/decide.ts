@@ -6,7 +6,7 @@ import { isDeleting, keyOf, type Ref, type Target } from "../core/envelope.ts"
 import { ConditionFields, type Labels, Natural, RefFields, Text } from "../core/fields.ts"
 import { MAX_OBJECT_BYTES } from "../core/limits.ts"
 import { existing, writable } from "../core/precondition.ts"
-import { describe, refuse } from "../core/refusal.ts"
+import { describe, notFound, refuse } from "../core/refusal.ts"
 import { same } from "../core/same.ts"
 import { accept, type Decision, decider, type Rules } from "../decider.ts"
 import type { Event } from "../entry.ts"
@@ -152,6 +152,23 @@ const Version = { version: Schema.optionalKey(Natural) }
 const { data, dataBase64 } = SecretSpec.fields
 
 export const ApplySecret = decider("ApplySecret", { spec: SecretSpec, ...ConditionFields }, applying("secret"))
+
+/** From a server's runefile. */
+export const ConfigureSecret = decider(
+  "ConfigureSecret",
+  { spec: SecretSpec, overwrite: Schema.Boolean },
+  {
+    from: "system",
+    target: ({ spec }) => targetOf("secret", spec),
+    decide: (state, { spec, overwrite }, circumstances) => {
+      if (!state.namespaces.get(spec.namespace))
+        return notFound({ kind: "namespace", namespace: "", name: spec.namespace })
+      const isKept = !overwrite && rowOf(state, "secret", spec)
+      return isKept ? accept() : ApplySecret.decide(state, ApplySecret.make({ spec }), circumstances)
+    },
+  },
+)
+
 export const ApplyConfigmap = decider(
   "ApplyConfigmap",
   { spec: ConfigmapSpec, ...ConditionFields },
@@ -181,6 +198,7 @@ export const RevealSecret = decider(
 
 export const configDeciders = [
   ApplySecret,
+  ConfigureSecret,
   ApplyConfigmap,
   PatchSecret,
   PatchConfigmap,

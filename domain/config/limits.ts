@@ -1,4 +1,4 @@
-import { CLUSTER } from "../cluster/model.ts"
+import { settingsOf } from "../cluster/model.ts"
 import type { Target } from "../core/envelope.ts"
 import { describe, refuse } from "../core/refusal.ts"
 import type { Decision } from "../decider.ts"
@@ -20,7 +20,7 @@ export function overLimits(
   target: Target & { readonly kind: ConfigKind },
   data: Data,
 ): Decision | undefined {
-  const { bytes, keyLength } = state.cluster.get(CLUSTER)?.settings?.[`${target.kind}Limits`] ?? {}
+  const { bytes, keyLength } = settingsOf(state)[`${target.kind}Limits`] ?? {}
   const over = (what: string): Decision =>
     refuse("Invalid", `The ${describe(target)} would be over this cluster's limit of ${what}.`, "data")
   if (keyLength && Object.keys(data).some((key) => key.length > keyLength))

@@ -46,7 +46,15 @@ export function standingOf(state: State, instance: Instance): Standing<InstanceS
   return instance.ready ? { status: "Running" } : { status: "Running", ...afterFailure(instance) }
 }
 
-export interface InstanceView extends Standing<InstanceStatus>, Partial<Whereabouts> {
+/** Fetched from its node when one ended instance is read. */
+export interface LastLogs {
+  /** In base64. */
+  readonly lastLogs: string
+  readonly lastLogsCapturedAt: string
+  readonly lastLogsTruncated: boolean
+}
+
+export interface InstanceView extends Standing<InstanceStatus>, Partial<Whereabouts>, Partial<LastLogs> {
   readonly id: string
   readonly name: string
   readonly namespace: string

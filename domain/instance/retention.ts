@@ -1,5 +1,5 @@
 import { groupBy } from "effect/Array"
-import { CLUSTER } from "../cluster/model.ts"
+import { settingsOf } from "../cluster/model.ts"
 import { type Planner, SLICE_ROWS } from "../planner.ts"
 import { ForgetInstances } from "./decide.ts"
 import type { Instance } from "./model.ts"
@@ -12,7 +12,7 @@ export const retentionPlanner: Planner = {
   name: "retention",
   watches: ["instances", "cluster"],
   plan(state, _changes, _observations, now) {
-    const ttlMs = state.cluster.get(CLUSTER)?.settings?.endedTtlMs
+    const ttlMs = settingsOf(state).endedTtlMs
     if (!ttlMs) return { intents: [] }
     const expired: Instance[] = []
     let wakeAt: number | undefined

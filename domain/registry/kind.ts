@@ -6,6 +6,7 @@ import { type Registry, RegistrySpec } from "./model.ts"
 
 export interface RegistryView extends RegistrySpec {
   readonly id: string
+  readonly generation: number
   readonly createdAt: string
   readonly updatedAt: string
 }
@@ -18,8 +19,9 @@ export const registryKind: Kind<Registry, RegistryView> = {
   table: "registries",
   find: (state, { name }) => state.registries.get(name),
   list: (state, _, from) => state.registries.values("", from?.name),
-  view: (_, { id, spec, createdAt, updatedAt }) => ({
+  view: (_, { id, spec, generation, createdAt, updatedAt }) => ({
     id,
+    generation,
     ...spec,
     auth: spec.auth && { ...withoutSecrets(spec.auth), type: authTypeOf(spec.auth) },
     createdAt: isoTime(createdAt),

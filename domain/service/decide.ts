@@ -2,7 +2,7 @@ import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import type { Right, Verb } from "../access/model.ts"
 import { right } from "../access/rights.ts"
-import { CLUSTER } from "../cluster/model.ts"
+import { settingsOf } from "../cluster/model.ts"
 import { specOf } from "../config/inputs.ts"
 import { TABLE_OF } from "../config/model.ts"
 import { isDeleting, keyOf, type Ref, type Target } from "../core/envelope.ts"
@@ -76,7 +76,7 @@ const retry = (state: State, service: Service): Event[] => [
 ]
 
 function filledIn(state: State, template: TemplateSpec): TemplateSpec {
-  const defaults = state.cluster.get(CLUSTER)?.settings?.defaultResources
+  const defaults = settingsOf(state).defaultResources
   return defaults && runtimeOf(template) === "container"
     ? { ...template, resources: withDefaults(template.resources, defaults) }
     : template

@@ -27,7 +27,7 @@ export interface ServiceView extends ServiceSpec, Standing<ServiceStatus> {
   }
   readonly imageDigest?: string
   readonly dependencyStatus?: readonly DependencyStanding[]
-  /** The last gradual scaling. */
+  /** The last scaling. */
   readonly scaling?: ScalingOperation
   readonly deletion?: DeletionOperation
   readonly metadata: {

@@ -16,7 +16,7 @@ export interface ScalingOperation {
   readonly start_time: string
   readonly end_time?: string
   readonly status: Scaling["status"]
-  readonly mode: "gradual"
+  readonly mode: "immediate" | "gradual"
   readonly failure_reason?: string
 }
 
@@ -32,7 +32,10 @@ export const scalingOf = ({ namespace, name, scaling }: Service): ScalingOperati
     start_time: isoTime(scaling.startedAt),
     end_time: optionalTime(scaling.endedAt),
     status: scaling.status,
-    mode: "gradual",
+    mode:
+      scaling.intervalSeconds === 0 && scaling.step >= Math.abs(scaling.target - scaling.from)
+        ? "immediate"
+        : "gradual",
     failure_reason: scaling.failureReason,
   }
 

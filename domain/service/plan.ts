@@ -1,4 +1,4 @@
-import { CLUSTER } from "../cluster/model.ts"
+import { settingsOf } from "../cluster/model.ts"
 import { resolveInputs, sourceKeysOf } from "../config/inputs.ts"
 import { isDeleting, keyOf, type Ref } from "../core/envelope.ts"
 import { same } from "../core/same.ts"
@@ -79,7 +79,7 @@ function turnOf(
 
 /** Ended instances beyond the cap. One that ended for good holds its slot, and goes only with that slot. */
 function forgettable(state: State, service: Service, { slots, surplus, instances }: Layout): Instance[] {
-  const kept = state.cluster.get(CLUSTER)?.settings?.endedKept ?? DEFAULT_ENDED_KEPT
+  const kept = settingsOf(state).endedKept ?? DEFAULT_ENDED_KEPT
   const ended = instances.filter((one) => !isLive(one))
   if (!ended.some(isFinal)) return kept === 0 ? [] : ended.sort(newestFirst).slice(kept)
   const holders = new Set(

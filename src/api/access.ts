@@ -1,13 +1,17 @@
 import { hash, randomBytes } from "node:crypto"
+import type { IncomingMessage } from "node:http"
+import type { Socket } from "node:net"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import type { Right } from "../../domain/access/model.ts"
 import { denial } from "../../domain/access/rights.ts"
 import { lapse, tokenOfBearer } from "../../domain/access/validity.ts"
+import { settingsOf } from "../../domain/cluster/model.ts"
 import type { Actor } from "../../domain/core/actor.ts"
 import type { State } from "../../domain/state.ts"
 import { isRefreshSecret } from "../contract/access.ts"
+import { isLoopback } from "../contract/address.ts"
 import { type Problem, problem } from "../contract/problem.ts"
 import type { Backend } from "./route.ts"
 
@@ -27,6 +31,7 @@ export const currentState = ({ engine }: Backend): Effect.Effect<State, Problem>
 export interface Caller {
   readonly actor: Actor
   readonly tokenId?: string
+  readonly isBarredFromAdmin?: boolean
   /** The rights that the call has relied on. A stream lasts only while they hold. */
   readonly needs: ((state: State) => readonly Right[])[]
 }
@@ -37,7 +42,13 @@ export const Caller = Context.Reference<Caller>("runelog/Caller", { defaultValue
 
 export const nowOf = ({ time }: Backend, state: State): number => Math.max(state.time, time.now())
 
-export function authenticate(backend: Backend, authorization: string | undefined): Effect.Effect<Caller, Problem> {
+const isRemote = ({ remoteAddress = "", localAddress }: Socket): boolean =>
+  remoteAddress !== localAddress && !isLoopback(remoteAddress)
+
+export function authenticate(
+  backend: Backend,
+  { headers: { authorization }, socket }: IncomingMessage,
+): Effect.Effect<Caller, Problem> {
   const secret = /^bearer +(\S+)$/i.exec(authorization ?? "")?.[1]
   if (!secret) return Effect.fail(problem("Unauthenticated", "This call needs a bearer token."))
   if (isRefreshSecret(secret))
@@ -46,7 +57,12 @@ export function authenticate(backend: Backend, authorization: string | undefined
   const callerIn = (state: State): Effect.Effect<Caller, Problem> => {
     const token = tokenOfBearer(state, secretHash, nowOf(backend, state))
     return token
-      ? Effect.succeed({ actor: token.subject, tokenId: token.id, needs: [] })
+      ? Effect.succeed({
+          actor: token.subject,
+          tokenId: token.id,
+          isBarredFromAdmin: settingsOf(state).localAdminOnly && isRemote(socket),
+          needs: [],
+        })
       : Effect.fail(problem("Unauthenticated", "The token is not valid. It may have expired, or been revoked."))
   }
   // This server may not have applied the token's entry yet.

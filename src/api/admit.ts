@@ -34,9 +34,9 @@ function rightsFor(state: State, { command, actor }: Weighed): readonly Right[] 
 
 const send = ({ engine }: Backend, submission: Weighed): Effect.Effect<Applied, Problem> =>
   Effect.flatMap(
-    Caller.use(({ tokenId, needs }) => {
+    Caller.use(({ tokenId, isBarredFromAdmin, needs }) => {
       needs.push((state) => rightsFor(state, submission))
-      return Effect.promise(() => engine.submit({ tokenId, ...submission }))
+      return Effect.promise(() => engine.submit({ tokenId, isBarredFromAdmin, ...submission }))
     }),
     (given) => {
       const answer = answerOf(given)

@@ -123,7 +123,7 @@ export function makeApi(backend: Backend, onDefect: OnDefect): RequestListener {
           : readBody(response, isPublic ? MAX_PUBLIC_BODY_BYTES : MAX_REQUEST_BYTES, (body) => answer(caller, body))
       if (isPublic) return receive(anonymous())
       // Before the body is read, so that a stranger cannot make the server hold one.
-      run(authenticate(backend, request.headers.authorization), Context.empty(), response, (caller) => {
+      run(authenticate(backend, request), Context.empty(), response, (caller) => {
         if (SERVERS_HEADER in headers) response.setHeader(SERVERS_HEADER, serverUrls(backend.engine.state()).join(" "))
         receive(caller)
       })

@@ -18,8 +18,8 @@ export interface RolloutOptions {
   /** The entry that began it. */
   readonly from: number
   readonly timeoutMs?: number
-  /** It began a gradual scaling, whose end is the verdict. */
-  readonly isScaling?: boolean
+  /** It began a gradual scaling to this count, whose end is the verdict. */
+  readonly scalingTo?: number
 }
 
 interface Setback {
@@ -33,7 +33,7 @@ export async function awaitRollout(
   refs: readonly Named[],
   options: RolloutOptions,
 ): Promise<Service[]> {
-  const { from, timeoutMs = DEFAULT_WAIT_MS, isScaling } = options
+  const { from, timeoutMs = DEFAULT_WAIT_MS, scalingTo } = options
   const pending = new Map(refs.map((ref) => [fullName(ref), ref]))
   const running: Service[] = []
   const failed: Setback[] = []
@@ -44,8 +44,8 @@ export async function awaitRollout(
   let services: Service[] = []
 
   async function accountOf(service: Service, outlook: Outlook): Promise<string | undefined> {
-    const scaling = isScaling ? service.scaling : undefined
-    if (scaling?.status === "cancelled")
+    const scaling = scalingTo === undefined ? undefined : service.scaling
+    if (scaling?.status === "cancelled" || scaling?.target_scale !== scalingTo)
       return `The scaling of service ${fullName(service)} gave way to a later change.`
     if (scaling?.status === "failed")
       return `The scaling of service ${fullName(service)} failed, and its scale is ${service.scale}. ${scaling.failure_reason}`

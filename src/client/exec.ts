@@ -1,24 +1,16 @@
 import type { IncomingHttpHeaders } from "node:http2"
-import { PassThrough, type Readable, type Writable } from "node:stream"
+import { PassThrough, type Writable } from "node:stream"
 import { finished } from "node:stream/promises"
-import type { ExecSpec, TerminalSize } from "../../domain/session/model.ts"
-import { EXEC_PATHS, EXIT_HEADER, type Signal } from "../contract/session.ts"
+import type { ExecSpec } from "../../domain/session/model.ts"
+import { EXEC_PATHS, EXIT_HEADER, type RunningCommand } from "../contract/session.ts"
 import type { Connection } from "./connection.ts"
 import { type Opened, type SessionTarget, Tunnel } from "./tunnel.ts"
 
 export interface ExecOptions extends SessionTarget, Partial<ExecSpec> {}
 
-/** A command in an instance. Read both of its outputs, since either holds it back when it is full. */
-export interface Exec {
+/** It has `exited` only once all of its output has arrived. */
+export interface Exec extends RunningCommand {
   readonly instance: string
-  /** Ending it ends the command's input, and nothing else. */
-  readonly stdin: Writable
-  readonly stdout: Readable
-  readonly stderr: Readable
-  /** The command's status, once all of its output has arrived. It rejects if the session ends before that. */
-  readonly exited: Promise<number>
-  signal(name: Signal): Promise<void>
-  resize(size: TerminalSize): Promise<void>
   /** Leaves, which kills the command. */
   close(): void
 }

@@ -25,3 +25,6 @@ export interface OutputLine {
   readonly time?: string
   readonly text: string
 }
+
+/** Comes before an ended instance's output when only the end of that was kept. */
+export const TRUNCATED = { stream: "notice", text: "[truncated] Earlier output was not kept." } as const

@@ -1,3 +1,6 @@
+import type { Readable, Writable } from "node:stream"
+import type { TerminalSize } from "../../domain/session/model.ts"
+
 /**
  * A session is a GET of `SESSION_PATH` that upgrades to `SESSION_PROTOCOL`. Once its command has committed, the server
  * answers 101 and only carries bytes: the client speaks HTTP/2 with the instance's node, which gives each of the
@@ -32,6 +35,18 @@ export const EXIT_HEADER = "rune-exit"
 
 export const SIGNALS = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGKILL"] as const
 export type Signal = (typeof SIGNALS)[number]
+
+/** A command in an instance. Read both of its outputs, since either holds it back when it is full. */
+export interface RunningCommand {
+  /** Ending it ends the command's input, and nothing else. */
+  readonly stdin: Writable
+  readonly stdout: Readable
+  readonly stderr: Readable
+  /** Its status, or 128 plus the number of the signal that ended it. It rejects when that cannot be learned. */
+  readonly exited: Promise<number>
+  signal(name: Signal): Promise<void>
+  resize(size: TerminalSize): Promise<void>
+}
 
 export const MAX_SESSIONS_PER_NODE = 64
 export const MAX_STREAMS_PER_SESSION = 256

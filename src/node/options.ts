@@ -1,6 +1,7 @@
 import type { Settings } from "../../domain/cluster/model.ts"
 import type { Labels } from "../../domain/core/fields.ts"
 import type { RegistrySpec } from "../../domain/registry/model.ts"
+import type { BootstrapSecret } from "../formats/runefile/cluster-wide.ts"
 import type { RunnerSettings } from "../runners/settings.ts"
 
 export interface Endpoint {
@@ -36,9 +37,11 @@ export interface NodeOptions {
   /** For `admin.yaml`. */
   readonly defaultNamespace?: string
   readonly runnerSettings?: RunnerSettings
-  /** These two go into the log when the server starts. */
+  /** These go into the log when the server starts. */
   readonly settings?: Settings
   readonly registries?: readonly RegistrySpec[]
+  readonly secrets?: readonly BootstrapSecret[]
+  readonly apiKeys?: readonly string[]
   readonly historyMaxAge?: number
   readonly historyMaxSize?: number
 }

@@ -1,10 +1,13 @@
 import { existsSync } from "node:fs"
 import { isAbsolute, resolve } from "node:path"
 import * as Effect from "effect/Effect"
+import { ConfigureTokens, runefileTokensOf } from "../../domain/access/tokens.ts"
 import { Configure } from "../../domain/cluster/decide.ts"
+import { ConfigureSecret } from "../../domain/config/decide.ts"
 import { parseBytes } from "../../domain/core/quantity.ts"
 import type { Tagged } from "../../domain/decider.ts"
 import { ConfigureRegistry } from "../../domain/registry/decide.ts"
+import { hashSecret } from "../api/access.ts"
 import { submit } from "../api/admit.ts"
 import type { Backend } from "../api/route.ts"
 import { parseEndpoint } from "../contract/address.ts"
@@ -27,7 +30,10 @@ function keySourceIn({ secret }: Written, dataDir: string): ClusterKeySource | u
 }
 
 /** The flags' options, with the runefile's wherever they are silent. */
-export function withRunefile(flags: NodeOptions, { written, settings, registries }: Runefile): NodeOptions {
+export function withRunefile(
+  flags: NodeOptions,
+  { written, settings, registries, secrets, apiKeys }: Runefile,
+): NodeOptions {
   const { server: { http_address = "", tls = {} } = {}, docker = {} } = written
   const endpoint = parseEndpoint(http_address)
   const roles = rolesIn(written.node?.role ?? "")
@@ -50,12 +56,16 @@ export function withRunefile(flags: NodeOptions, { written, settings, registries
     },
     settings,
     registries,
+    secrets,
+    apiKeys,
   }
 }
 
 /** Puts a server's cluster-wide settings into the log, however long the cluster takes to have a leader. */
 export function applyRunefile(backend: Backend, options: NodeOptions): Effect.Effect<void, NodeError> {
-  const { settings, registries = [] } = options
+  const { settings, registries = [], secrets = [], apiKeys = [] } = options
+  const node = backend.identity().name
+  const concernsTokens = apiKeys.length > 0 || runefileTokensOf(backend.engine.state(), node).length > 0
   const put = (command: Tagged): Effect.Effect<unknown, NodeError> =>
     Effect.catch(submit(backend, { actor: "system:runefile", command }), ({ status, detail }) =>
       status === 429 || status === 503
@@ -64,6 +74,8 @@ export function applyRunefile(backend: Backend, options: NodeOptions): Effect.Ef
     )
   const commands = [
     ...(settings ? [Configure.make({ settings })] : []),
+    ...(concernsTokens ? [ConfigureTokens.make({ node, secretHashes: apiKeys.map(hashSecret) })] : []),
+    ...secrets.map(ConfigureSecret.make),
     ...registries.map((spec) => ConfigureRegistry.make({ spec })),
   ]
   return Effect.forEach(commands, put, { discard: true })

@@ -5,6 +5,7 @@ import { ACCESS_LIFETIME_MS, ROTATION_GRACE_MS } from "../../domain/access/model
 import { EVERYTHING, holds, right } from "../../domain/access/rights.ts"
 import { findToken, IssueAdminToken, RotateToken } from "../../domain/access/tokens.ts"
 import { tokenOfBearer } from "../../domain/access/validity.ts"
+import { Configure } from "../../domain/cluster/decide.ts"
 import { MAX_RECEIPTS, RESERVED_RECEIPTS } from "../../domain/receipt/model.ts"
 import { Draft } from "../../projections/draft.ts"
 import { transact } from "../../projections/transact.ts"
@@ -158,6 +159,19 @@ describe("a refresh token", () => {
     expect([bearer("r0"), rotate(0), bearer("r1"), bearer("a1")]).toEqual([undefined, "TokenRotated", undefined, "r0"])
     pass(ACCESS_LIFETIME_MS)
     expect([bearer("a1"), rotate(1), bearer("a1"), bearer("a2")]).toEqual([undefined, "TokenRotated", undefined, "r0"])
+  })
+
+  it("has the lifetimes that the cluster is configured with", () => {
+    const { world, issue, bearer, rotate, pass } = session()
+    const settings = { accessLifetimeMs: 2_000, refreshLifetimeSeconds: 60, rotationGraceMs: 1_000 }
+    world.send("system:runefile", Configure.make({ settings }))
+    issue("later", { kind: "refresh" })
+    expect(findToken(world.state, "later").lifetimeSeconds).toBe(60)
+    rotate(0)
+    pass(1_999)
+    expect(bearer("a1")).toBe("r0")
+    pass(1)
+    expect([bearer("a1"), rotate(0)]).toEqual([undefined, "Reused"])
   })
 
   it("may be repeated for a moment, and is revoked by a later reuse", () => {

@@ -268,7 +268,10 @@ describe("gradual scaling", () => {
     gradually(world, 8)
     world.submit({ type: "ScaleService", name: "web", scale: 1 })
     run(60_000)
-    expect(view()).toMatchObject({ scale: 1, scaling: { status: "cancelled" } })
+    expect(world.entries.flatMap(({ events }) => events)).toContainEqual(
+      expect.objectContaining({ type: "ScalingEnded", status: "cancelled" }),
+    )
+    expect(view()).toMatchObject({ scale: 1, scaling: { mode: "immediate", status: "completed", target_scale: 1 } })
   })
 })
 

@@ -98,7 +98,8 @@ export function accessRoutes(backend: Backend): Route[] {
         // Checked here too, so that neither a stranger nor a holder in a loop can write to the log.
         let token = yield* tokenNow
         if (!token) return yield* Effect.fail(NOT_VALID)
-        if (!isInGrace(token, spentHash, nowOf(backend, backend.engine.state()))) {
+        const state = backend.engine.state()
+        if (!isInGrace(state, token, spentHash, nowOf(backend, state))) {
           const [refreshHash, accessHash] = [hashSecret(next.refreshToken), hashSecret(next.accessToken)]
           const command = RotateToken.make({ firstHash, spentHash, refreshHash, accessHash })
           yield* submit(backend, { actor: "system:refresh", command })

@@ -39,7 +39,7 @@ const Delivery = Schema.Struct({
 /** What the commands of one call have in common. */
 interface Batch {
   readonly actor: Actor
-  readonly tokenId: string | undefined
+  readonly caller: Caller
   /** Each command's even share of a request too small to hold an oversized object. */
   readonly share: number | undefined
   readonly once: KeyedOnce | undefined
@@ -85,7 +85,8 @@ export function commandRoutes(backend: Backend): Route[] {
         return yield* Result.fail(tooLarge("An object", "1 MiB"))
       return {
         actor: call.actor,
-        tokenId: call.tokenId,
+        tokenId: call.caller.tokenId,
+        isBarredFromAdmin: call.caller.isBarredFromAdmin,
         command,
         id: delivery.id && ULID.test(delivery.id) ? delivery.id : undefined,
         once: yield* onceFor(delivery, command, call, position),
@@ -115,7 +116,7 @@ export function commandRoutes(backend: Backend): Route[] {
         const key = headers["idempotency-key"]
         const call: Batch = {
           actor,
-          tokenId: (yield* Caller).tokenId,
+          caller: yield* Caller,
           share: bytes <= MAX_OBJECT_BYTES ? Math.ceil(bytes / inputs.length) : undefined,
           once:
             key === undefined

@@ -7,6 +7,7 @@ import { commandDecoder } from "../../../domain/commands.ts"
 import { keyOf, type Ref } from "../../../domain/core/envelope.ts"
 import { Seconds, Whole } from "../../../domain/core/fields.ts"
 import { MAX_OBJECT_BYTES } from "../../../domain/core/limits.ts"
+import type { Instance } from "../../../domain/instance/model.ts"
 import type { Kind } from "../../../domain/kind.ts"
 import { ALL_KINDS, KINDS } from "../../../domain/kinds.ts"
 import type { State } from "../../../domain/state.ts"
@@ -15,6 +16,7 @@ import { stateFor } from "../access.ts"
 import { conditionOf, submitFor } from "../admit.ts"
 import { caughtUpTo } from "../catch-up.ts"
 import { Count, decodeWith, Flag, invalidField, isObject, parseJson, reader, tooLarge } from "../input.ts"
+import { lastLogsOf } from "../last-logs.ts"
 import { found } from "../lookup.ts"
 import { Point, stateAsOf } from "../past.ts"
 import { type Backend, type Call, type Route, WRITE_HEADERS } from "../route.ts"
@@ -105,7 +107,13 @@ export function resourceRoutes(backend: Backend): Route[] {
       const today = yield* stateFor(backend, call.actor, [rightToRead("get", kind, ref)], stale)
       const state = yield* stateAsOf(backend, today, at, { kind: kind.name, ...ref })
       const row = yield* found(kind, state, ref, today)
-      return { index: state.index, generation: row.generation, json: kind.view(state, row) as object }
+      const ended = kind.table === "instances" && at === undefined && kind.hasEnded?.(row)
+      const lastLogs = ended && (yield* Effect.promise(() => lastLogsOf(backend, state, call.actor, row as Instance)))
+      return {
+        index: state.index,
+        generation: row.generation,
+        json: Object.assign(kind.view(state, row) as object, lastLogs),
+      }
     }),
   })
 

@@ -45,6 +45,7 @@ function partsOf(command: Command): Parts | undefined {
     case "Cast":
       return command
     case "ApplySecret":
+    case "ConfigureSecret":
       return { secrets: [command.spec] }
     case "PatchSecret":
       return { secrets: [{ ...command, isPartial: true }] }

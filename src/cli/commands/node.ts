@@ -49,7 +49,7 @@ export function checkedFlags({ name, label = [], serviceCidr }: Flags): Labels {
 }
 
 async function readRunefile(mode: NodeOptions["mode"], path: string | undefined): Promise<Runefile> {
-  if (path === undefined) return { written: {}, registries: [] }
+  if (path === undefined) return { written: {}, registries: [], secrets: [], apiKeys: [] }
   const source = await sourceAt(path)
   if (!("text" in source)) throw new Failure(describeFault(source), EXIT.invalid)
   const runefile = parseRunefile(source, mode === "agent" ? "agent" : "server")

@@ -50,7 +50,7 @@ export async function update(argument: string | undefined, options: Options): Pr
   const [name, client] = [nameIn(argument, options), await clientFor(options)]
   const earlier = await client.get("registries", name)
   const spec = { name, registry: options.registry ?? earlier.registry, auth: await authOf(options, earlier.auth) }
-  const { impacts } = await client.apply("registries", spec)
+  const { impacts } = await client.apply("registries", spec, { ifGeneration: earlier.generation })
   print(`registry ${name} ${impacts[0]?.action}`)
 }
 

@@ -39,7 +39,7 @@ export async function scale(service: string, count: number, options: Options): P
       ? "was already scaled"
       : "scaled"
   print(`service ${fullName({ namespace, name })} ${outcome} to ${count}`)
-  await follow(client, name, applied, options, isScaling)
+  await follow(client, name, applied, options, isScaling ? count : undefined)
 }
 
 export const stop = (service: string, options: Options): Promise<void> => scale(service, 0, options)
@@ -80,12 +80,12 @@ async function follow(
   name: string,
   { index }: Applied,
   options: Options,
-  isScaling?: boolean,
+  scalingTo?: number,
 ): Promise<void> {
   if (options.wait && !options.detach)
     await awaitRollout(client, [{ namespace: client.namespace, name }], {
       from: index,
       timeoutMs: options.timeout,
-      isScaling,
+      scalingTo,
     })
 }

@@ -4,11 +4,12 @@ import * as SchemaAST from "effect/SchemaAST"
 import type { Settings } from "../../../domain/cluster/model.ts"
 import { decoder, fieldName, type Path, type Problem } from "../../../domain/core/decode.ts"
 import type { RegistrySpec } from "../../../domain/registry/model.ts"
+import { isLoopback, parseEndpoint } from "../../contract/address.ts"
 import { type Fault, placeFinder, type Report } from "../fault.ts"
 import type { Source } from "../sources.ts"
 import { Transcript } from "../transcript.ts"
 import { parseTrees, type Tree } from "../tree.ts"
-import { type Blame, registriesIn, settingsIn } from "./cluster-wide.ts"
+import { apiKeysIn, type Blame, type BootstrapSecret, registriesIn, secretsIn, settingsIn } from "./cluster-wide.ts"
 import { RunefileSchema, STRAY_KEYS, type Written } from "./schema.ts"
 import { parseToml } from "./toml.ts"
 
@@ -16,6 +17,8 @@ export interface Runefile {
   readonly written: Written
   readonly settings?: Settings
   readonly registries: readonly RegistrySpec[]
+  readonly secrets: readonly BootstrapSecret[]
+  readonly apiKeys: readonly string[]
 }
 
 /** The runefile means nothing unless there are no faults. */
@@ -28,7 +31,7 @@ const MAX_RUNEFILE_CHARS = 64 * 1024
 
 const SERVER_KEYS = [
   ...["namespace", "server.http_address", "server.tls", "networking.cluster_cidr", "docker.registries", "resources"],
-  ...["secret", "config", "failed_instance_retention.per_service_cap", "failed_instance_retention.ttl"],
+  ...["auth", "secret", "config", "failed_instance_retention.per_service_cap", "failed_instance_retention.ttl"],
 ]
 
 const decode = decoder(RunefileSchema as unknown as Schema.ConstraintDecoder<Written>)
@@ -61,12 +64,20 @@ function decodeSoundPart(value: object, blame: Blame): Written {
 }
 
 function strayKeysIn(written: Written): [Path, string][] {
-  const inRegistries = (written.docker?.registries ?? []).flatMap((_, at): [Path, string][] => [
-    [["docker", "registries", at, "auth", "insecure"], "the Docker engine decides which registries need no TLS"],
-    [["docker", "registries", at, "auth", "bootstrap"], "there is no fromSecret to create"],
-  ])
-  const fixed = Object.entries(STRAY_KEYS).map(([key, why]): [Path, string] => [key.split("."), why])
-  return [...fixed, ...inRegistries].filter(([path]) => valueAt(written, path))
+  const { server = {}, secret, docker } = written
+  const stray = Object.entries(STRAY_KEYS)
+    .map(([key, why]): [Path, string] => [key.split("."), why])
+    .filter(([path]) => valueAt(written, path))
+  for (const [at, { auth }] of (docker?.registries ?? []).entries()) {
+    const pathOf = (key: string): Path => ["docker", "registries", at, "auth", key]
+    if (auth?.insecure) stray.push([pathOf("insecure"), "the Docker engine decides which registries need no TLS"])
+    if (auth?.bootstrap && !auth.fromSecret) stray.push([pathOf("bootstrap"), "there is no fromSecret to create"])
+  }
+  if (server.tls?.enabled === false && !isLoopback(parseEndpoint(server.http_address ?? "")?.host ?? ""))
+    stray.push([["server", "tls", "enabled"], "the API is always TLS on an address that is not loopback"])
+  if (secret?.encryption?.enabled === false)
+    stray.push([["secret", "encryption", "enabled"], "secrets are always encrypted"])
+  return stray
 }
 
 function rootOf({ file, text }: Source, report: Report): Tree | undefined {
@@ -85,7 +96,7 @@ export function parseRunefile(source: Source, role: "server" | "agent" = "server
   const faults = (): Fault[] =>
     found.sort((a, b) => a.offset - b.offset).map(({ offset, message }) => ({ ...placeAt(offset), message }))
   const root = rootOf(source, report)
-  if (!root) return { written: {}, registries: [], faults: faults(), warnings: [] }
+  if (!root) return { written: {}, registries: [], secrets: [], apiKeys: [], faults: faults(), warnings: [] }
 
   const transcript = new Transcript(root, SchemaAST.toEncoded(RunefileSchema.ast), report)
   const blame: Blame = (problem) => transcript.blame(problem)
@@ -97,5 +108,6 @@ export function parseRunefile(source: Source, role: "server" | "agent" = "server
     ...placeAt(transcript.offsetOf(path)),
     message: `${fieldName(path)} has no effect: ${why}`,
   }))
-  return { written, settings, registries, faults: faults(), warnings }
+  const [secrets, apiKeys] = [secretsIn(written, blame), apiKeysIn(written, blame)]
+  return { written, settings, registries, secrets, apiKeys, faults: faults(), warnings }
 }

@@ -1,5 +1,4 @@
 import * as Schema from "effect/Schema"
-import { ACCESS_LIFETIME_MS, REFRESH_LIFETIME_SECONDS, ROTATION_GRACE_MS } from "../../../domain/access/model.ts"
 import { parseDuration } from "../../../domain/core/duration.ts"
 import {
   between,
@@ -32,8 +31,7 @@ const Section = <Fields extends Schema.Struct.Fields>(fields: Fields): Schema.St
 const always = (truth: boolean, otherwise: string): Schema.Boolean =>
   Schema.Boolean.check(rule((value: boolean) => value === truth, otherwise))
 const blank = (otherwise = UNSUPPORTED): Schema.String => Text.check(rule((text: string) => text === "", otherwise))
-const lasting = (milliseconds: number, spelled: string): Schema.String =>
-  Text.check(rule((text: string) => parseDuration(text) === milliseconds, `can only be ${spelled}`))
+const Lifetime = Duration.check(rule((text: string) => (parseDuration(text) ?? 0) >= 1_000, "must be at least 1s"))
 const mode = (octal: string): Schema.String =>
   Text.check(
     rule(
@@ -78,8 +76,7 @@ const Server = Section({
 }).check(
   between(({ http_address = "", tls = {} }, fault) => {
     const isPlain = isLoopback(parseEndpoint(http_address)?.host ?? "")
-    if (tls.enabled === isPlain)
-      fault(`cannot be ${isPlain}: the API is plain HTTP on a loopback address, and TLS on any other`, "tls", "enabled")
+    if (tls.enabled && isPlain) fault("cannot be true: the API is plain HTTP on a loopback address", "tls", "enabled")
   }),
 )
 
@@ -97,14 +94,16 @@ const Registry = Schema.Struct({
       fromSecret: Schema.Union([Text, Section({ name: Text, namespace: Text })]),
       insecure: Stray,
       bootstrap: Schema.Boolean,
-    })
-      .annotate({ unsupported: ["manage", "immutable", "data"] })
-      .check(
-        between(({ bootstrap, fromSecret }, fault) => {
-          if (bootstrap && fromSecret)
-            fault(`${UNSUPPORTED}: create the secret with \`rune create secret\``, "bootstrap")
-        }),
-      ),
+      manage: Choice("create", "update", "ignore"),
+      immutable: Schema.Boolean,
+      data: Schema.Record(Schema.String, Text),
+    }).check(
+      between((auth, fault) => {
+        if (auth.bootstrap && auth.fromSecret) return
+        for (const key of ["manage", "immutable", "data"] as const)
+          if (auth[key]) fault("needs bootstrap and fromSecret", key)
+      }),
+    ),
   ),
 })
 
@@ -126,16 +125,14 @@ const Docker = Section({
   config_file_mode: mode("444"),
 })
 
-const NO_STATIC_TOKENS = blank(`${UNSUPPORTED}: make tokens with \`rune admin token create\``)
-
 const Auth = Section({
   provider: Choice("token"),
-  api_keys: NO_STATIC_TOKENS,
-  token: NO_STATIC_TOKENS,
-  allow_remote_admin: always(true, "cannot be false: an admin's token works from anywhere"),
-  session_access_ttl: lasting(ACCESS_LIFETIME_MS, "15m"),
-  session_refresh_ttl: lasting(REFRESH_LIFETIME_SECONDS * 1000, "720h"),
-  session_grace_window: lasting(ROTATION_GRACE_MS, "30s"),
+  api_keys: Text,
+  token: Text,
+  allow_remote_admin: Schema.Boolean,
+  session_access_ttl: Lifetime,
+  session_refresh_ttl: Lifetime,
+  session_grace_window: Duration,
 })
 
 const Defaults = Section({ default_request: Text, default_limit: Text })
@@ -164,7 +161,7 @@ export const RunefileSchema = Section({
   docker: Docker,
   resources: Section({ cpu: Defaults, memory: Defaults }),
   secret: Section({
-    encryption: Section({ enabled: always(true, "cannot be false: secrets are always encrypted"), kek: Kek }),
+    encryption: Section({ enabled: Schema.Boolean, kek: Kek }),
     limits: Limits,
   }),
   config: Section({ limits: Limits }),

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises"
 import type Docker from "dockerode"
-import type { OutputQuery } from "../../contract/output.ts"
+import { type OutputQuery, TRUNCATED } from "../../contract/output.ts"
 import { writeAtomically } from "../../ports/files.ts"
 import { codeOf } from "../faults.ts"
 import type { Folders } from "../folders.ts"
@@ -51,11 +51,14 @@ function lastThatFit(lines: readonly Line[], keptBytes: number): Line[] {
 export async function keepOutput(docker: Docker, container: string, folders: Folders, id: string): Promise<void> {
   const batches = await liveOutput(docker, container, { tail: MAX_KEPT_LINES }, AbortSignal.timeout(CALL_TIMEOUT_MS))
   let kept: Line[] = []
+  let written = 0
   for await (const batch of batches ?? []) {
+    written += batch.length
     kept.push(...batch)
     kept = lastThatFit(kept, folders.keptOutputBytes)
   }
-  if (kept.length === 0) return
+  if (written === 0) return
+  if (written > kept.length || written === MAX_KEPT_LINES) kept.unshift(TRUNCATED)
   // A full disk must not keep the container, whose removal frees space.
   await folders
     .make(id)

@@ -1,6 +1,7 @@
-import { type FileHandle, open, rm } from "node:fs/promises"
+import { existsSync } from "node:fs"
+import { type FileHandle, open, rm, writeFile } from "node:fs/promises"
 import { StringDecoder } from "node:string_decoder"
-import type { OutputQuery } from "../../contract/output.ts"
+import { type OutputQuery, TRUNCATED } from "../../contract/output.ts"
 import { capFile, writeAtomically } from "../../ports/files.ts"
 import { sleep, type Time } from "../../ports/time.ts"
 import { codeOf } from "../faults.ts"
@@ -9,6 +10,9 @@ import type { Line } from "../runtime.ts"
 
 /** Both streams go to one file, which keeps their order. Capping moves its older part to `output.log.1`. */
 export const OUTPUT_FILE = "output.log"
+
+/** An empty file that says the output was trimmed. */
+const markOf = (path: string): string => `${path}.trimmed`
 
 const CHUNK_BYTES = 64 * 1024
 const MAX_LINE_CHARS = 16 * 1024
@@ -104,11 +108,16 @@ export interface Following {
   readonly cap: Cap | undefined
 }
 
-async function* chunksOf(path: string, { follow, tail }: OutputQuery, following: Following): AsyncIterable<Buffer> {
+async function* chunksOf(
+  path: string,
+  { follow, tail }: OutputQuery,
+  following: Following,
+): AsyncIterable<Buffer | typeof TRUNCATED> {
   let cappings = await following.cap?.count()
   let log = await Log.open(path)
   try {
     let position = tail === undefined ? 0 : await log.startOfLast(tail)
+    if (position === 0 && existsSync(markOf(path))) yield TRUNCATED
     let end = follow ? Number.POSITIVE_INFINITY : await log.size()
     while (position < end && !following.signal.aborted) {
       // Asked before reading, so that the last words are not missed.
@@ -140,6 +149,10 @@ export async function* readOutput(path: string, query: OutputQuery, following: F
   const decoder = new StringDecoder()
   let unfinished = ""
   for await (const chunk of chunksOf(path, query, following)) {
+    if ("stream" in chunk) {
+      yield [chunk]
+      continue
+    }
     const texts = (unfinished + decoder.write(chunk)).split("\n")
     unfinished = (texts.at(-1)?.length ?? 0) > MAX_LINE_CHARS ? "" : (texts.pop() ?? "")
     if (texts.length > 0) yield texts.map(lineOf)
@@ -157,6 +170,7 @@ export async function trimOutput(path: string, keptBytes: number): Promise<void>
     const first = await log.read(start, keptBytes)
     const kept = Buffer.concat([first, await log.read(start + first.length, keptBytes)])
     await writeAtomically(path, kept.subarray(kept.subarray(0, -1).indexOf(NEWLINE) + 1), 0o600)
+    await writeFile(markOf(path), "")
     await rm(`${path}.1`, { force: true })
   } finally {
     await log.close()

@@ -143,6 +143,8 @@ export const COMMANDS = {
   Revert: [INTERNAL],
   Configure: [INTERNAL],
   ConfigureRegistry: [INTERNAL],
+  ConfigureSecret: [INTERNAL],
+  ConfigureTokens: [INTERNAL],
   RefreshService: [INTERNAL],
   CompleteRollout: [INTERNAL],
   FailRollout: [INTERNAL],

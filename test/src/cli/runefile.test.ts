@@ -70,4 +70,33 @@ docker: {registries: [{name: ours, registry: registry.example, auth: {username: 
 
   await client.apply("services", shell("once", "echo first; echo second", { restartPolicy: "Never" }))
   await until("only the end is kept", async () => (await dev.rune(["logs", "once"])).stdout === "second\n")
+  const [{ name }] = await client.list("instances", { service: "once", all: true })
+  expect(await client.get("instances", name)).toMatchObject({ lastLogs: btoa("second\n"), lastLogsTruncated: true })
+  expect((await dev.rune(["logs", "once"])).stderr).toContain("[truncated]")
+})
+
+it("keeps API keys and a registry's secret in step with the runefile", async () => {
+  const [first, second] = ["a".repeat(32), "b".repeat(32)]
+  const runefile = (keys, password, manage) => `auth: {api_keys: "${keys}"}
+docker:
+  registries:
+    - name: ours
+      registry: registry.example
+      auth: {fromSecret: login, bootstrap: true, manage: ${manage}, data: {username: me, password: ${password}}}`
+  const path = join(homeWith({ "runefile.yaml": runefile(`${first}, ${second}`, "one", "create") }), "runefile.yaml")
+  const dev = await startDev({ args: ["--config", path] })
+  onTestFinished(dev.destroy)
+  const seenWith = async (key) => {
+    const { code, stdout } = await dev.rune(["secret", "reveal", "login", "-o", "json"], { env: { RUNE_TOKEN: key } })
+    return code === 0 ? JSON.parse(stdout).data.password : code
+  }
+  const restartWith = async (...terms) => {
+    await dev.node.stop()
+    writeFileSync(path, runefile(...terms))
+    await dev.node.start()
+    return [await seenWith(first), await seenWith(second)]
+  }
+  expect(await seenWith(first)).toBe("one")
+  expect(await restartWith(second, "two", "create")).toEqual([3, "one"])
+  expect(await restartWith(first, "two", "update")).toEqual(["two", 3])
 })

@@ -77,7 +77,10 @@ it("admission knows every sensitive field; a new one needs sealing in src/api/se
   ]
   expect([...DECIDERS].flatMap(([type, { schema }]) => pathsIn(schema.ast, type)).sort()).toEqual(
     [
-      ...under(["ApplySecret.spec", "Cast.secrets"], ["data", "dataBase64", "value", "valueBase64"]),
+      ...under(
+        ["ApplySecret.spec", "ConfigureSecret.spec", "Cast.secrets"],
+        ["data", "dataBase64", "value", "valueBase64"],
+      ),
       ...under(["PatchSecret"], ["data", "dataBase64"]),
       ...under(["StartExec.exec"], ["command", "env"]),
       ...under(logins, ["auth.password", "auth.token"]),

@@ -65,6 +65,8 @@ it.each([
       defaultResources: { cpu: { limit: "1" }, memory: { request: "64Mi" } },
       secretLimits: { bytes: 10 },
     },
+    secrets: [],
+    apiKeys: [],
     registries: [
       { name: "hub", registry: "docker.io", auth: { username: "me", password: "a$b" } },
       { name: "near", registry: "localhost:5000" },
@@ -104,6 +106,17 @@ plugins: {enabled: [a]}`)
   ])
 })
 
+it("warns that TLS and encryption cannot be switched off", () => {
+  const { faults, warnings } = read("server: {tls: {enabled: false}}\nsecret: {encryption: {enabled: false}}")
+  expect([faults, placed(warnings)]).toEqual([
+    [],
+    [
+      "1:16 server.tls.enabled has no effect: the API is always TLS on an address that is not loopback",
+      "2:23 secret.encryption.enabled has no effect: secrets are always encrypted",
+    ],
+  ])
+})
+
 describe("faults", () => {
   it("are all listed, whichever check finds them", () => {
     const text = `datadir: /srv
@@ -115,21 +128,20 @@ docker:
     - {name: a, registry: b.example/team, auth: {username: me, manage: update}}
 ui: {path: /ui}
 acme: {email: me@example.com}
-secret: {encryption: {enabled: false}}`
+auth: {api_keys: guessable}`
     expect(faultsOf(text).map((fault) => fault.split(" ", 5).join(" "))).toEqual([
       "1:1 datadir is not a",
       "2:10 server.htp_address is not a",
-      "2:41 server.tls.enabled cannot be false:",
       "3:36 resources.cpu.default_request must not be",
       "3:58 resources.disk is not a",
       "6:69 docker.registries[0].auth.password uses the variable",
       "7:14 docker.registries[1].name is used by",
       "7:27 docker.registries[1].registry must be a",
       "7:43 docker.registries[1].auth.password is required for",
-      "7:64 docker.registries[1].auth.manage is not supported",
+      "7:72 docker.registries[1].auth.manage needs bootstrap and",
       "8:12 ui.path is not supported",
       "9:15 acme.email is not supported",
-      "10:32 secret.encryption.enabled cannot be false:",
+      "10:18 auth.api_keys has a key",
     ])
   })
 

@@ -87,13 +87,15 @@ describeWith(["root", "dockerd", "busybox", "ip"], "on a Docker engine", () => {
     expect(await node.fail(instance)).toMatchObject({ status: "Failed", exitCode: 3 })
     expect(Number((await early).at(-1))).toBe(3000)
     await noContainers()
-    expect(await node.output(instance.id)).toHaveLength(KEPT_OUTPUT_BYTES / 100)
+    const [notice, ...kept] = await node.output(instance.id)
+    expect(notice).toContain("[truncated]")
+    expect(kept).toHaveLength(KEPT_OUTPUT_BYTES / 100)
     expect((await node.output(instance.id, { tail: 2, follow: true })).map(Number)).toEqual([2999, 3000])
   })
 
   it("resolves a bare name only within its namespace", async () => {
     const node = boot()
-    const named = (name, namespace) => ({ namespace, owner: { id: name + namespace, name } })
+    const named = (name, namespace) => ({ namespace, owner: { kind: "service", id: name + namespace, name } })
     const [ours, theirs] = await Promise.all([
       node.run(script(IDLE, {}, named("db", "ours"))),
       node.run(script(IDLE, {}, named("db", "theirs"))),
