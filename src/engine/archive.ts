@@ -4,7 +4,7 @@ import { type State, TABLE_NAMES } from "../../domain/state.ts"
 import { messageOf } from "../contract/thrown.ts"
 import type { HistoryStore } from "../ports/history.ts"
 import type { Time } from "../ports/time.ts"
-import { isIntact } from "./batch.ts"
+import { damageIn, isIntact } from "./batch.ts"
 import { Catalogue } from "./catalogue.ts"
 import { History } from "./history.ts"
 import { type Applied, Ledger } from "./ledger.ts"
@@ -196,7 +196,7 @@ export class Archive {
       const goal = this.ledger.edition.state.index
       for await (const batch of this.history.batches(replayed.edition.state.index + 1, goal)) {
         if (this.isClosed || this.trouble) return
-        if (!isIntact(batch)) throw new Error(`Entry ${batch.first}, or another of its batch, was changed.`)
+        if (!isIntact(batch)) throw new Error(damageIn(batch).message)
         if (this.index(replayed.apply(batch))) await this.mark(replayed.edition, this.catalogue.totals)
         if (pace.isDue) await pace.rest()
       }

@@ -3,7 +3,7 @@ import type { Entry } from "../../domain/entry.ts"
 import { type Change, everyRow, type State } from "../../domain/state.ts"
 import { Draft } from "../../projections/draft.ts"
 import { foldInto } from "../../projections/fold.ts"
-import { type Batch, entriesOf, isIntact } from "./batch.ts"
+import { type Batch, damageIn, entriesOf, isIntact } from "./batch.ts"
 import type { Pace } from "./pace.ts"
 import type { Edition } from "./snapshot.ts"
 import { EMPTY_STATE_HASH, rehash } from "./state-hash.ts"
@@ -31,8 +31,7 @@ export async function* chained(
   let index = origin.state.index + 1
   const fault = (what: string): Fault => new Fault({ index, message: `Entry ${index} ${what}.` })
   for await (const batch of batches) {
-    const orLater = batch.last > index ? `, or another of its batch up to entry ${batch.last},` : ""
-    if (!isIntact(batch)) throw new Fault({ index, message: `Entry ${index}${orLater} was changed.` })
+    if (!isIntact(batch)) throw new Fault(damageIn(batch, index))
     if (batch.first !== index) throw fault(`is missing or out of order: entry ${batch.first} is in its place`)
     if (batch.previousHash !== chainHash)
       throw fault(`does not follow from entry ${index - 1}: one of them was replaced`)

@@ -205,7 +205,7 @@ describe("the index", () => {
     const server = await serverOn(old.disk, {}, old.ledger.edition)
     await server.commit(batches)
     await expect(entriesIn(server)).rejects.toMatchObject({ reason: "Internal" })
-    expect(server.archive.trouble).toContain("Entry 7, or another of its batch, was changed")
+    expect(server.archive.trouble).toContain("Entry 7 was changed")
   })
 })
 

@@ -4,7 +4,7 @@ import fc from "fast-check"
 import { describe, expect, it } from "vitest"
 import { commandDecoder, everyRow, initialState } from "../../../domain/index.ts"
 import { fold } from "../../../projections/index.ts"
-import { encodeBatch, entriesOf, GENESIS_HASH, isIntact, openBatch } from "../../../src/engine/batch.ts"
+import { damageIn, encodeBatch, entriesOf, GENESIS_HASH, isIntact, openBatch } from "../../../src/engine/batch.ts"
 import { Ledger } from "../../../src/engine/ledger.ts"
 import { readSnapshot, writeSnapshot } from "../../../src/engine/snapshot.ts"
 import { EMPTY_STATE_HASH, rehash } from "../../../src/engine/state-hash.ts"
@@ -18,6 +18,16 @@ function ledgerOf(entries, batchSize, ledger = new Ledger()) {
 }
 
 describe("a batch", () => {
+  it("names the one entry that was changed", () => {
+    const world = new World()
+    for (const name of ["alpha", "bravo", "charlie"]) world.submit({ type: "ApplyNamespace", spec: { name } })
+    const { bytes } = encodeBatch(world.entries, GENESIS_HASH)
+    const damageAt = (at) => damageIn(openBatch(bytes.map((byte, place) => (place === at ? byte ^ 1 : byte)))).message
+    for (const { index, command } of world.entries.slice(-3))
+      expect(damageAt(bytes.indexOf(command.name))).toBe(`Entry ${index} was changed.`)
+    expect(damageAt(0)).toBe("The batch that begins with entry 1 was changed.")
+  })
+
   it("gives back exactly whatever admission lets in", () => {
     const decode = commandDecoder("user")
     const awkward = fc.constantFrom(
