@@ -18,6 +18,14 @@ function ledgerOf(entries, batchSize, ledger = new Ledger()) {
 }
 
 describe("a batch", () => {
+  it("has the same bytes whatever was encoded before it", () => {
+    const { entries } = new World()
+    const first = encodeBatch(entries, GENESIS_HASH)
+    encodeBatch(entries.toReversed(), GENESIS_HASH)
+    expect(encodeBatch(entries, GENESIS_HASH).hash).toBe(first.hash)
+    expect(Buffer.from(first.bytes).includes("outcome")).toBe(true)
+  })
+
   it("names the one entry that was changed", () => {
     const world = new World()
     for (const name of ["alpha", "bravo", "charlie"]) world.submit({ type: "ApplyNamespace", spec: { name } })
