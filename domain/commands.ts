@@ -5,6 +5,7 @@ import type { PolicySpec } from "./access/policy-spec.ts"
 import type { ConfigmapSpec, SecretSpec } from "./config/model.ts"
 import { type Decoder, decoder, suggest } from "./core/decode.ts"
 import { accept, decider, type Rules, type Tagged } from "./decider.ts"
+import type { FunctionSpec } from "./function/function-spec.ts"
 import { ALL_KINDS, SUBJECT_DECIDERS } from "./kinds.ts"
 import type { NamespaceSpec } from "./namespace/model.ts"
 import type { RegistrySpec } from "./registry/model.ts"
@@ -17,6 +18,7 @@ export interface Resources {
   readonly serviceaccounts?: readonly ServiceAccountSpec[]
   readonly namespaces?: readonly NamespaceSpec[]
   readonly configmaps?: readonly ConfigmapSpec[]
+  readonly functions?: readonly FunctionSpec[]
   readonly secrets?: readonly SecretSpec[]
   readonly registries?: readonly RegistrySpec[]
   readonly services?: readonly ServiceSpec[]
@@ -42,7 +44,7 @@ export const Cast = decider("Cast", castFields, {
 const Revert = decider(
   "Revert",
   { commands: Schema.Array(Schema.Struct({ type: Schema.String })) },
-  { from: () => [], before: (_, { commands }) => commands, decide: () => accept() },
+  { from: () => [], isRouted: true, before: (_, { commands }) => commands, decide: () => accept() },
 )
 
 type SubjectSchema = (typeof SUBJECT_DECIDERS)[number]["schema"]
@@ -68,7 +70,7 @@ export const senderOf = (one: AnyDecider): "user" | "node" | "system" =>
 
 /** The commands that one kind of sender may write out itself. */
 export const writtenBy = (sender: "user" | "node"): AnyDecider[] =>
-  [...DECIDERS.values()].filter((one) => senderOf(one) === sender && one.type !== Revert.type)
+  [...DECIDERS.values()].filter((one) => senderOf(one) === sender && !one.isRouted)
 
 /** Decodes the commands that one kind of sender may submit. */
 export function commandDecoder(sender: "user" | "node"): Decoder<Command> {

@@ -29,6 +29,8 @@ export interface Tagged {
 export interface Rules<Command> {
   /** Nodes and planners have commands of their own. A user needs the rights that the function lists. */
   readonly from: "node" | "system" | ((state: State, command: Command, actor: Actor) => readonly Right[])
+  /** A server fills it in for its sender, who cannot write it out. */
+  readonly isRouted?: true
   readonly target?: (command: Command, state: State) => Target
   /** Commands to run first, in the same entry. If any is refused, all are. */
   readonly before?: (state: State, command: Command) => readonly Tagged[]

@@ -4,6 +4,7 @@ import type { ConfigEvent } from "./config/model.ts"
 import type { Actor } from "./core/actor.ts"
 import type { Moment, Target } from "./core/envelope.ts"
 import type { Refusal } from "./core/refusal.ts"
+import type { FunctionEvent } from "./function/model.ts"
 import type { InstanceEvent } from "./instance/model.ts"
 import type { KeyringEvent } from "./keyring/model.ts"
 import type { NamespaceEvent } from "./namespace/model.ts"
@@ -18,6 +19,7 @@ export type Event = Readonly<
   | AccessEvent
   | ClusterEvent
   | ConfigEvent
+  | FunctionEvent
   | InstanceEvent
   | KeyringEvent
   | RegistryEvent

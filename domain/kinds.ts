@@ -4,6 +4,11 @@ import type { BlobHolder } from "./blob/holder.ts"
 import { clusterDeciders } from "./cluster/decide.ts"
 import { configDeciders } from "./config/decide.ts"
 import { configmapKind, secretKind } from "./config/kind.ts"
+import { functionDeciders } from "./function/decide.ts"
+import { functionRunDeciders } from "./function/decide-runs.ts"
+import { functionKind, functionRunBlobs, functionRunKind } from "./function/kind.ts"
+import { functionPlanner } from "./function/plan.ts"
+import { functionRunsTopic } from "./function/topic.ts"
 import { instanceDeciders } from "./instance/decide.ts"
 import { instanceKind } from "./instance/kind.ts"
 import { rebalanceDeciders } from "./instance/rebalance.ts"
@@ -32,6 +37,8 @@ import { sessionDeciders } from "./session/decide.ts"
 export const KINDS = {
   namespaces: namespaceKind,
   configmaps: configmapKind,
+  functions: functionKind,
+  functionruns: functionRunKind,
   secrets: secretKind,
   registries: registryKind,
   services: serviceKind,
@@ -59,6 +66,8 @@ export const SUBJECT_DECIDERS = [
   ...namespaceDeciders,
   ...nodeDeciders,
   ...configDeciders,
+  ...functionDeciders,
+  ...functionRunDeciders,
   ...keyringDeciders,
   ...registryDeciders,
   ...serviceDeciders,
@@ -68,9 +77,16 @@ export const SUBJECT_DECIDERS = [
   ...sessionDeciders,
 ]
 
-export const PLANNERS: readonly Planner[] = [nodePlanner, servicePlanner, scheduler, retentionPlanner, namespacePlanner]
+export const PLANNERS: readonly Planner[] = [
+  nodePlanner,
+  servicePlanner,
+  functionPlanner,
+  scheduler,
+  retentionPlanner,
+  namespacePlanner,
+]
 
-export const TOPICS: readonly Topic[] = [...networkTopics]
+export const TOPICS: readonly Topic[] = [functionRunsTopic, ...networkTopics]
 
 /** At most one for each table. */
-export const BLOB_HOLDERS: readonly BlobHolder[] = []
+export const BLOB_HOLDERS: readonly BlobHolder[] = [functionRunBlobs]

@@ -2,6 +2,7 @@ import { joinTokens, policies, serviceAccounts, tokens, users } from "./access/m
 import { cluster } from "./cluster/model.ts"
 import { configmaps, configVersions, secrets } from "./config/model.ts"
 import type { Moment } from "./core/envelope.ts"
+import { functionReviews, functionRuns, functions } from "./function/model.ts"
 import { instances } from "./instance/model.ts"
 import { keyring } from "./keyring/model.ts"
 import { namespaces } from "./namespace/model.ts"
@@ -23,6 +24,9 @@ const emptyTables = {
   secrets,
   configmaps,
   configVersions,
+  functions,
+  functionRuns,
+  functionReviews,
   keyring,
   registries,
   services,

@@ -4,6 +4,7 @@ import { accessReducers } from "./access.ts"
 import { clusterReducers } from "./cluster.ts"
 import { configReducers } from "./configs.ts"
 import { Draft, type Reducers } from "./draft.ts"
+import { functionReducers } from "./functions.ts"
 import { instanceReducers } from "./instances.ts"
 import { keyringReducers } from "./keyring.ts"
 import { namespaceReducers } from "./namespaces.ts"
@@ -20,6 +21,7 @@ const REDUCERS: Reducers<Event> = {
   ...namespaceReducers,
   ...nodeReducers,
   ...configReducers,
+  ...functionReducers,
   ...keyringReducers,
   ...registryReducers,
   ...serviceReducers,

@@ -27,7 +27,7 @@ export const BUILT_IN_POLICIES: ReadonlyMap<string, Policy> = new Map([
     "readwrite",
     "Read, change and enter unprivileged workloads",
     allow(READ, [...deployed, ...derived, ...cluster]),
-    allow(WRITE, [...deployed, "instances", "namespaces"]),
+    allow(WRITE, [...deployed, "instances", "functionruns", "namespaces"]),
     allow(["scale", "exec"], ["services"]),
     allow(["use"], ["secrets"]),
   ),

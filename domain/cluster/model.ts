@@ -1,6 +1,7 @@
 import * as Schema from "effect/Schema"
 import { Natural } from "../core/fields.ts"
 import { Table } from "../core/table.ts"
+import { ImageReference } from "../instance/init-spec.ts"
 import { Resources } from "../instance/resources-spec.ts"
 
 /** The newest format of entries and snapshots that this program reads and writes. */
@@ -16,6 +17,8 @@ export const Settings = Schema.Struct({
   endedTtlMs: Schema.optionalKey(Natural),
   /** For containers that leave a request or a limit out. */
   defaultResources: Schema.optionalKey(Resources),
+  /** By language, with its version if a runtime names one: `node`, `python3.12`. */
+  functionImages: Schema.optionalKey(Schema.Record(Schema.String, ImageReference)),
   secretLimits: Schema.optionalKey(DataLimits),
   configmapLimits: Schema.optionalKey(DataLimits),
   accessLifetimeMs: Schema.optionalKey(Natural),

@@ -62,6 +62,20 @@ export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames 
       return `gave up the rollout of ${it}${aside(event.setback.message)}`
     case "SubnetAllocated":
       return `gave ${it} the subnet ${event.cidr}`
+    case "FunctionRunQueued":
+      return `queued ${it}`
+    case "FunctionRunStarted":
+      return `started ${it} on ${nodeNames.get(event.nodeId) ?? event.nodeId}`
+    case "FunctionRunSucceeded":
+    case "FunctionRunFailed":
+    case "FunctionRunTimedOut":
+      return `reported that ${it} ${wordsOf(event.type).slice(2).join(" ")}${aside(event.message)}`
+    case "FunctionRunRemoved":
+      return `forgot ${it}`
+    case "FunctionRefreshed":
+      return event.addresses
+        ? `looked up the hosts that ${it} may reach`
+        : `gave ${it} its changed secrets and configmaps`
     case "NodeJoined":
       return `admitted ${it}`
     case "NodeConditionChanged":

@@ -11,6 +11,7 @@ export interface OwnerRow extends Envelope, Revision {
 
 export const OWNER_TABLES = {
   service: "services",
+  function: "functions",
 } as const satisfies Record<Owner["kind"], keyof State>
 
 export const findOwner = (state: State, target: Target & Pick<Owner, "kind">): OwnerRow | undefined =>

@@ -114,10 +114,22 @@ export const Template = Schema.Struct({
 
 export type TemplateSpec = typeof Template.Type
 
+export type Language = "node" | "python" | "shell"
+
+/** The code that a function's instances run. */
+export interface Program {
+  readonly language: Language
+  readonly code: string
+  readonly handler?: string
+}
+
 /** A template with what it takes from secrets and configmaps, as they were when its rollout began. */
 export interface Template extends TemplateSpec {
   /** By `sourceKeyOf`, and only the keys that are used. A secret's values are sealed. */
   readonly inputs?: Readonly<Record<string, Data>>
+  readonly program?: Program
+  /** Each is `NAME:ADDRESS`, for the container's /etc/hosts. */
+  readonly pinnedHosts?: readonly string[]
 }
 
 export const DEFAULT_READY_TIMEOUT_SECONDS = 120

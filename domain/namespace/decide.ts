@@ -14,7 +14,7 @@ import { limitsInstances } from "./quota.ts"
 
 const namespaceTarget = (name: string): Target => ({ kind: "namespace", namespace: "", name })
 
-const CONTENTS = ["services", "secrets", "configmaps"] as const
+const CONTENTS = ["services", "secrets", "configmaps", "functions"] as const
 
 export const isEmptyNamespace = (state: State, name: string): boolean =>
   CONTENTS.every((table) => state[table].values(`${name}/`)[Symbol.iterator]().next().done)
@@ -85,6 +85,9 @@ export const DeleteNamespace = decider(
               (config) => ({ type: "ConfigDeleted", kind, namespace: name, name: config.name }) as const,
             ),
           ),
+          ...[...state.functions.values(`${name}/`)]
+            .filter((row) => !isDeleting(row))
+            .map((row) => ({ type: "FunctionDeletionRequested", namespace: name, name: row.name }) as const),
           ...services.map(
             (service) => ({ type: "ServiceDeletionRequested", namespace: name, name: service.name }) as const,
           ),

@@ -1,16 +1,17 @@
-import { isDeleting } from "../core/envelope.ts"
+import { isDeleting, type Ref } from "../core/envelope.ts"
 import type { Intent, Planner } from "../planner.ts"
 import { rowOf } from "../state.ts"
 import { FinalizeNamespace, isEmptyNamespace } from "./decide.ts"
 
 export const namespacePlanner: Planner = {
   name: "namespaces",
-  watches: ["namespaces", "services"],
+  watches: ["namespaces", "services", "functions"],
   plan(state, changes) {
     const causes = new Map<string, number>()
     for (const change of changes) {
       if (change.kind === "namespaces") causes.set(change.id, change.index)
-      else if (change.kind === "services" && !change.after) causes.set(rowOf(change).namespace, change.index)
+      else if ((change.kind === "services" || change.kind === "functions") && !change.after)
+        causes.set(rowOf<Ref>(change).namespace, change.index)
     }
     const intents: Intent[] = []
     for (const [name, cause] of causes) {

@@ -15,16 +15,16 @@ const UNITS: Readonly<Record<keyof Usage, string>> = {
 }
 const MEASURES = Object.keys(UNITS) as readonly (keyof Usage)[]
 
-export const usageOf = ({ services }: State, namespace: string): Usage => ({
+export const usageOf = ({ services, functions }: State, namespace: string): Usage => ({
   services: services.count("services", namespace),
-  instances: services.count("instances", namespace),
-  cpu: services.count("cpu", namespace),
-  memory: services.count("memory", namespace),
+  instances: services.count("instances", namespace) + functions.count("instances", namespace),
+  cpu: services.count("cpu", namespace) + functions.count("cpu", namespace),
+  memory: services.count("memory", namespace) + functions.count("memory", namespace),
 })
 
 export const limitsInstances = (quota: Quota = {}): boolean => Boolean(quota.instances || quota.cpu || quota.memory)
 
-function demandOf(scale: number, { resources }: TemplateSpec): Usage {
+export function demandOf(scale: number, { resources }: TemplateSpec): Usage {
   const { cpu, memory } = chargeOf(resources)
   return { services: 1, instances: scale, cpu: cpu * scale, memory: memory * scale }
 }
@@ -45,8 +45,22 @@ export function overQuota(
       field: "mode",
       message: `Namespace "${namespace}" has a quota, which cannot bound a global service.`,
     }
-  const [usage, after] = [usageOf(state, namespace), demandOf(scale, template)]
   const before = present && demandOf(reservedScaleOf(present), present.template)
+  return overQuotaFor(state, namespace, before, demandOf(scale, template))
+}
+
+/** Why the namespace has no room for one demand to take the place of another. */
+export function overQuotaFor(
+  state: State,
+  namespace: string,
+  before: Usage | undefined,
+  after: Usage,
+): Refusal | undefined {
+  const [quota, usage, scale] = [
+    state.namespaces.get(namespace)?.spec.quota ?? {},
+    usageOf(state, namespace),
+    after.instances,
+  ]
   for (const measure of MEASURES) {
     const [limit, growth] = [quota[measure], after[measure] - (before?.[measure] ?? 0)]
     if (!limit) continue

@@ -19,10 +19,12 @@ export function portRangeOf(text: string): PortRange | undefined {
   return first ? { protocol: protocol === "udp" ? "udp" : "tcp", first: Number(first), last: Number(last) } : undefined
 }
 
-function isPolicyPort(text: string): boolean {
+export function isPortRange(text: string): boolean {
   const range = portRangeOf(text)
-  return range ? range.first >= 1 && range.first <= range.last && range.last <= 65_535 : Schema.is(Name)(text)
+  return range !== undefined && range.first >= 1 && range.first <= range.last && range.last <= 65_535
 }
+
+const isPolicyPort = (text: string): boolean => (portRangeOf(text) ? isPortRange(text) : Schema.is(Name)(text))
 
 const PolicyPort = Schema.String.check(
   rule(isPolicyPort, "must be a port's name, or a port or range such as 443, 53/udp or 8000-8100/tcp"),

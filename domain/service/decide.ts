@@ -40,7 +40,7 @@ const needs =
   (_: State, { namespace }: Ref): readonly Right[] => [right(verb, "services", namespace)]
 
 /** To run a spec is to reach what it reaches, and to see what it is given. */
-function rightsToRun(spec: ServiceSpec): Right[] {
+export function rightsToRun(spec: ServiceSpec): Right[] {
   const { namespace } = spec
   const isForeign = (ref: Ref): boolean => ref.namespace !== namespace
   const pullSecret = pullSecretOf(spec, namespace)

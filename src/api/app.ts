@@ -19,6 +19,7 @@ import { accessRoutes } from "./routes/access.ts"
 import { clusterRoutes } from "./routes/cluster.ts"
 import { clusterKeyRoutes } from "./routes/cluster-key.ts"
 import { commandRoutes } from "./routes/commands.ts"
+import { functionRoutes } from "./routes/functions.ts"
 import { healthRoutes } from "./routes/health.ts"
 import { historyRoutes } from "./routes/history.ts"
 import { joiningRoutes } from "./routes/joining.ts"
@@ -41,6 +42,7 @@ export function allRoutes(backend: Backend): Route[] {
     usageRoutes,
     healthRoutes,
     secretRoutes,
+    functionRoutes,
     clusterKeyRoutes,
     accessRoutes,
     rebalanceRoutes,

@@ -4,6 +4,7 @@ import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { Actor } from "../../domain/core/actor.ts"
 import type { BlobKeeper } from "../cluster/blobs/keeper.ts"
+import type { RunDesk } from "../cluster/functions/desk.ts"
 import type { Identity } from "../cluster/identity/index.ts"
 import type { ClusterKeys } from "../cluster/vault/keys.ts"
 import type { Problem } from "../contract/problem.ts"
@@ -18,6 +19,7 @@ export interface Backend {
   readonly keys: ClusterKeys
   readonly blobs: BlobStore["Service"]
   readonly blobKeeper: BlobKeeper
+  readonly runs: RunDesk
   readonly link: Link["Service"]
   readonly time: Time["Service"]
   /** A node under `rune dev` has no NATS, so nothing can join it. */

@@ -37,6 +37,23 @@ export const COLUMNS: { readonly [Kind in Plural]: readonly Column<ViewOf<Kind>>
     ["DESCRIPTION", ({ description }) => description],
   ],
   configmaps: CONFIG_COLUMNS,
+  functions: [
+    ["NAME", ({ name }) => name],
+    ["RUNTIME", ({ spec }) => spec.runtime],
+    ["STATUS", ({ status }) => status],
+    ["INSTANCES", ({ instances, spec }) => `${instances}/${spec.maxInstances}`],
+    ["RUNNING", ({ runs }) => runs.running],
+    ["PENDING", ({ runs }) => runs.pending],
+    ["AGE", age],
+  ],
+  functionruns: [
+    ["NAME", ({ name }) => name],
+    ["STATUS", ({ status }) => status],
+    ["TOOK", ({ durationMs }) => (durationMs === undefined ? undefined : `${durationMs}ms`)],
+    ["BY", ({ invokedBy }) => invokedBy],
+    ["AGE", age],
+    ["ERROR", ({ error }) => error],
+  ],
   secrets: CONFIG_COLUMNS,
   registries: [
     ["NAME", ({ name }) => name],

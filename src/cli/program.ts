@@ -4,6 +4,7 @@ import { addAccessCommands } from "./access-menu.ts"
 import { addClusterCommands } from "./cluster-menu.ts"
 import { addDebugCommands } from "./debug-menu.ts"
 import { withConnectionFlags, withExamples } from "./flags.ts"
+import { addFunctionCommands } from "./function-menu.ts"
 import { addHistoryCommands } from "./history-menu.ts"
 import { addNodeCommands } from "./node-menu.ts"
 import { note } from "./output.ts"
@@ -37,6 +38,7 @@ export function buildProgram(): Command {
 
   addWorkloadCommands(program)
   addDebugCommands(program)
+  addFunctionCommands(program)
   addHistoryCommands(program)
   const cluster = program.command("cluster").description("Manage the cluster's servers, tokens and backups")
   const admin = program.command("admin").description("Manage access to the cluster")

@@ -18,14 +18,14 @@ const withValueFlags = (command: Command): Command =>
     .addOption(dryRunFlag())
 
 /** `rune get` under another name. */
-const showing =
+export const showing =
   (plural: string) =>
   async (...values: unknown[]): Promise<void> => {
     const command = values.at(-1) as Command
     await (await import("./commands/get.ts")).get(plural, command.args[0], command.optsWithGlobals())
   }
 
-const withListFlags = (command: Command): Command =>
+export const withListFlags = (command: Command): Command =>
   command.addOption(outputFlag()).option("--no-headers", "leave out the table's first line")
 
 function addKind(program: Command, create: Command, kind: ConfigKind, aliases: readonly string[]): void {

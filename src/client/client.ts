@@ -25,6 +25,7 @@ import { Access } from "./access.ts"
 import { type ClientOptions, Connection, type Effort, type Indexed } from "./connection.ts"
 import { runeError } from "./error.ts"
 import { type Exec, type ExecOptions, exec } from "./exec.ts"
+import { Functions } from "./functions.ts"
 import { HistoryClient, REBUILDING } from "./history.ts"
 import { KIND_FACTS, type SpecOf } from "./kinds.ts"
 import { type PortForward, type PortForwardOptions, portForward } from "./port-forward.ts"
@@ -80,6 +81,7 @@ export class Client {
   readonly namespace: string
   readonly access: Access
   readonly secrets: Secrets
+  readonly functions: Functions
   readonly history: HistoryClient
   readonly #connection: Connection
   #session: Session | undefined
@@ -88,6 +90,7 @@ export class Client {
     this.namespace = options.namespace ?? "default"
     this.#connection = new Connection(options)
     this.access = new Access(this.#connection)
+    this.functions = new Functions(this.#connection, this.namespace)
     this.secrets = new Secrets(this.#connection, this.namespace)
     this.history = new HistoryClient(this.#connection)
   }

@@ -3,6 +3,7 @@ export type { AuditEvent, Difference, ResourceEvent, Story } from "../../domain/
 export type { Plural, ViewOf } from "../../domain/kinds.ts"
 export type { IssuedToken, TokenPair, TokenRequest, Whoami } from "../contract/access.ts"
 export type { Applied, ClusterStatus, Finding, IssuedJoinToken, WatchEvent } from "../contract/api.ts"
+export type { RunDetails } from "../contract/functions.ts"
 export type { HealthCheckResult, InstanceHealth } from "../contract/health.ts"
 export type { DiffQuery, LogEntry, LogQuery, Point, Reversal, Scope, Verification } from "../contract/history.ts"
 export type { OutputLine } from "../contract/output.ts"

@@ -33,7 +33,7 @@ export const FOREIGN_WORDS: ReadonlyMap<string, string> = new Map([
 
 /** Top-level keys, singular and plural, of kinds that cannot be cast yet. */
 export const FUTURE_KEYS: ReadonlySet<string> = new Set([
-  ...["volume", "job", "function", "gateway", "route", "stack"].flatMap(withPlural),
+  ...["volume", "job", "gateway", "route", "stack"].flatMap(withPlural),
   ...["secretsEngine", "alertRule", "channel", "savedView"].flatMap(withPlural),
   ...["storageclass", "storageclasses", "storageClass", "storageClasses"],
 ])

@@ -1,3 +1,4 @@
+import { serveFunctions } from "./functions.ts"
 import "effect/schema/SchemaJITCompiler/enable"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
@@ -141,6 +142,7 @@ export const runNode = Effect.fnUntraced(function* (
     standing.identity.roster.filter(({ role }) => role === "server").map((server) => server.id)
   const blobs = makeBlobStore(link, servers)
   const blobKeeper = engine && (yield* linked(keepBlobs(dataDir, engine)))
+  const runs = engine && (yield* linked(serveFunctions(engine, keys, blobs)))
   const uplink = startUplink({
     clusterId,
     link,
@@ -160,6 +162,7 @@ export const runNode = Effect.fnUntraced(function* (
   }
   const runners = yield* startRunners({
     dataDir,
+    servers,
     settings: options.runnerSettings,
     onFacts: (observed) =>
       uplink.describe({
@@ -174,7 +177,9 @@ export const runNode = Effect.fnUntraced(function* (
     Effect.provideService(Vault, makeVault(link, servers)),
     linked,
   )
-  const server = engine && blobKeeper && { options, engine, keys, blobs, blobKeeper, standing, listeners, isCurrent }
+  const server = engine &&
+    blobKeeper &&
+    runs && { options, engine, keys, runs, blobs, blobKeeper, standing, listeners, isCurrent }
   const backend = server && (yield* linked(serveApi(server)))
   if (server) yield* Effect.forkScoped(followRoster(server))
 

@@ -37,7 +37,7 @@ export function apiUrlsOf({ endpoints }: Listeners, { apiNames }: NodeOptions, {
   ]
 }
 
-interface Server extends Pick<Backend, "blobs" | "blobKeeper"> {
+interface Server extends Pick<Backend, "blobs" | "blobKeeper" | "runs"> {
   readonly options: NodeOptions
   readonly engine: Engine["Service"]
   readonly keys: ClusterKeys
@@ -53,6 +53,7 @@ export const serveApi = Effect.fnUntraced(function* (server: Server): Effect.fn.
     engine,
     keys: server.keys,
     blobs: server.blobs,
+    runs: server.runs,
     blobKeeper: server.blobKeeper,
     link: yield* Link,
     time: yield* Time,

@@ -14,6 +14,7 @@ import { Vault } from "../ports/vault.ts"
 import { pressureOn } from "./disks.ts"
 import { makeDockerRuntime } from "./docker/runtime.ts"
 import { Folders } from "./folders.ts"
+import { runFunctions } from "./functions/runner.ts"
 import { makeProcessRuntime } from "./process/runtime.ts"
 import { makeRunner, type Runner } from "./runner.ts"
 import type { Lacks } from "./runtime.ts"
@@ -27,6 +28,7 @@ const CHECKS_PER_COLLECTION = 30
 
 export interface RunnersOptions {
   readonly dataDir: string
+  readonly servers: () => readonly string[]
   readonly settings?: RunnerSettings
   /** Called once every runtime has been probed, and on every change. */
   readonly onFacts: (facts: Pick<NodeFacts, "unavailable" | "diskPressure">) => void
@@ -39,6 +41,7 @@ type Needs = Scope.Scope | NodeView | Submit | Link | Time | Vault
 /** Runs this node's instances and serves their output. Closing the scope leaves every workload running. */
 export const startRunners = Effect.fnUntraced(function* ({
   dataDir,
+  servers,
   settings,
   onFacts,
 }: RunnersOptions): Effect.fn.Return<Runners, never, Needs> {
@@ -91,6 +94,7 @@ export const startRunners = Effect.fnUntraced(function* ({
     link.handle(ReadHealth, ({ instanceIds }) => instanceIds.flatMap((id) => runner.health(id) ?? [])),
     link.handle(SampleUsage, (wanted) => sampleUsage(runtimes, time, wanted)),
     serveSessions({ link, time, vault, runtimes }),
+    runFunctions({ view, link, time, folders, servers, runtime: runtimes.container }),
     runner.close,
   ]
   yield* Effect.addFinalizer(() =>

@@ -11,6 +11,7 @@ const PACKAGES = {
   "docker-registry": "docker-registry",
   htpasswd: "apache2-utils",
   curl: "curl",
+  python3: "python3",
   nginx: "nginx-light",
   "redis-server": "redis-server",
   psql: "postgresql",

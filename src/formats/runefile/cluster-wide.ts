@@ -50,6 +50,7 @@ export function settingsIn(file: Written, blame: Blame): Settings | undefined {
     endedKept,
     endedTtlMs: ttl && lasting(ttl),
     defaultResources: Object.keys(ranges).length > 0 ? ranges : undefined,
+    functionImages: file.functions?.images,
     secretLimits: limitsOf(file.secret?.limits),
     configmapLimits: limitsOf(file.config?.limits),
     accessLifetimeMs: lasting(auth.session_access_ttl),

@@ -4,6 +4,7 @@ import {
   between,
   Choice,
   Duration,
+  MapOf,
   Name,
   Natural,
   NonEmptyText,
@@ -13,6 +14,7 @@ import {
 } from "../../../domain/core/fields.ts"
 import { MAX_OBJECT_BYTES, MAX_REQUEST_BYTES } from "../../../domain/core/limits.ts"
 import { parseBytes } from "../../../domain/core/quantity.ts"
+import { ImageReference } from "../../../domain/instance/init-spec.ts"
 import { ServiceCidr } from "../../../domain/network/address-spec.ts"
 import { ENDPOINT_RULE, isLoopback, parseEndpoint } from "../../contract/address.ts"
 import { UNSUPPORTED } from "../fault.ts"
@@ -165,6 +167,13 @@ export const RunefileSchema = Section({
     limits: Limits,
   }),
   config: Section({ limits: Limits }),
+  functions: Section({
+    images: MapOf(
+      /^(node\d*|python(3(\.\d+)?)?|shell)$/,
+      "is not node, python or shell, or a version such as node20",
+      ImageReference,
+    ),
+  }),
   plugins: Section({ dir: Stray, enabled: Stray }),
   networking: Section({ cluster_cidr: ServiceCidr, dev_mode: Schema.Boolean, metrics_addr: Stray }),
   node: Section({

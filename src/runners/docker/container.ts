@@ -87,6 +87,7 @@ export function configOf(launch: Blueprint): Docker.ContainerCreateOptions {
           }),
         )
         .concat(launch.confinement.Mounts ?? []),
+      ExtraHosts: instance.template.pinnedHosts,
       DnsSearch: [`${instance.namespace}.rune`],
       // Under Docker's own ndots:0, musl never uses the search domain.
       DnsOptions: ["ndots:1"],

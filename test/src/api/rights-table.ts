@@ -22,6 +22,7 @@ const named = { name: "target" }
 const ref = { namespace: "shop", ...named }
 const service = { ...ref, image: "app:1", scale: 0 }
 const config = { ...ref, data: { key: "value" } }
+const code = { ...ref, spec: { runtime: "shell", code: { inline: "true" } } }
 const registry = { ...named, registry: "registry.example" }
 const policy = { ...named, rules: [] }
 const token = { name: "issued", subjectId: "target" }
@@ -47,6 +48,10 @@ export const ROUTES = {
   ...kind("instances", { list: FILTERED, read: READERS, write: WRITERS, namespaced: true }),
   ...kind("secrets", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: config, namespaced: true }),
   ...kind("configmaps", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: config, namespaced: true }),
+  ...kind("functions", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: code, namespaced: true }),
+  ...kind("functionruns", { list: FILTERED, read: READERS, write: WRITERS, namespaced: true }),
+  "POST /v1/namespaces/{namespace}/functions/{name}/invoke": [WRITERS],
+  "GET /v1/namespaces/{namespace}/functionruns/{name}/result": [WRITERS],
   ...kind("registries", { list: ADMINS, write: ADMINS, spec: registry }),
   ...kind("nodes", { list: OBSERVERS, write: ADMINS }),
   ...kind("policies", { list: ADMINS, write: ADMINS, spec: policy }),
@@ -113,6 +118,17 @@ export const COMMANDS = {
   RollbackSecret: [DEPLOYERS, ref],
   DeleteSecret: [DEPLOYERS, ref],
   RevealSecret: [ADMINS, ref],
+  ApplyFunction: [DEPLOYERS, { spec: code }],
+  DeleteFunction: [DEPLOYERS, ref],
+  DeleteFunctionRun: [WRITERS, ref],
+  InvokeFunction: [INTERNAL],
+  RefreshFunction: [INTERNAL],
+  ScheduleFunctionReview: [INTERNAL],
+  FinalizeFunction: [INTERNAL],
+  StartFunctionRun: [INTERNAL],
+  EndFunctionRun: [INTERNAL],
+  AbandonFunctionRuns: [INTERNAL],
+  ForgetFunctionRuns: [INTERNAL],
   ApplyRegistry: [ADMINS, { spec: registry }],
   DeleteRegistry: [ADMINS, named],
   RequestKeyRotation: [ADMINS],
