@@ -6,6 +6,7 @@ import type { ConfigmapSpec, SecretSpec } from "./config/model.ts"
 import { type Decoder, decoder, suggest } from "./core/decode.ts"
 import { accept, decider, type Rules, type Tagged } from "./decider.ts"
 import type { FunctionSpec } from "./function/function-spec.ts"
+import type { JobSpec } from "./job/job-spec.ts"
 import { ALL_KINDS, SUBJECT_DECIDERS } from "./kinds.ts"
 import type { NamespaceSpec } from "./namespace/model.ts"
 import type { RegistrySpec } from "./registry/model.ts"
@@ -21,6 +22,7 @@ export interface Resources {
   readonly functions?: readonly FunctionSpec[]
   readonly secrets?: readonly SecretSpec[]
   readonly registries?: readonly RegistrySpec[]
+  readonly jobs?: readonly JobSpec[]
   readonly services?: readonly ServiceSpec[]
 }
 

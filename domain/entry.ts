@@ -6,6 +6,7 @@ import type { Moment, Target } from "./core/envelope.ts"
 import type { Refusal } from "./core/refusal.ts"
 import type { FunctionEvent } from "./function/model.ts"
 import type { InstanceEvent } from "./instance/model.ts"
+import type { JobEvent } from "./job/model.ts"
 import type { KeyringEvent } from "./keyring/model.ts"
 import type { NamespaceEvent } from "./namespace/model.ts"
 import type { NetworkEvent } from "./network/model.ts"
@@ -21,6 +22,7 @@ export type Event = Readonly<
   | ConfigEvent
   | FunctionEvent
   | InstanceEvent
+  | JobEvent
   | KeyringEvent
   | RegistryEvent
   | NamespaceEvent

@@ -14,6 +14,10 @@ import { instanceKind } from "./instance/kind.ts"
 import { rebalanceDeciders } from "./instance/rebalance.ts"
 import { retentionPlanner } from "./instance/retention.ts"
 import { scheduler } from "./instance/schedule.ts"
+import { jobDeciders } from "./job/decide.ts"
+import { jobRunDeciders } from "./job/decide-runs.ts"
+import { jobKind, jobRunKind } from "./job/kind.ts"
+import { jobPlanner } from "./job/plan.ts"
 import { keyringDeciders } from "./keyring/decide.ts"
 import type { Kind } from "./kind.ts"
 import { namespaceDeciders } from "./namespace/decide.ts"
@@ -41,6 +45,8 @@ export const KINDS = {
   functionruns: functionRunKind,
   secrets: secretKind,
   registries: registryKind,
+  jobs: jobKind,
+  jobruns: jobRunKind,
   services: serviceKind,
   instances: instanceKind,
   nodes: nodeKind,
@@ -72,6 +78,8 @@ export const SUBJECT_DECIDERS = [
   ...registryDeciders,
   ...serviceDeciders,
   ...rolloutDeciders,
+  ...jobDeciders,
+  ...jobRunDeciders,
   ...rebalanceDeciders,
   ...instanceDeciders,
   ...sessionDeciders,
@@ -79,6 +87,7 @@ export const SUBJECT_DECIDERS = [
 
 export const PLANNERS: readonly Planner[] = [
   nodePlanner,
+  jobPlanner,
   servicePlanner,
   functionPlanner,
   scheduler,

@@ -30,3 +30,18 @@ export interface Planner {
 
 /** A planner's own changes bring it back, so it may leave work beyond this many rows for its next turn. */
 export const SLICE_ROWS = 500
+
+/** From rows in the order of their times: a slice of those whose time has come, and the time of the next. */
+export function dueAmong<Row>(
+  rows: Iterable<Row>,
+  timeOf: (row: Row) => number | undefined,
+  now: number,
+): { readonly due: readonly Row[]; readonly wakeAt: number } {
+  const due: Row[] = []
+  for (const row of rows) {
+    const wakeAt = timeOf(row) ?? 0
+    if (wakeAt > now || due.length === SLICE_ROWS) return { due, wakeAt }
+    due.push(row)
+  }
+  return { due, wakeAt: Number.POSITIVE_INFINITY }
+}

@@ -4,6 +4,7 @@ import { configmaps, configVersions, secrets } from "./config/model.ts"
 import type { Moment } from "./core/envelope.ts"
 import { functionReviews, functionRuns, functions } from "./function/model.ts"
 import { instances } from "./instance/model.ts"
+import { jobRuns, jobs } from "./job/model.ts"
 import { keyring } from "./keyring/model.ts"
 import { namespaces } from "./namespace/model.ts"
 import { freeAddresses, freeVips, network, subnets, vips } from "./network/model.ts"
@@ -30,6 +31,8 @@ const emptyTables = {
   keyring,
   registries,
   services,
+  jobs,
+  jobRuns,
   instances,
   network,
   vips,

@@ -15,7 +15,7 @@ export class Agenda {
   private backlog: Iterator<Change> | undefined
 
   constructor(state: State) {
-    this.backlog = everyRow(state, ["cluster", "nodes", "namespaces", "services", "functions"])
+    this.backlog = everyRow(state, ["cluster", "nodes", "namespaces", "services", "jobs", "functions"])
   }
 
   /** When a planner next has something to do. */

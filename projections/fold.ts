@@ -6,6 +6,7 @@ import { configReducers } from "./configs.ts"
 import { Draft, type Reducers } from "./draft.ts"
 import { functionReducers } from "./functions.ts"
 import { instanceReducers } from "./instances.ts"
+import { jobReducers } from "./jobs.ts"
 import { keyringReducers } from "./keyring.ts"
 import { namespaceReducers } from "./namespaces.ts"
 import { networkReducers } from "./network.ts"
@@ -25,6 +26,7 @@ const REDUCERS: Reducers<Event> = {
   ...keyringReducers,
   ...registryReducers,
   ...serviceReducers,
+  ...jobReducers,
   ...instanceReducers,
   ...networkReducers,
   ...sessionReducers,

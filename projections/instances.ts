@@ -1,7 +1,9 @@
 import { envelope, touch } from "../domain/core/envelope.ts"
 import { type Instance, type InstanceEvent, isLive } from "../domain/instance/model.ts"
-import { ownerRowOf } from "../domain/instance/owners.ts"
+import { revisionFor } from "../domain/instance/owners.ts"
+import { runKeyOf } from "../domain/job/model.ts"
 import type { Draft, Reducers } from "./draft.ts"
+import { countBirth, countEnding, patchRun } from "./jobs.ts"
 import { releaseAddress, takeAddress } from "./network.ts"
 
 const patch = (draft: Draft, id: string, fields: Partial<Instance>): void =>
@@ -12,12 +14,12 @@ export const instanceReducers: Reducers<InstanceEvent> = {
     const { state } = draft
     const { owner, ordinal, restart, boundTo, preferredNode, replaces } = event
     // The template is shared with the owner, so the log holds it once.
-    const source = ownerRowOf(state, event)
-    const revision = event.fallback ? source?.fallback : source
+    const revision = revisionFor(state, event)
     if (!revision) return
     const predecessor = restart && state.instances.get(restart.of)
     draft.put("instances", {
       owner,
+      ...(event.run && { run: countBirth(draft, event, event.run) }),
       ordinal,
       template: revision.template,
       imageDigest: revision.imageDigest,
@@ -43,8 +45,9 @@ export const instanceReducers: Reducers<InstanceEvent> = {
   InstanceImagePinned: (draft, { id, digest }) => {
     const first = draft.state.instances.get(id)
     for (const one of draft.state.instances.within("owner", first?.owner.id ?? ""))
-      if (isLive(one) && !one.imageDigest && one.generation === first?.generation)
+      if (isLive(one) && !one.imageDigest && one.generation === first?.generation && one.run?.name === first.run?.name)
         patch(draft, one.id, { imageDigest: digest })
+    if (first?.run) patchRun(draft, runKeyOf(first), () => ({ imageDigest: digest }))
   },
   InstanceProgressed: (draft, { id, steps }) => {
     // Steps that are reported together ran one after another, and only the last has just ended.
@@ -64,6 +67,8 @@ export const instanceReducers: Reducers<InstanceEvent> = {
   InstanceEnded: (draft, { id, ending }) => {
     releaseAddress(draft, id)
     patch(draft, id, { ending, endedAt: draft.state.time, ready: false })
+    const instance = draft.state.instances.get(id)
+    if (instance?.run) countEnding(draft, instance, ending)
   },
   InstanceRemoved: (draft, { id }) => draft.remove("instances", id),
 }

@@ -20,9 +20,9 @@ export type Verb = (typeof VERBS)[number]
 /** Each resource is in one group, which settles what the built-in policies may do with it. */
 export const RESOURCES = {
   /** What a deployment creates and prunes. */
-  deployed: ["services", "secrets", "configmaps", "functions"],
+  deployed: ["services", "jobs", "secrets", "configmaps", "functions"],
   /** What comes of a deployment. */
-  derived: ["instances", "logs", "functionruns"],
+  derived: ["instances", "jobruns", "logs", "functionruns"],
   cluster: ["namespaces", "nodes", "network", "health", "audit"],
   /** No built-in policy but `root` and `admin` reaches these. */
   admin: ["users", "serviceaccounts", "policies", "tokens", "jointokens", "registries", "admin"],

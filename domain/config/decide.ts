@@ -2,7 +2,7 @@ import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import type { Right, Verb } from "../access/model.ts"
 import { right } from "../access/rights.ts"
-import { isDeleting, keyOf, type Ref, type Target } from "../core/envelope.ts"
+import { keyOf, type Ref, type Target } from "../core/envelope.ts"
 import { ConditionFields, type Labels, Natural, RefFields, Text } from "../core/fields.ts"
 import { MAX_OBJECT_BYTES } from "../core/limits.ts"
 import { existing, writable } from "../core/precondition.ts"
@@ -11,10 +11,10 @@ import { same } from "../core/same.ts"
 import { accept, type Decision, decider, type Rules } from "../decider.ts"
 import type { Event } from "../entry.ts"
 import { reachesHost } from "../instance/needs-spec.ts"
+import type { TemplateSpec } from "../instance/template.ts"
 import { ensureNamespace } from "../namespace/decide.ts"
-import type { Service } from "../service/model.ts"
 import type { State } from "../state.ts"
-import { sourceKeysOf } from "./inputs.ts"
+import { sourceKeysOf, usersOf } from "./inputs.ts"
 import { overLimits } from "./limits.ts"
 import {
   type Config,
@@ -43,10 +43,10 @@ const needs = (verb: Verb, kind: ConfigKind, { namespace }: Ref): readonly Right
   right(verb, TABLE_OF[kind], namespace),
 ]
 
-function consumersOf(state: State, kind: ConfigKind, ref: Ref): Service[] {
+function consumersOf(state: State, kind: ConfigKind, ref: Ref): (Target & { readonly template: TemplateSpec })[] {
   const config = rowOf(state, kind, ref)
   const keys = config ? sourceKeysOf(kind, config) : [sourceKeyOf({ kind, namespace: ref.namespace, name: ref.name })]
-  return keys.flatMap((key) => state.services.within("uses", key)).filter((service) => !isDeleting(service))
+  return keys.flatMap((key) => usersOf(state, key))
 }
 
 /** Whoever writes a service's environment or files chooses what it runs. */
@@ -142,7 +142,8 @@ const deleting = (kind: ConfigKind): Rules<Conditional> =>
     const target = targetOf(kind, config)
     const [user] = consumersOf(state, kind, config)
     if (!user) return accept({ type: "ConfigDeleted", ...target })
-    const who = user.namespace === config.namespace ? `service "${user.name}"` : "a service of another namespace"
+    const who =
+      user.namespace === config.namespace ? `${user.kind} "${user.name}"` : `a ${user.kind} of another namespace`
     return refuse("Conflict", `The ${describe(target)} is used by ${who}.`)
   })
 

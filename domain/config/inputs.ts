@@ -1,4 +1,4 @@
-import { keyOf } from "../core/envelope.ts"
+import { isDeleting, keyOf, type Target } from "../core/envelope.ts"
 import { describe } from "../core/refusal.ts"
 import { referencesOf } from "../instance/needs-spec.ts"
 import type { Template } from "../instance/template.ts"
@@ -17,6 +17,18 @@ export function findConfig(state: State, reference: Reference): Config | undefin
 /** The keys under which services that use it are indexed. */
 export const sourceKeysOf = (kind: Reference["kind"], { namespace, name, id }: Config): string[] =>
   [name, `id/${id}`].map((either) => sourceKeyOf({ kind, namespace, name: either }))
+
+/** The services and jobs whose templates take from a source. */
+export const usersOf = ({ services, jobs }: State, sourceKey: string): (Target & { readonly template: Template })[] => [
+  ...services
+    .within("uses", sourceKey)
+    .filter((service) => !isDeleting(service))
+    .map(({ namespace, name, template }) => ({ kind: "service", namespace, name, template })),
+  ...jobs
+    .within("uses", sourceKey)
+    .filter((job) => !isDeleting(job))
+    .map(({ spec }) => ({ kind: "job", ...spec })),
+]
 
 export function specOf(template: Template): Template {
   if (!template.inputs) return template

@@ -8,7 +8,7 @@ export interface Target extends Ref {
   readonly kind: string
 }
 
-export const OWNER_KINDS = ["service", "function"] as const
+export const OWNER_KINDS = ["service", "job", "function"] as const
 
 export interface Owner {
   readonly kind: (typeof OWNER_KINDS)[number]

@@ -36,7 +36,7 @@ export const ApplyFunction = decider(
   {
     from: (state, { spec: { namespace, name, spec } }) => [
       right(state.functions.get(keyOf({ namespace, name })) ? "update" : "create", "functions", namespace),
-      ...rightsToRun({ namespace, name, scale: 0, ...templateOf(state, spec) }),
+      ...rightsToRun({ namespace, ...templateOf(state, spec) }),
     ],
     target: ({ spec }) => functionTarget(spec),
     before: (state, { spec }) => ensureNamespace(state, spec.namespace),

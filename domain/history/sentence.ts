@@ -1,4 +1,5 @@
 import { groupBy } from "effect/Array"
+import { isoTime } from "../core/envelope.ts"
 import { fullName, titleOf } from "../core/title.ts"
 import type { Entry, Event } from "../entry.ts"
 import type { Ending } from "../instance/model.ts"
@@ -9,7 +10,12 @@ import type { Touch } from "./model.ts"
 const MAX_SPELLED_OUT = 3
 
 /** These are left out beside an event that says more. */
-const UNSPOKEN: readonly string[] = ["VipAllocated", "VipReleased", "InstanceProgressed"] satisfies Event["type"][]
+const UNSPOKEN: readonly string[] = [
+  "VipAllocated",
+  "VipReleased",
+  "InstanceProgressed",
+  "JobInstantReached",
+] satisfies Event["type"][]
 
 export const wordsOf = (type: string): string[] => type.split(/(?<=[a-z])(?=[A-Z])/).map((word) => word.toLowerCase())
 
@@ -53,6 +59,7 @@ export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames 
     case "InstanceEnded":
       return `reported that ${it} ${phraseForEnding(event.ending)}`
     case "InstanceRemoved":
+    case "JobRunRemoved":
       return `forgot ${it}`
     case "InstanceProgressed":
       return `reported ${listed(event.steps.map(({ stage, status }) => `${stage} ${status.toLowerCase()}`))} for ${it}`
@@ -76,6 +83,18 @@ export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames 
       return event.addresses
         ? `looked up the hosts that ${it} may reach`
         : `gave ${it} its changed secrets and configmaps`
+    case "JobRunCreated":
+      return `created ${it}${event.scheduledAt === undefined ? "" : ` for ${isoTime(event.scheduledAt)}`}`
+    case "JobRunStopRequested":
+      return `asked ${it} to stop${aside(event.halt.message)}`
+    case "JobRunCompleted":
+      return `found that ${it} succeeded`
+    case "JobRunFailed":
+      return `found that ${it} failed${aside(event.verdict.message)}`
+    case "JobInstantSkipped":
+      return `skipped the run of ${it} for ${isoTime(event.timer.after)}${aside(event.message)}`
+    case "InstanceImagePinned":
+      return `fixed the image of ${it} at ${event.digest}`
     case "NodeJoined":
       return `admitted ${it}`
     case "NodeConditionChanged":

@@ -50,7 +50,7 @@ const instancesOf = (state: State, ids: readonly string[]): Instance[] =>
   ids.flatMap((id) => state.instances.get(id) ?? [])
 
 /** Nothing runs for an instance that was never placed, so it ends at once. */
-const stop = ({ id, nodeId }: Instance, withinSeconds?: number): Event =>
+export const stopping = ({ id, nodeId }: Instance, withinSeconds?: number): Event =>
   nodeId === undefined
     ? { type: "InstanceEnded", id, ending: { status: "Stopped" } }
     : { type: "InstanceStopRequested", id, ...(withinSeconds === undefined ? {} : { withinSeconds }) }
@@ -61,6 +61,9 @@ function restartAfter(failed: Instance, now: number): { of: string; failures: nu
   const failures = ranMs >= STABLE_AFTER_MS || failed.ending?.reason === "NodeLost" ? 1 : failed.failures + 1
   return { of: failed.id, failures, notBefore: now + delayAfter(RESTART_BACKOFF, failures) }
 }
+
+export const instanceName = (stem: string, ordinal: number, id: string): string =>
+  `${stem}-${ordinal}-${id.slice(-5).toLowerCase()}`
 
 export const Vacancy = Schema.Struct({
   ordinal: Natural,
@@ -86,7 +89,7 @@ export const CreateInstances = decider(
       return Result.succeed(
         command.vacancies.map(({ afterFailureOf = "", ...vacancy }): Event => {
           const id = newId()
-          const name = `${row.name}-${vacancy.ordinal}-${id.slice(-5).toLowerCase()}`
+          const name = instanceName(row.name, vacancy.ordinal, id)
           const failed = state.instances.get(afterFailureOf)
           const restart = failed ? { restart: restartAfter(failed, now) } : {}
           return { type: "InstanceCreated", id, namespace: row.namespace, name, owner, ...vacancy, ...restart }
@@ -128,7 +131,7 @@ export const StopInstances = decider(
       return Result.succeed(
         instancesOf(state, command.ids)
           .filter(isWanted)
-          .map((instance) => stop(instance, withinSeconds)),
+          .map((instance) => stopping(instance, withinSeconds)),
       )
     },
   },
@@ -160,7 +163,7 @@ export const DeleteInstance = decider(
       const instance = findInstance(state, ref)
       if (!instance) return notFound(instanceTarget(ref))
       if (!isLive(instance)) return accept({ type: "InstanceRemoved", id: instance.id })
-      return instance.stopRequested ? accept() : accept(stop(instance, ref.graceSeconds))
+      return instance.stopRequested ? accept() : accept(stopping(instance, ref.graceSeconds))
     },
   },
 )

@@ -63,6 +63,7 @@ export interface InstanceView extends Standing<InstanceStatus>, Partial<Whereabo
   /** Of its owner, whatever kind that is. */
   readonly serviceId: string
   readonly serviceName: string
+  readonly jobRun?: string
   readonly ordinal: number
   readonly labels: Labels
   /** Empty until the instance is placed. */
@@ -116,6 +117,7 @@ function viewInstance(state: State, instance: Instance): InstanceView {
     ownerKind: owner.kind,
     serviceId: owner.id,
     serviceName: owner.name,
+    jobRun: instance.run?.name,
     ordinal: instance.ordinal,
     labels: ownerRowOf(state, instance)?.labels ?? {},
     nodeId,

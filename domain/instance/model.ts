@@ -76,6 +76,8 @@ export const ImageDigest = Schema.String.check(
  */
 export interface Instance extends Envelope, Lease {
   readonly owner: Owner
+  /** The run of a job that it belongs to. Its ordinal is then its index among `count`. */
+  readonly run?: { readonly name: string; readonly count: number; readonly scheduledAt?: number }
   readonly ordinal: number
   readonly template: Template
   /** The image to run, once its rollout has one. */
@@ -120,6 +122,8 @@ export type InstanceEvent =
       name: string
       owner: Owner
       ordinal: number
+      /** The name of its job's run. */
+      run?: string
       /** It is made from its service's fallback revision. */
       fallback?: true
       boundTo?: string

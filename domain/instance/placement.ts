@@ -115,7 +115,7 @@ export class Placer {
     this.preferences = (affinity.preferred ?? []).map(matcherOf)
     this.siblings = state.instances.within("owner", owner.id).filter((one) => isWanted(one) && one.nodeId !== undefined)
     for (const sibling of this.siblings) {
-      this.byOrdinal.set(sibling.ordinal, sibling)
+      if (!sibling.run) this.byOrdinal.set(sibling.ordinal, sibling)
       // Those of an older revision are on their way out, and must not push the new ones together.
       if (sibling.generation === sample.generation) this.count(state.nodes.get(sibling.nodeId ?? ""), 1)
     }

@@ -14,7 +14,7 @@ import { limitsInstances } from "./quota.ts"
 
 const namespaceTarget = (name: string): Target => ({ kind: "namespace", namespace: "", name })
 
-const CONTENTS = ["services", "secrets", "configmaps", "functions"] as const
+const CONTENTS = ["services", "jobs", "secrets", "configmaps", "functions"] as const
 
 export const isEmptyNamespace = (state: State, name: string): boolean =>
   CONTENTS.every((table) => state[table].values(`${name}/`)[Symbol.iterator]().next().done)
@@ -69,13 +69,17 @@ export const DeleteNamespace = decider(
         if (!force && !isEmptyNamespace(state, name))
           return refuse(
             "Conflict",
-            `Namespace "${name}" still has services, secrets or configmaps. Use force to delete them with it.`,
+            `Namespace "${name}" still has services, jobs, secrets or configmaps. Use force to delete them with it.`,
           )
         const usedInside = (["secret", "configmap"] as const).flatMap((kind) => [
           ...state.services.sorted("uses", `${kind} ${name}/`),
+          ...state.jobs.sorted("uses", `${kind} ${name}/`),
         ])
         if (usedInside.some((service) => service.namespace !== name && !isDeleting(service)))
-          return refuse("Conflict", `A service of another namespace uses a secret or configmap in namespace "${name}".`)
+          return refuse(
+            "Conflict",
+            `A service or job of another namespace uses a secret or configmap in namespace "${name}".`,
+          )
         const services = [...state.services.values(`${name}/`)].filter((service) => !isDeleting(service))
         return Result.succeed([
           { type: "NamespaceDeletionRequested", name } as const,
@@ -88,6 +92,9 @@ export const DeleteNamespace = decider(
           ...[...state.functions.values(`${name}/`)]
             .filter((row) => !isDeleting(row))
             .map((row) => ({ type: "FunctionDeletionRequested", namespace: name, name: row.name }) as const),
+          ...[...state.jobs.values(`${name}/`)]
+            .filter((job) => !isDeleting(job))
+            .map((job) => ({ type: "JobDeletionRequested", namespace: name, name: job.name }) as const),
           ...services.map(
             (service) => ({ type: "ServiceDeletionRequested", namespace: name, name: service.name }) as const,
           ),

@@ -10,8 +10,9 @@ const Quota = Schema.Struct({
   cpu: Schema.optionalKey(Natural),
   memory: Schema.optionalKey(Natural),
   services: Schema.optionalKey(Natural),
+  jobs: Schema.optionalKey(Natural),
   instances: Schema.optionalKey(Natural),
-}).annotate({ unsupported: ["storage", "jobs"] })
+}).annotate({ unsupported: ["storage"] })
 export type Quota = typeof Quota.Type
 
 export const NamespaceSpec = Schema.Struct({

@@ -9,24 +9,30 @@ export type Usage = Required<Quota>
 
 const UNITS: Readonly<Record<keyof Usage, string>> = {
   services: "services",
+  jobs: "jobs",
   instances: "instances",
   cpu: "millicores",
   memory: "bytes of memory",
 }
 const MEASURES = Object.keys(UNITS) as readonly (keyof Usage)[]
 
-export const usageOf = ({ services, functions }: State, namespace: string): Usage => ({
+export const usageOf = ({ services, functions, jobs, jobRuns }: State, namespace: string): Usage => ({
   services: services.count("services", namespace),
-  instances: services.count("instances", namespace) + functions.count("instances", namespace),
-  cpu: services.count("cpu", namespace) + functions.count("cpu", namespace),
-  memory: services.count("memory", namespace) + functions.count("memory", namespace),
+  jobs: jobs.count("jobs", namespace),
+  instances:
+    services.count("instances", namespace) +
+    jobRuns.count("instances", namespace) +
+    functions.count("instances", namespace),
+  cpu: services.count("cpu", namespace) + jobRuns.count("cpu", namespace) + functions.count("cpu", namespace),
+  memory:
+    services.count("memory", namespace) + jobRuns.count("memory", namespace) + functions.count("memory", namespace),
 })
 
 export const limitsInstances = (quota: Quota = {}): boolean => Boolean(quota.instances || quota.cpu || quota.memory)
 
 export function demandOf(scale: number, { resources }: TemplateSpec): Usage {
   const { cpu, memory } = chargeOf(resources)
-  return { services: 1, instances: scale, cpu: cpu * scale, memory: memory * scale }
+  return { services: 1, jobs: 0, instances: scale, cpu: cpu * scale, memory: memory * scale }
 }
 
 /** Why the namespace has no room for a service to become this. Shrinking is always allowed. */
@@ -55,20 +61,18 @@ export function overQuotaFor(
   namespace: string,
   before: Usage | undefined,
   after: Usage,
+  usage = usageOf(state, namespace),
 ): Refusal | undefined {
-  const [quota, usage, scale] = [
-    state.namespaces.get(namespace)?.spec.quota ?? {},
-    usageOf(state, namespace),
-    after.instances,
-  ]
+  const [quota, scale] = [state.namespaces.get(namespace)?.spec.quota ?? {}, after.instances]
   for (const measure of MEASURES) {
     const [limit, growth] = [quota[measure], after[measure] - (before?.[measure] ?? 0)]
     if (!limit) continue
-    if (scale > 0 && after[measure] === 0 && !(before?.[measure] === 0 && scale <= before.instances))
+    const isResource = measure === "cpu" || measure === "memory"
+    if (isResource && scale > 0 && after[measure] === 0 && !(before?.[measure] === 0 && scale <= before.instances))
       return {
         reason: "Invalid",
         field: `resources.${measure}`,
-        message: `Namespace "${namespace}" has a ${measure} quota, so a service needs a ${measure} request or limit.`,
+        message: `Namespace "${namespace}" has a ${measure} quota, so a ${after.services ? "service" : "workload"} needs a ${measure} request or limit.`,
       }
     if (growth > 0 && usage[measure] + growth > limit)
       return {

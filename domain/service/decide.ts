@@ -21,7 +21,7 @@ import { ensureNamespace } from "../namespace/decide.ts"
 import { overQuota } from "../namespace/quota.ts"
 import { allocateVip, releaseVip } from "../network/decide.ts"
 import type { State } from "../state.ts"
-import { cycleThrough } from "./dependencies.ts"
+import { cycleRefusal } from "./dependencies.ts"
 import {
   activeScalingOf,
   dependenciesOf,
@@ -40,7 +40,10 @@ const needs =
   (_: State, { namespace }: Ref): readonly Right[] => [right(verb, "services", namespace)]
 
 /** To run a spec is to reach what it reaches, and to see what it is given. */
-export function rightsToRun(spec: ServiceSpec): Right[] {
+export function rightsToRun(
+  spec: TemplateSpec & RolloutPolicy & Pick<Ref, "namespace">,
+  dependencies = dependenciesOf({ namespace: spec.namespace, policy: spec }),
+): Right[] {
   const { namespace } = spec
   const isForeign = (ref: Ref): boolean => ref.namespace !== namespace
   const pullSecret = pullSecretOf(spec, namespace)
@@ -49,9 +52,7 @@ export function rightsToRun(spec: ServiceSpec): Right[] {
     ...[...referencesOf(spec, namespace), ...(pullSecret ? [pullSecret] : [])]
       .filter(isForeign)
       .map((source) => right(source.kind === "secret" ? "reveal" : "get", TABLE_OF[source.kind], source.namespace)),
-    ...dependenciesOf({ namespace, policy: spec })
-      .filter(isForeign)
-      .map((other) => right("get", `${other.kind}s`, other.namespace)),
+    ...dependencies.filter(isForeign).map((other) => right("get", `${other.kind}s`, other.namespace)),
   ]
 }
 
@@ -75,7 +76,7 @@ const retry = (state: State, service: Service): Event[] => [
     .map(({ id }) => ({ type: "InstanceHurried", id }) as const),
 ]
 
-function filledIn(state: State, template: TemplateSpec): TemplateSpec {
+export function filledIn(state: State, template: TemplateSpec): TemplateSpec {
   const defaults = settingsOf(state).defaultResources
   return defaults && runtimeOf(template) === "container"
     ? { ...template, resources: withDefaults(template.resources, defaults) }
@@ -101,9 +102,8 @@ export const ApplyService = decider(
           ...(dependencies && { dependencies }),
           ...(discovery && { discovery }),
         }
-        const cycle = dependencies && cycleThrough(state, spec, policy)
-        if (cycle)
-          return refuse("Invalid", `The dependencies form a cycle: ${cycle.slice(0, 20).join(" -> ")}.`, "dependencies")
+        const cycle = dependencies && cycleRefusal(state, serviceTarget(spec), dependenciesOf({ namespace, policy }))
+        if (cycle) return Result.fail(cycle)
         const excess = overQuota(state, namespace, current, scale, template)
         if (excess) return Result.fail(excess)
         if (!current) {

@@ -1,10 +1,13 @@
 import { findConfig } from "../config/inputs.ts"
-import { keyOf, type Ref } from "../core/envelope.ts"
-import { describe } from "../core/refusal.ts"
+import { keyOf, type Target } from "../core/envelope.ts"
+import { describe, type Refusal } from "../core/refusal.ts"
 import { isWanted } from "../instance/model.ts"
+import { dependenciesOfJob } from "../job/job-spec.ts"
+import { hasAccomplished } from "../job/model.ts"
+import { standingFailureOf } from "../job/runs.ts"
 import type { State } from "../state.ts"
-import { type Dependency, findCycle } from "./dependency-spec.ts"
-import { dependenciesOf, type RolloutPolicy, type Service } from "./model.ts"
+import { cycleNameOf, type Dependency, findCycle } from "./dependency-spec.ts"
+import { dependenciesOf, dependencyKeyOf, type Service } from "./model.ts"
 import { holderOf, layoutOf } from "./slots.ts"
 
 export interface DependencyStanding extends Dependency {
@@ -22,18 +25,36 @@ function isAsWanted(state: State, service: Service, { readyWhen = "ready" }: Dep
   return instances.some((one) => isWanted(one) && (startedIsEnough ? one.whereabouts !== undefined : one.ready))
 }
 
+/** A job is met once its present work has succeeded, however long ago. */
+export function dependencyStanding(state: State, dependency: Dependency): Pick<DependencyStanding, "exists" | "met"> {
+  const { kind } = dependency
+  if (kind === "service") {
+    const service = state.services.get(keyOf(dependency))
+    return { exists: service !== undefined, met: service !== undefined && isAsWanted(state, service, dependency) }
+  }
+  if (kind === "job") {
+    const job = state.jobs.get(keyOf(dependency))
+    return { exists: job !== undefined, met: job !== undefined && hasAccomplished(job) }
+  }
+  const exists = findConfig(state, { ...dependency, kind }) !== undefined
+  return { exists, met: exists }
+}
+
 export const dependencyStandings = (state: State, service: Service): DependencyStanding[] =>
   dependenciesOf(service).map((dependency) => {
-    const { kind, timeoutSeconds = Number.POSITIVE_INFINITY } = dependency
-    const other = kind === "service" ? state.services.get(keyOf(dependency)) : undefined
-    const exists = (kind === "service" ? other : findConfig(state, { ...dependency, kind })) !== undefined
-    const met = other ? isAsWanted(state, other, dependency) : exists
+    const { timeoutSeconds = Number.POSITIVE_INFINITY } = dependency
+    const { exists, met } = dependencyStanding(state, dependency)
     return { ...dependency, exists, met, timedOut: !met && (service.waitedSeconds ?? 0) >= timeoutSeconds }
   })
 
+/** What a dependency that is not met has yet to do. */
+export const goalOf = ({ exists, kind, readyWhen = "ready" }: Dependency & { readonly exists: boolean }): string =>
+  !exists ? "exist" : kind === "job" ? "succeed" : `be ${readyWhen}`
+
 export interface Hindrance {
-  readonly reason: "ConfigMissing" | "DependencyNotReady"
+  readonly reason: "ConfigMissing" | "DependencyNotReady" | "JobFailed"
   readonly message: string
+  /** Waiting will not help, or has gone on for too long. */
   readonly timedOut: boolean
 }
 
@@ -44,28 +65,36 @@ export function hindranceTo(state: State, service: Service): Hindrance | undefin
   const unmet = dependencyStandings(state, service).filter(
     ({ met, optional, exists, timedOut }) => !met && (!optional || (exists && !timedOut)),
   )
+  for (const dependency of unmet) {
+    const job = dependency.kind === "job" && !dependency.optional ? state.jobs.get(keyOf(dependency)) : undefined
+    const run = job && standingFailureOf(state, job)
+    if (run)
+      return { reason: "JobFailed", message: `The job run ${run.name} failed. ${run.verdict?.message}`, timedOut: true }
+  }
   const worst = unmet.find(({ timedOut }) => timedOut) ?? unmet[0]
   if (!worst) return undefined
   const waiting = worst.timedOut ? `It has waited over ${worst.timeoutSeconds} s` : "It waits"
-  const message = `${waiting} for the ${describe(worst)} ${worst.exists ? `to be ${worst.readyWhen ?? "ready"}` : "to exist"}.`
+  const message = `${waiting} for the ${describe(worst)} to ${goalOf(worst)}.`
   return {
-    reason: worst.kind === "service" ? "DependencyNotReady" : "ConfigMissing",
+    reason: worst.kind === "service" || worst.kind === "job" ? "DependencyNotReady" : "ConfigMissing",
     message,
     timedOut: worst.timedOut,
   }
 }
 
-/** The cycle that these dependencies would close. */
-export function cycleThrough(state: State, ref: Ref, policy: RolloutPolicy): string[] | undefined {
-  const start = keyOf(ref)
-  const servicesNeededBy = (service: Pick<Service, "namespace" | "policy">): string[] =>
-    dependenciesOf(service)
-      .filter(({ kind }) => kind === "service")
-      .map(keyOf)
-  const first = servicesNeededBy({ namespace: ref.namespace, policy })
+/** Refuses dependencies of a service or a job that would close a cycle. */
+export function cycleRefusal(state: State, target: Target, dependencies: readonly Dependency[]): Refusal | undefined {
+  const [start, key] = [cycleNameOf(target), dependencyKeyOf(target)]
+  const isNeeded = state.services.within("dependsOn", key).length + state.jobs.within("dependsOn", key).length > 0
   // A cycle needs a way back, so a chain costs nothing to check in either order.
-  if (!first.includes(start) && state.services.within("dependsOn", `service ${start}`).length === 0) return undefined
-  return findCycle(start, (key) =>
-    key === start ? first : servicesNeededBy(state.services.get(key) ?? { namespace: "" }),
-  )
+  if (!isNeeded && !dependencies.map(cycleNameOf).includes(start)) return undefined
+  const cycle = findCycle(start, (name) => {
+    if (name === start) return dependencies.map(cycleNameOf)
+    const job = name.startsWith("job ") ? state.jobs.get(name.slice("job ".length)) : undefined
+    return (job ? dependenciesOfJob(job.spec) : dependenciesOf(state.services.get(name) ?? { namespace: "" })).map(
+      cycleNameOf,
+    )
+  })
+  const message = `The dependencies form a cycle: ${cycle?.slice(0, 20).join(" -> ")}.`
+  return cycle && { reason: "Invalid", message, field: "dependencies" }
 }

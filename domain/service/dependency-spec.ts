@@ -1,15 +1,16 @@
 import * as Schema from "effect/Schema"
 import { parseReference } from "../config/reference-spec.ts"
-import type { Ref } from "../core/envelope.ts"
+import { keyOf, type Ref, type Target } from "../core/envelope.ts"
 import { between, Choice, Name, rule, Seconds } from "../core/fields.ts"
 
-const SERVICE = /^(?:service:)?([a-z0-9-]{1,63})(?:\.([a-z0-9-]{1,63})(?:\.rune)?)?$/
+const WORKLOAD = /^(?:(service|job):)?([a-z0-9-]{1,63})(?:\.([a-z0-9-]{1,63})(?:\.rune)?)?$/
 
 /** How long an optional dependency that exists is waited for. */
 const OPTIONAL_WAIT_SECONDS = 60
 
 const Mapping = Schema.Struct({
   service: Schema.optionalKey(Name),
+  job: Schema.optionalKey(Name),
   secret: Schema.optionalKey(Name),
   configmap: Schema.optionalKey(Name),
   namespace: Schema.optionalKey(Name),
@@ -19,19 +20,19 @@ const Mapping = Schema.Struct({
   timeoutSeconds: Schema.optionalKey(Seconds(1)),
 }).check(
   between((mapping, fault) => {
-    if (["service", "secret", "configmap"].filter((kind) => kind in mapping).length !== 1)
-      fault("must have exactly one of service, secret and configmap")
+    if (["service", "job", "secret", "configmap"].filter((kind) => kind in mapping).length !== 1)
+      fault("must have exactly one of service, job, secret and configmap")
     else if ("readyWhen" in mapping && !("service" in mapping)) fault("is only for a service", "readyWhen")
   }),
 )
 
 export interface Dependency extends Ref, Pick<typeof Mapping.Type, "readyWhen" | "optional" | "timeoutSeconds"> {
-  readonly kind: "service" | "secret" | "configmap"
+  readonly kind: "service" | "job" | "secret" | "configmap"
 }
 
 function parse(text: string, home: string): Dependency | undefined {
-  const [, name, namespace = home] = SERVICE.exec(text) ?? []
-  if (name) return { kind: "service", namespace, name }
+  const [, kind, name, namespace = home] = WORKLOAD.exec(text) ?? []
+  if (name) return { kind: kind === "job" ? kind : "service", namespace, name }
   const reference = parseReference(text, home)
   return reference?.key === undefined ? reference : undefined
 }
@@ -40,7 +41,7 @@ export const DependencySpec = Schema.Union([
   Schema.String.check(
     rule(
       (text: string) => parse(text, "") !== undefined,
-      "must be NAME, NAME.NAMESPACE, secret:NAME or configmap:NAME",
+      "must be NAME, NAME.NAMESPACE, job:NAME, secret:NAME or configmap:NAME",
     ),
   ),
   Mapping,
@@ -49,10 +50,10 @@ export type DependencySpec = typeof DependencySpec.Type
 
 export function dependencyOf(spec: DependencySpec, home: string): Dependency {
   if (typeof spec === "string") return parse(spec, home) as Dependency
-  const { service, secret, configmap = "", namespace = home, readyWhen, optional } = spec
-  const kind = service ? "service" : secret ? "secret" : "configmap"
+  const { service, job, secret, configmap = "", namespace = home, readyWhen, optional } = spec
+  const kind = service ? "service" : job ? "job" : secret ? "secret" : "configmap"
   const timeoutSeconds = spec.timeoutSeconds ?? (optional ? OPTIONAL_WAIT_SECONDS : undefined)
-  return { kind, namespace, name: service ?? secret ?? configmap, readyWhen, optional, timeoutSeconds }
+  return { kind, namespace, name: service ?? job ?? secret ?? configmap, readyWhen, optional, timeoutSeconds }
 }
 
 /** A path of keys from `start` back to itself, if there is one. */
@@ -72,3 +73,7 @@ export function findCycle(start: string, next: (key: string) => readonly string[
     }
   return undefined
 }
+
+/** What a service or a job is called in a cycle of dependencies. */
+export const cycleNameOf = (target: Target): string =>
+  `${target.kind === "service" ? "" : `${target.kind} `}${keyOf(target)}`

@@ -41,7 +41,7 @@ export interface ServiceView extends ServiceSpec, Standing<ServiceStatus> {
   }
 }
 
-function shown(template: TemplateSpec): TemplateSpec {
+export function shownTemplate(template: TemplateSpec): TemplateSpec {
   const { registry } = template
   return registry?.auth ? { ...template, registry: { ...registry, auth: withoutSecrets(registry.auth) } } : template
 }
@@ -57,7 +57,7 @@ function viewService(state: State, service: Service): ServiceView {
     namespace: service.namespace,
     labels: service.labels,
     scale: service.scale,
-    ...shown(specOf(service.template)),
+    ...shownTemplate(specOf(service.template)),
     ...service.policy,
     discovery: { ...service.policy?.discovery, vip: vipOf(state, service) },
     ...standingOfService(state, service, layout, progress),
@@ -87,7 +87,7 @@ export const serviceKind: Kind<Service, ServiceView> = {
   find: (state, ref) => state.services.get(keyOf(ref)),
   list: (state, namespace, from) => state.services.values(prefixOf(namespace), from && keyOf(from)),
   view: viewService,
-  relatives: (service) => dependenciesOf(service).filter(({ kind }) => kind === "service"),
+  relatives: (service) => dependenciesOf(service).filter(({ kind }) => kind === "service" || kind === "job"),
   cast: { spec: ServiceSpec, command: ApplyService.type },
   deletion: DeleteService.type,
 }

@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema"
 import { sourceKeyOf } from "../config/reference-spec.ts"
-import { type Envelope, isDeleting, keyOf, type Ref } from "../core/envelope.ts"
+import { type Envelope, isDeleting, keyOf, type Ref, type Target } from "../core/envelope.ts"
 import { between, Choice, Labels, RefFields, Whole, withDefault } from "../core/fields.ts"
 import { MAX_SCALE } from "../core/limits.ts"
 import { sortable, Table } from "../core/table.ts"
@@ -125,7 +125,7 @@ export const recreates = ({ policy }: Service): boolean =>
 export const dependenciesOf = ({ policy, namespace }: Pick<Service, "policy" | "namespace">): Dependency[] =>
   policy?.dependencies?.map((spec) => dependencyOf(spec, namespace)) ?? []
 
-export const dependencyKeyOf = (dependency: Dependency): string => `${dependency.kind} ${keyOf(dependency)}`
+export const dependencyKeyOf = (dependency: Target): string => `${dependency.kind} ${keyOf(dependency)}`
 
 export const activeScalingOf = ({ scaling }: Service): Scaling | undefined =>
   scaling?.status === "in_progress" ? scaling : undefined

@@ -132,6 +132,8 @@ function servicesTouchedBy({ services, instances }: State, change: Change): stri
       return withDependants(change.id)
     case "instances":
       return rowOf(change).owner.kind === "service" ? withDependants(ownerKeyOf(rowOf(change))) : []
+    case "jobs":
+      return services.within("dependsOn", `job ${change.id}`).map(keyOf)
     case "secrets":
     case "configmaps":
       return sourceKeysOf(change.kind === "secrets" ? "secret" : "configmap", rowOf(change))
@@ -152,7 +154,7 @@ function servicesTouchedBy({ services, instances }: State, change: Change): stri
 /** Scale, rollout, restart and deletion: how many instances there are, never where. */
 export const servicePlanner: Planner = {
   name: "services",
-  watches: ["services", "instances", "nodes", "secrets", "configmaps"],
+  watches: ["services", "jobs", "instances", "nodes", "secrets", "configmaps"],
   plan(state, changes, _, now) {
     const causes = new Map<string, number>()
     let wakeAt: number | undefined

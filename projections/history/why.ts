@@ -110,7 +110,11 @@ async function explanationOf(trail: Trail, step: Step): Promise<Step | undefined
   }
 
   const hasEnded = has(step, "InstanceEnded")
-  const isDecision = isBirth(step) || has(step, "InstanceStopRequested") || (hasEnded && entry.cause !== undefined)
+  const isDecision =
+    (focus.kind === "jobrun" && eventsAbout(step).length > 0) ||
+    isBirth(step) ||
+    has(step, "InstanceStopRequested") ||
+    (hasEnded && entry.cause !== undefined)
   if (isDecision) return follow()
   const life = lifeOf(trail, focus, step.index)
   const earlier = await first(life, (one) => isBirth(one) || has(one, "InstanceStopRequested"))

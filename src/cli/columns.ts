@@ -1,5 +1,6 @@
 import type { Plural, ViewOf } from "../client/index.ts"
 import { hostPort } from "../contract/address.ts"
+import { spanOf } from "./stages.ts"
 import type { Column } from "./table.ts"
 
 const UNITS = [
@@ -60,6 +61,25 @@ export const COLUMNS: { readonly [Kind in Plural]: readonly Column<ViewOf<Kind>>
     ["REGISTRY", ({ registry }) => registry],
     ["AUTH", ({ auth }) => auth?.type ?? "anonymous"],
     ["AGE", age],
+  ],
+  jobs: [
+    ["NAME", ({ name }) => name],
+    ["STATUS", ({ status }) => status],
+    ["SCHEDULE", ({ schedule, timeZone }) => [schedule, timeZone].filter(Boolean).join(" ")],
+    ["NEXT", ({ nextRunTime }) => nextRunTime],
+    ["LAST", ({ lastRun }) => lastRun && `${lastRun.name} ${lastRun.status}`],
+    ["AGE", age],
+    ["REASON", reasonOf],
+  ],
+  jobruns: [
+    ["NAME", ({ name }) => name],
+    ["STATUS", ({ status }) => status],
+    ["TRIGGER", ({ trigger }) => trigger],
+    ["SUCCEEDED", ({ counts }) => `${counts.succeeded}/${counts.total}`],
+    ["RETRIES", ({ restartCount }) => restartCount],
+    ["TOOK", ({ startTime: from, completionTime: to }) => from && to && spanOf(Date.parse(to) - Date.parse(from))],
+    ["AGE", age],
+    ["REASON", reasonOf],
   ],
   services: [
     ["NAME", ({ name }) => name],

@@ -21,8 +21,9 @@ export function addDebugCommands(program: Command): void {
   remote(
     program,
     "logs",
-    "Print what a service or an instance wrote; needs no quorum",
+    "Print what a service, a job or an instance wrote; needs no quorum",
     "logs web -f --tail 20",
+    "logs job/backup",
     "logs web --since 10m --pattern 'error|panic'",
   )
     .argument("<target>", TARGET)

@@ -16,12 +16,15 @@ export const stateOf = ({ met, exists, timedOut }: Link): string =>
 export const LINK_COLUMNS: readonly Column<Link>[] = [
   ["SERVICE", ({ from }) => from],
   ["DEPENDS ON", titleOf],
-  ["TO BE", ({ kind, readyWhen = "ready" }) => (kind === "service" ? readyWhen : "there")],
+  [
+    "TO BE",
+    ({ kind, readyWhen = "ready" }) => (kind === "service" ? readyWhen : kind === "job" ? "succeeded" : "there"),
+  ],
   ["OPTIONAL", ({ optional }) => (optional ? "yes" : "no")],
   ["STATE", stateOf],
 ]
 
-export const CAN_BE_NEEDED: readonly string[] = ["service", "secret", "configmap", "namespace"]
+export const CAN_BE_NEEDED: readonly string[] = ["service", "job", "secret", "configmap", "namespace"]
 
 /** From the services that the caller may see. For a namespace, those outside it that need something in it. */
 export async function linksTo(client: Client, target: Named & { kind: string }, stale?: boolean): Promise<Link[]> {

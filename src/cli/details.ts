@@ -84,6 +84,21 @@ const DETAILERS: { readonly [Kind in Plural]?: Detailer<Kind> } = {
       ],
     }
   },
+  async jobs(client, { id }, reading) {
+    const runs = (await client.list("jobruns", reading)).filter(({ jobId }) => jobId === id)
+    return {
+      replaces: ["lastRun"],
+      sections: section(
+        "Runs",
+        COLUMNS.jobruns,
+        runs.sort((a, b) => a.number - b.number),
+      ),
+    }
+  },
+  async jobruns(client, { name }, reading) {
+    const own = (await client.list("instances", { all: true, ...reading })).filter(({ jobRun }) => jobRun === name)
+    return { sections: [...section("Instances", COLUMNS.instances, own), ...timelinesOf(own)] }
+  },
   instances: async (_, { timeline, initStates }) => ({
     replaces: ["timeline", "initStates"],
     sections: [...section("Timeline", STAGE_COLUMNS, timeline), ...section("Init steps", INIT_COLUMNS, initStates)],

@@ -28,8 +28,8 @@ export const outputFlag = (formats: readonly Format[] = ["table", "json", "yaml"
 
 export const staleFlag = (): Option => new Option("--stale", "answer from one server's own state, without quorum")
 
-export const timeoutFlag = (): Option =>
-  new Option("--timeout <duration>", "how long to wait (default: 15m)").argParser(duration)
+export const timeoutFlag = (otherwise = "15m"): Option =>
+  new Option("--timeout <duration>", `how long to wait (default: ${otherwise})`).argParser(duration)
 
 export const detachFlag = (): Option => new Option("-d, --detach", "return once the change is accepted")
 

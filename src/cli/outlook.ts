@@ -1,4 +1,4 @@
-import { fullName, type Named } from "../../domain/core/title.ts"
+import { fullName } from "../../domain/core/title.ts"
 import { type Client, isProblem, type ViewOf } from "../client/index.ts"
 import { unlessMissing } from "./waiting.ts"
 
@@ -46,7 +46,14 @@ export class Outlook {
     return trouble
   }
 
-  async #examine(title: string, { namespace, name }: Named): Promise<string | undefined> {
+  async #examine(title: string, { kind, namespace, name }: Dependency): Promise<string | undefined> {
+    if (kind === "job") {
+      const { status, statusReason = "" } = (await unlessMissing(this.#client.get("jobs", name, { namespace }))) ?? {}
+      if (status === "Suspended") return `${title} is suspended. \`rune job run ${name}\` runs it.`
+      return ["Unplaceable", "ConfigMissing"].includes(statusReason)
+        ? `${title} is ${status} (${statusReason}).`
+        : undefined
+    }
     const service =
       this.#known.get(fullName({ namespace, name })) ??
       (await unlessMissing(this.#client.get("services", name, { namespace })))

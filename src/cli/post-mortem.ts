@@ -1,4 +1,6 @@
+import type { Ref } from "../../domain/core/envelope.ts"
 import type { Client, ViewOf } from "../client/index.ts"
+import type { Talker } from "../contract/output.ts"
 import { asFailure } from "./failure.ts"
 import { describeStage } from "./stages.ts"
 
@@ -13,6 +15,7 @@ const hasTrouble = ({ status, statusReason }: Instance): boolean =>
 /** What the latest instance in trouble went through, and the last that it wrote. */
 export async function postMortem(client: Client, service: ViewOf<"services">): Promise<string[]> {
   const { name, namespace, metadata, statusReason, statusMessage = "" } = service
+  if (statusReason === "JobFailed") return lastOutputOfJob(client, service)
   if (statusReason === "Unplaceable" || statusReason === "DependencyNotReady") return []
   const [last] = (await client.list("instances", { namespace, service: name, all: true }))
     .filter((one) => one.metadata.serviceGeneration === metadata.templateGeneration && hasTrouble(one))
@@ -27,15 +30,26 @@ export async function postMortem(client: Client, service: ViewOf<"services">): P
   return [
     ...(isNews ? [`  Instance ${last.name}: ${describeStage(stage)}`] : []),
     ...(exitCode === undefined ? [] : [`  ${subject} ended with exit status ${exitCode}.`]),
-    ...(await lastOutput(client, last, step?.name)),
+    ...(await lastOutput(client, "instances", last, step?.name)),
   ]
 }
 
-async function lastOutput(client: Client, { name, namespace }: Instance, initStep?: string): Promise<string[]> {
+async function lastOutputOfJob(client: Client, { dependencyStatus = [] }: ViewOf<"services">): Promise<string[]> {
+  for (const job of dependencyStatus.filter(({ kind, met }) => kind === "job" && !met))
+    if ((await client.get("jobs", job.name, job)).lastRun?.status === "Failed") return lastOutput(client, "jobs", job)
+  return []
+}
+
+async function lastOutput(
+  client: Client,
+  plural: Talker,
+  { name, namespace }: Ref,
+  initStep?: string,
+): Promise<string[]> {
   const request = { namespace, initStep, tail: LAST_OUTPUT_LINES, signal: AbortSignal.timeout(LAST_OUTPUT_TIMEOUT_MS) }
   const lines: string[] = []
   try {
-    for await (const { text, stream } of client.logs("instances", name, request))
+    for await (const { text, stream } of client.logs(plural, name, request))
       if (stream !== "notice") lines.push(`    ${text}`)
   } catch (error) {
     if (lines.length === 0) return [`  Its output cannot be read: ${asFailure(error).message}`]

@@ -6,6 +6,7 @@ import { addDebugCommands } from "./debug-menu.ts"
 import { withConnectionFlags, withExamples } from "./flags.ts"
 import { addFunctionCommands } from "./function-menu.ts"
 import { addHistoryCommands } from "./history-menu.ts"
+import { addJobCommands } from "./job-menu.ts"
 import { addNodeCommands } from "./node-menu.ts"
 import { note } from "./output.ts"
 import { addSecretCommands } from "./secret-menu.ts"
@@ -37,6 +38,7 @@ export function buildProgram(): Command {
   withExamples(withConnectionFlags(program), "dev", "cast app.yaml", "get services", "logs web -f")
 
   addWorkloadCommands(program)
+  addJobCommands(program)
   addDebugCommands(program)
   addFunctionCommands(program)
   addHistoryCommands(program)

@@ -19,7 +19,7 @@ import {
 } from "../contract/api.ts"
 import { healthPath, type InstanceHealth } from "../contract/health.ts"
 import type { LogEntry, LogQuery } from "../contract/history.ts"
-import type { OutputLine, OutputQuery } from "../contract/output.ts"
+import type { OutputLine, OutputQuery, Talker } from "../contract/output.ts"
 import { type InstanceUsageReport, type NodeUsageReport, USAGE_PATHS } from "../contract/usage.ts"
 import { Access } from "./access.ts"
 import { type ClientOptions, Connection, type Effort, type Indexed } from "./connection.ts"
@@ -163,6 +163,12 @@ export class Client {
     return this.submit({ type: "RestartService", ...this.#target("services", name, options) }, options)
   }
 
+  /** Makes a run of a job now, and gives its name. */
+  async runJob(name: string, options: InNamespace = {}): Promise<Applied & { readonly run: string }> {
+    const applied = await this.submit({ type: "RunJob", ...this.#target("jobs", name, options) })
+    return { ...applied, run: applied.impacts.find(({ kind }) => kind === "jobrun")?.name ?? "" }
+  }
+
   /** Resolves once deletion has begun. `force` takes a namespace's services with it, or gives up a node's instances. */
   delete(plural: Plural, name: string, options: DeleteOptions = {}): Promise<Applied> {
     const { deletion, forcible } = KIND_FACTS[plural]
@@ -189,7 +195,7 @@ export class Client {
 
   /** What a workload printed. */
   logs(
-    plural: "services" | "instances",
+    plural: Talker,
     name: string,
     { namespace = this.namespace, signal, ...query }: OutputQuery & InNamespace & Abortable = {},
   ): AsyncGenerator<OutputLine> {

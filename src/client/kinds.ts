@@ -37,6 +37,8 @@ const FACTS = {
   functionruns: { name: "functionrun", aliases: [], namespaced: true, deletion: "DeleteFunctionRun" },
   secrets: { name: "secret", aliases: [], namespaced: true, apply: "ApplySecret", deletion: "DeleteSecret" },
   registries: { name: "registry", aliases: [], namespaced: false, apply: "ApplyRegistry", deletion: "DeleteRegistry" },
+  jobs: { name: "job", aliases: [], namespaced: true, apply: "ApplyJob", deletion: "DeleteJob" },
+  jobruns: { name: "jobrun", aliases: [], namespaced: true, deletion: "DeleteJobRun" },
   services: { name: "service", aliases: ["svc"], namespaced: true, apply: "ApplyService", deletion: "DeleteService" },
   instances: { name: "instance", aliases: ["inst"], namespaced: true, deletion: "DeleteInstance" },
   nodes: { name: "node", aliases: [], namespaced: false, deletion: "RemoveNode", forcible: true },

@@ -2,6 +2,7 @@ import type { CommandInput } from "../../domain/commands.ts"
 import type { Target } from "../../domain/core/envelope.ts"
 import type { Impact } from "../../domain/receipt/model.ts"
 import type { Point } from "./history.ts"
+import type { Talker } from "./output.ts"
 import type { Problem } from "./problem.ts"
 
 export { MAX_REQUEST_BYTES } from "../../domain/core/limits.ts"
@@ -46,7 +47,7 @@ export const PATHS = {
 } as const
 
 /** GET with `OutputQuery`, giving one `OutputLine` per line. It answers without quorum. */
-export const outputPath = (plural: "services" | "instances", namespace: string, name: string): string =>
+export const outputPath = (plural: Talker, namespace: string, name: string): string =>
   `${resourcePath(plural, namespace, name)}/logs`
 
 export interface ReadQuery {

@@ -28,3 +28,7 @@ export interface OutputLine {
 
 /** Comes before an ended instance's output when only the end of that was kept. */
 export const TRUNCATED = { stream: "notice", text: "[truncated] Earlier output was not kept." } as const
+
+/** The kinds that have output. */
+export const TALKERS = ["services", "instances", "jobs", "jobruns"] as const
+export type Talker = (typeof TALKERS)[number]

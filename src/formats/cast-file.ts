@@ -52,8 +52,8 @@ export async function readCastFiles(paths: readonly string[], options: ReadOptio
     else readings.push(parseCastFile(source, options, defined))
   }
   const resources = readings.flatMap((reading) => reading.resources)
-  const services = resources.filter(({ kind }) => kind === "service")
-  return { resources, faults: [...readings.flatMap(({ faults }) => faults), ...cyclesAmong(services)] }
+  const workloads = resources.filter(({ kind }) => kind === "service" || kind === "job")
+  return { resources, faults: [...readings.flatMap(({ faults }) => faults), ...cyclesAmong(workloads)] }
 }
 
 /** `defined` holds where each resource of the same cast was first seen. */

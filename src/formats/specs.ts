@@ -68,13 +68,23 @@ function marked(auth: RegistryAuth): RegistryAuth {
   return { ...auth, [auth.username === undefined ? "token" : "password"]: REDACTED }
 }
 
+interface Authenticating {
+  readonly auth?: RegistryAuth
+  readonly registry?: Authenticating
+  readonly template?: Authenticating
+}
+
+function withMarks(spec: Authenticating): Authenticating {
+  const { auth, registry, template } = spec
+  if (auth) return { ...spec, auth: marked(auth) }
+  if (registry?.auth) return { ...spec, registry: withMarks(registry) }
+  return template ? { ...spec, template: withMarks(template) } : spec
+}
+
 /** The part of an object from the API that can be cast again. A cast refuses each mark until its value is filled in. */
 export function specIn(kind: SpecKind, view: object): object {
   const spec = withoutVip(Object.fromEntries(Object.entries(view).filter(([key]) => kind.fields.includes(key))))
-  const { auth, registry } = spec as { auth?: RegistryAuth; registry?: { auth?: RegistryAuth } }
-  if (auth) return { ...spec, auth: marked(auth) }
-  if (registry?.auth) return { ...spec, registry: { ...registry, auth: marked(registry.auth) } }
-  if (kind.name !== "secret") return spec
+  if (kind.name !== "secret") return withMarks(spec)
   return { ...spec, data: Object.fromEntries((view as SecretView).dataKeys.map((key) => [key, REDACTED])) }
 }
 

@@ -8,6 +8,7 @@ export const SPELLINGS: ReadonlyMap<string, readonly string[]> = new Map([
   ["secretName", ["secret"]],
   ["secretRef", ["secret"]],
   ["storageClass", ["storageClassName"]],
+  ["timezone", ["timeZone"]],
   ["workdir", ["workingDir"]],
   ["restart_policy", ["restartPolicy"]],
   ["initialDelay", ["initialDelaySeconds"]],
@@ -28,12 +29,13 @@ export const FOREIGN_WORDS: ReadonlyMap<string, string> = new Map([
   ["depends_on", "dependencies"],
   ["dependsOn", "dependencies"],
   ["initContainers", "initSteps"],
+  ["backoffLimit", "retryPolicy"],
   ["periodSeconds", "intervalSeconds"],
 ])
 
 /** Top-level keys, singular and plural, of kinds that cannot be cast yet. */
 export const FUTURE_KEYS: ReadonlySet<string> = new Set([
-  ...["volume", "job", "gateway", "route", "stack"].flatMap(withPlural),
+  ...["volume", "gateway", "route", "stack"].flatMap(withPlural),
   ...["secretsEngine", "alertRule", "channel", "savedView"].flatMap(withPlural),
   ...["storageclass", "storageclasses", "storageClass", "storageClasses"],
 ])

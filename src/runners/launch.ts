@@ -1,5 +1,6 @@
 import * as Result from "effect/Result"
 import { split } from "shlex"
+import { isoTime } from "../../domain/core/envelope.ts"
 import type { Instance } from "../../domain/instance/model.ts"
 import type { Supplies } from "./runtime.ts"
 import { partsOf } from "./workload-id.ts"
@@ -7,6 +8,18 @@ import { partsOf } from "./workload-id.ts"
 export const LOOPBACK = "127.0.0.1"
 
 const variableName = (name: string): string => name.toUpperCase().replaceAll("-", "_")
+
+const variablesOfRun = (
+  { owner, ordinal, failures }: Instance,
+  run: NonNullable<Instance["run"]>,
+): Record<string, string> => ({
+  RUNE_JOB_NAME: owner.name,
+  RUNE_JOB_RUN: run.name,
+  RUNE_JOB_INDEX: String(ordinal),
+  RUNE_JOB_COUNT: String(run.count),
+  RUNE_JOB_ATTEMPT: String(failures + 1),
+  ...(run.scheduledAt !== undefined && { RUNE_JOB_SCHEDULED_TIME: isoTime(run.scheduledAt) }),
+})
 
 /** The supplied variables, then the built-in ones, which win. */
 export function environmentOf(instance: Instance, serviceHost: string, env: Supplies["env"]): Record<string, string> {
@@ -20,7 +33,7 @@ export function environmentOf(instance: Instance, serviceHost: string, env: Supp
     RUNE_INSTANCE_ID: instanceId,
     ...(initStep && { RUNE_INIT_STEP: initStep }),
     RUNE_INSTANCE_ORDINAL: String(instance.ordinal),
-    [`${service}_HOST`]: serviceHost,
+    ...(instance.run ? variablesOfRun(instance, instance.run) : { [`${service}_HOST`]: serviceHost }),
     ...(ports[0] && { [`${service}_PORT`]: String(ports[0].port) }),
     ...Object.fromEntries(ports.map(({ name, port }) => [`${service}_PORT_${variableName(name)}`, String(port)])),
   }

@@ -1,4 +1,4 @@
-import { chunksOf, groupBy } from "effect/Array"
+import { chunksOf } from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
@@ -12,8 +12,7 @@ import { type Instance, isLive } from "../../../domain/instance/model.ts"
 import { runtimeOf } from "../../../domain/instance/template.ts"
 import type { Kind } from "../../../domain/kind.ts"
 import { KINDS } from "../../../domain/kinds.ts"
-import type { State } from "../../../domain/state.ts"
-import type { OutputLine, OutputQuery } from "../../contract/output.ts"
+import { type OutputLine, type OutputQuery, TALKERS, type Talker } from "../../contract/output.ts"
 import { type Problem, problem } from "../../contract/problem.ts"
 import { messageOf } from "../../contract/thrown.ts"
 import { ReadOutput } from "../../ports/output.ts"
@@ -22,6 +21,7 @@ import { stateDespiteOutage } from "../access.ts"
 import { Count, Flag, invalidField, reader, tooLarge } from "../input.ts"
 import { found, nameOfNode } from "../lookup.ts"
 import { inTimeOrder } from "../merge.ts"
+import { SOURCES } from "../output-sources.ts"
 import type { Backend, Route } from "../route.ts"
 
 const MAX_OPEN = 200
@@ -54,27 +54,6 @@ const Query = Schema.Struct({
   }),
 )
 
-const lastFirst = (a: Instance, b: Instance): number => b.createdAt - a.createdAt || b.revision - a.revision
-
-/** The instance itself; or a service's live ones, and while none runs, the last that ended, which can say why. */
-function sourcesOf(state: State, { id, owner }: Envelope): Instance[] {
-  const all = owner ? [state.instances.get(id) ?? []].flat() : state.instances.within("owner", id)
-  const placed = all.filter(({ nodeId }) => nodeId !== undefined)
-  const live = placed.filter(isLive).sort((a, b) => a.ordinal - b.ordinal)
-  const ended = placed.filter((one) => !isLive(one)).sort((a, b) => b.revision - a.revision)
-  return live.some(({ whereabouts }) => whereabouts) ? live : [...ended.slice(0, 1), ...live]
-}
-
-/** The last that ended in each of a service's ordinals, or the one before an instance in its own. */
-function predecessorsOf(state: State, row: Envelope): Instance[] {
-  const heir = row.owner && state.instances.get(row.id)
-  const ended = state.instances
-    .within("owner", row.owner?.id ?? row.id)
-    .filter((one) => !isLive(one) && one.nodeId !== undefined)
-    .filter((one) => !heir || (one.ordinal === heir.ordinal && one.createdAt < heir.createdAt))
-  return Object.values(groupBy(ended.sort(lastFirst), ({ ordinal }) => String(ordinal))).map(([last]) => last)
-}
-
 function objectionTo(query: OutputQuery, sources: readonly Instance[]): Problem | undefined {
   const timed = (["since", "until", "timestamps"] as const).find((field) => query[field])
   if (timed && sources.some(({ template }) => runtimeOf(template) === "process"))
@@ -85,14 +64,14 @@ function objectionTo(query: OutputQuery, sources: readonly Instance[]): Problem 
     template.initSteps?.some(({ name }) => name === query.initStep) ?? false
   if (query.initStep && sources.length > 0 && !sources.some(hasStep))
     return problem("NotFound", `There is no init step "${query.initStep}".`, { field: "initStep" })
-  if (query.follow && sources.length > MAX_OPEN)
-    return tooLarge("The service", `${MAX_OPEN} instances that can be followed at once`)
+  if (query.follow && sources.filter(isLive).length > MAX_OPEN)
+    return tooLarge("The workload", `${MAX_OPEN} instances that can be followed at once`)
   return undefined
 }
 
 /** One replica and its successors read as one. */
 const areSeveral = (sources: readonly Instance[]): boolean =>
-  sources.some(({ ordinal }) => ordinal !== sources[0]?.ordinal)
+  sources.some(({ ordinal, run }) => ordinal !== sources[0]?.ordinal || (run?.count ?? 1) > 1)
 
 const format = (lines: readonly OutputLine[], isMerged: boolean): string =>
   lines.map((line) => `${JSON.stringify(isMerged ? { ...line, merged: true } : line)}\n`).join("")
@@ -123,17 +102,19 @@ export function outputRoutes(backend: Backend): Route[] {
   }
 
   /** Reads each source once. Those that start later come too, from their first line. */
-  function follow(kind: Kind, row: Envelope, query: OutputQuery, signal: AbortSignal): AsyncIterable<string> {
+  function follow(plural: Talker, row: Envelope, query: OutputQuery, signal: AbortSignal): AsyncIterable<string> {
+    const kind: Kind = KINDS[plural]
+    const { present, areAll } = SOURCES[plural]
     let isMerged = false
     async function* discover(): AsyncIterable<AsyncIterable<OutputLine[]>> {
       let seen = new Set<string>()
       for (let asked = query; !signal.aborted; asked = { ...query, tail: undefined }) {
         const state = engine.state()
-        const sources = sourcesOf(state, row)
+        const sources = present(state, row)
         isMerged ||= areSeveral(sources)
         for (const source of sources) if (!seen.has(source.id)) yield read(source, asked, signal)
         seen = new Set([...[...seen].filter((id) => state.instances.get(id)), ...sources.map(({ id }) => id)])
-        if (kind.find(state, row)?.id !== row.id || (row.owner !== undefined && sources.length > 0)) return
+        if (kind.find(state, row)?.id !== row.id || areAll?.(state, row)) return
         await sleep(backend.time, DISCOVER_EVERY_MS)
       }
     }
@@ -144,21 +125,21 @@ export function outputRoutes(backend: Backend): Route[] {
     )
   }
 
-  return [KINDS.services, KINDS.instances].map(
-    (kind: Kind): Route => ({
+  return TALKERS.map(
+    (plural): Route => ({
       method: "GET",
-      path: `/v1/namespaces/:namespace/${kind.plural}/:name/logs`,
-      summary: `Read the output of a ${kind.name}, as one JSON object a line. It needs no quorum.`,
+      path: `/v1/namespaces/:namespace/${plural}/:name/logs`,
+      summary: `Read the output of a ${KINDS[plural].name}, as one JSON object a line. It needs no quorum.`,
       query: Query,
       handle: Effect.fnUntraced(function* ({ actor, params: { namespace = "", name = "" }, query: given }) {
         const query = yield* readQuery(given)
         const state = yield* stateDespiteOutage(backend, actor, [right("get", "logs", namespace)])
-        const row = yield* found(kind, state, { namespace, name })
-        const sources = query.previous ? predecessorsOf(state, row) : sourcesOf(state, row)
+        const row = yield* found(KINDS[plural] as Kind, state, { namespace, name })
+        const sources = SOURCES[plural][query.previous ? "previous" : "present"](state, row)
         const objection = objectionTo(query, sources)
         if (objection) return yield* Effect.fail(objection)
         const stream = (signal: AbortSignal): AsyncIterable<string> =>
-          query.follow ? follow(kind, row, query, signal) : merge(sources, query, signal)
+          query.follow ? follow(plural, row, query, signal) : merge(sources, query, signal)
         return { contentType: "application/x-ndjson", stream }
       }),
     }),

@@ -8,6 +8,8 @@ import type { Command, Resources } from "../../../domain/commands.ts"
 import { keyOf, type Ref } from "../../../domain/core/envelope.ts"
 import { REDACTED } from "../../../domain/core/fields.ts"
 import type { Tagged } from "../../../domain/decider.ts"
+import type { TemplateSpec } from "../../../domain/instance/template.ts"
+import type { JobSpec } from "../../../domain/job/job-spec.ts"
 import type { RegistryAuth } from "../../../domain/registry/auth-spec.ts"
 import { type Login, loginOf, ownLogin } from "../../../domain/registry/choose.ts"
 import type { RegistrySpec } from "../../../domain/registry/model.ts"
@@ -30,7 +32,7 @@ export const ringOf = ({ keys, engine }: Backend, state = engine.state()): Resul
   Result.fromNullishOr(keys.ringFor(state), () => KEY_IS_AWAITED)
 
 /** The parts of a command that may have `Sensitive` fields. */
-interface Parts extends Pick<Resources, "configmaps" | "services" | "registries"> {
+interface Parts extends Pick<Resources, "configmaps" | "services" | "jobs" | "registries"> {
   readonly secrets?: readonly Written[]
   readonly exec?: ExecSpec
 }
@@ -51,6 +53,8 @@ function partsOf(command: Command): Parts | undefined {
       return { secrets: [{ ...command, isPartial: true }] }
     case "ApplyService":
       return command.spec.registry?.auth && { services: [command.spec] }
+    case "ApplyJob":
+      return command.spec.template.registry?.auth && { jobs: [command.spec] }
     case "ApplyRegistry":
     case "ConfigureRegistry":
       return { registries: [command.spec] }
@@ -68,6 +72,7 @@ export function isSensitive(command: Tagged): boolean {
     parts?.exec ||
       parts?.secrets?.length ||
       parts?.registries?.length ||
+      parts?.jobs?.some(({ template }) => template.registry?.auth) ||
       parts?.services?.some(({ registry }) => registry?.auth),
   )
 }
@@ -81,12 +86,19 @@ function sealAuth(place: Place, namespace: string, { auth, context }: Login, sto
   return sealed
 }
 
-function sealService(place: Place, spec: ServiceSpec): ServiceSpec {
+function sealTemplate<Spec extends TemplateSpec>(place: Place, owner: Ref, spec: Spec, stored?: TemplateSpec): Spec {
   if (!spec.registry?.auth) return spec
-  const stored = place.state.services.get(keyOf(spec))?.template.registry?.auth
-  const auth = sealAuth(place, spec.namespace, ownLogin(spec, spec.registry.auth), stored)
+  const auth = sealAuth(place, owner.namespace, ownLogin(owner, spec.registry.auth), stored?.registry?.auth)
   return { ...spec, registry: { ...spec.registry, auth } }
 }
+
+const sealService = (place: Place, spec: ServiceSpec): ServiceSpec =>
+  sealTemplate(place, spec, spec, place.state.services.get(keyOf(spec))?.template)
+
+const sealJob = (place: Place, spec: JobSpec): JobSpec => ({
+  ...spec,
+  template: sealTemplate(place, spec, spec.template, place.state.jobs.get(keyOf(spec))?.spec.template),
+})
 
 function sealRegistry(place: Place, spec: RegistrySpec): RegistrySpec {
   const login = loginOf(spec)
@@ -149,9 +161,10 @@ export const sealed = Effect.fnUntraced(function* (
   const plain = yield* resolveValues({ state, actor, reveal }, parts.secrets ?? [], parts.configmaps ?? [])
   const secrets = yield* Effect.forEach(parts.secrets ?? [], (spec) => sealSecret(place, spec, plain.get(spec)))
   const services = yield* each(parts.services, (spec) => sealService(place, spec))
+  const jobs = yield* each(parts.jobs, (spec) => sealJob(place, spec))
   const registries = yield* each(parts.registries, (spec) => sealRegistry(place, spec))
-  const [only] = [...secrets, ...services, ...registries]
-  const fields = command.type === "Cast" ? { secrets, services, registries } : { spec: only }
+  const [only] = [...secrets, ...services, ...jobs, ...registries]
+  const fields = command.type === "Cast" ? { secrets, services, jobs, registries } : { spec: only }
   const whole = command.type === "PatchSecret" ? (only as unknown as Tagged) : { ...command, ...fields }
   return { ...submission, command: whole, bytes: Math.max(submission.bytes ?? 0, weightOf(plain.values())) }
 })
@@ -168,9 +181,11 @@ export function echoOf(command: Tagged & { readonly spec: object }): object {
   const {
     secrets: [secret] = [],
     services: [service] = [],
+    jobs: [job] = [],
     registries: [registry] = [],
   } = partsOf(command as Command) ?? {}
   const blind: Place = { state: initialState, seal: () => REDACTED }
   if (secret) return Struct.omit(secret, ["data", "dataBase64", "value", "valueBase64"])
+  if (job) return sealJob(blind, job)
   return service ? sealService(blind, service) : registry ? sealRegistry(blind, registry) : command.spec
 }

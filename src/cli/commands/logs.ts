@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util"
 import { type Client, isProblem, type OutputLine } from "../../client/index.ts"
-import type { OutputQuery } from "../../contract/output.ts"
+import { type OutputQuery, TALKERS, type Talker } from "../../contract/output.ts"
 import { EXIT, Failure, misuse } from "../failure.ts"
 import { type Format, note, pour, printable } from "../output.ts"
 import { clientFor, type SessionOptions } from "../session.ts"
@@ -14,12 +14,13 @@ interface Options extends SessionOptions, OutputQuery {
 export async function logs(target: string, second: string | undefined, options: Options): Promise<void> {
   if (second === undefined && !target.includes("/")) return printEither(await clientFor(options), target, options)
   const { plural, name } = parseNamedTarget(target, second)
-  if (plural !== "services" && plural !== "instances") throw misuse("Only services and instances have logs.")
-  await printOutput(await clientFor(options), plural, name, options)
+  const talker = TALKERS.find((one) => one === plural)
+  if (!talker) throw misuse("Only services, jobs, their runs and instances have logs.")
+  await printOutput(await clientFor(options), talker, name, options)
 }
 
 async function printEither(client: Client, name: string, options: Options): Promise<void> {
-  for (const plural of ["services", "instances"] as const) {
+  for (const plural of TALKERS) {
     try {
       return await printOutput(client, plural, name, options)
     } catch (error) {
@@ -29,11 +30,12 @@ async function printEither(client: Client, name: string, options: Options): Prom
   throw new Failure(`There is no service or instance "${name}" in namespace "${client.namespace}".`, EXIT.notFound)
 }
 
-async function printOutput(
+export async function printOutput(
   client: Client,
-  plural: "services" | "instances",
+  plural: Talker,
   name: string,
   options: Options,
+  signal?: AbortSignal,
 ): Promise<void> {
   const { follow, tail, previous, initStep, since, until, pattern, timestamps } = options
   for await (const line of client.logs(plural, name, {
@@ -45,6 +47,7 @@ async function printOutput(
     until,
     pattern,
     timestamps,
+    signal,
   })) {
     if (options.output === "json") await pour(`${JSON.stringify(line)}\n`)
     else if (line.stream === "notice") note(line.text)

@@ -27,8 +27,8 @@ export const labelsOf = ({ clusterId, nodeId }: Proprietor): Record<string, stri
 export const filterFor = (proprietor: Proprietor): string[] =>
   Object.entries(labelsOf(proprietor)).map(([name, value]) => `${name}=${value}`)
 
-/** The same for all instances of one template of one owner. */
-export const rolloutOf = ({ owner, generation }: Instance): string => `${owner.id}/${generation}`
+/** The same for all instances of one template of one owner, or of one run of a job. */
+export const rolloutOf = ({ owner, generation, run }: Instance): string => `${owner.id}/${run?.name ?? generation}`
 
 /** The id becomes a folder's name, so one that is no plain word is not ours. */
 export const instanceIdIn = (labels: Readonly<Record<string, string>>): string | undefined =>

@@ -21,6 +21,7 @@ export const INTERNAL = "internal"
 const named = { name: "target" }
 const ref = { namespace: "shop", ...named }
 const service = { ...ref, image: "app:1", scale: 0 }
+const job = { ...ref, suspend: true, template: { image: "app:1" } }
 const config = { ...ref, data: { key: "value" } }
 const code = { ...ref, spec: { runtime: "shell", code: { inline: "true" } } }
 const registry = { ...named, registry: "registry.example" }
@@ -45,6 +46,8 @@ export const ROUTES = {
   ...kind("namespaces", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: named }),
   "DELETE /v1/namespaces/{name}": [WRITERS],
   ...kind("services", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: service, namespaced: true }),
+  ...kind("jobs", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: job, namespaced: true }),
+  ...kind("jobruns", { list: FILTERED, read: READERS, write: DEPLOYERS, namespaced: true }),
   ...kind("instances", { list: FILTERED, read: READERS, write: WRITERS, namespaced: true }),
   ...kind("secrets", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: config, namespaced: true }),
   ...kind("configmaps", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: config, namespaced: true }),
@@ -62,6 +65,8 @@ export const ROUTES = {
   "GET /v1/namespaces/{namespace}/services/{name}/logs": [READERS],
   "GET /v1/namespaces/{namespace}/instances/{name}/logs": [READERS],
   "GET /v1/namespaces/{namespace}/services/{name}/health": [OBSERVERS],
+  "GET /v1/namespaces/{namespace}/jobs/{name}/logs": [READERS],
+  "GET /v1/namespaces/{namespace}/jobruns/{name}/logs": [READERS],
   "POST /v1/commands": [EVERYBODY, []],
   "GET /v1/session": [SESSION],
   "GET /v1/usage/instances": [FILTERED],
@@ -108,6 +113,12 @@ export const COMMANDS = {
   ScaleService: [DEPLOYERS, { ...ref, scale: 1 }],
   RestartService: [DEPLOYERS, ref],
   DeleteService: [DEPLOYERS, ref],
+  ApplyJob: [DEPLOYERS, { spec: job }],
+  SuspendJob: [DEPLOYERS, { ...ref, suspend: true }],
+  RunJob: [DEPLOYERS, ref],
+  StopJob: [DEPLOYERS, ref],
+  DeleteJobRun: [DEPLOYERS, ref],
+  DeleteJob: [DEPLOYERS, ref],
   DeleteInstance: [WRITERS, ref],
   StartExec: [WRITERS, { ...ref, exec: {} }],
   StartPortForward: [ADMINS, { ...ref, ports: [80] }],
@@ -180,6 +191,12 @@ export const COMMANDS = {
   RaiseDivergenceAlarm: [INTERNAL],
   FinalizeNode: [INTERNAL],
   FinalizeService: [INTERNAL],
+  FinalizeJob: [INTERNAL],
+  TriggerJob: [INTERNAL],
+  AdvanceJobRun: [INTERNAL],
+  HaltJobRun: [INTERNAL],
+  EndJobRun: [INTERNAL],
+  ForgetJobRun: [INTERNAL],
   CreateInstances: [INTERNAL],
   PlaceInstances: [INTERNAL],
   StopInstances: [INTERNAL],
