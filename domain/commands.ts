@@ -11,6 +11,8 @@ import { ALL_KINDS, SUBJECT_DECIDERS } from "./kinds.ts"
 import type { NamespaceSpec } from "./namespace/model.ts"
 import type { RegistrySpec } from "./registry/model.ts"
 import type { ServiceSpec } from "./service/model.ts"
+import type { StorageClassSpec } from "./volume/class-model.ts"
+import type { VolumeSpec } from "./volume/model.ts"
 
 /** Specs by plural. */
 export interface Resources {
@@ -23,6 +25,8 @@ export interface Resources {
   readonly secrets?: readonly SecretSpec[]
   readonly registries?: readonly RegistrySpec[]
   readonly jobs?: readonly JobSpec[]
+  readonly storageclasses?: readonly StorageClassSpec[]
+  readonly volumes?: readonly VolumeSpec[]
   readonly services?: readonly ServiceSpec[]
 }
 

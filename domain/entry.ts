@@ -15,6 +15,9 @@ import type { Impact, Once } from "./receipt/model.ts"
 import type { RegistryEvent } from "./registry/model.ts"
 import type { ServiceEvent } from "./service/model.ts"
 import type { SessionEvent } from "./session/model.ts"
+import type { StorageClassEvent } from "./volume/class-model.ts"
+import type { DiscardEvent, VolumeEvent } from "./volume/model.ts"
+import type { SnapshotEvent } from "./volume/snapshot-model.ts"
 
 export type Event = Readonly<
   | AccessEvent
@@ -25,6 +28,10 @@ export type Event = Readonly<
   | JobEvent
   | KeyringEvent
   | RegistryEvent
+  | StorageClassEvent
+  | VolumeEvent
+  | DiscardEvent
+  | SnapshotEvent
   | NamespaceEvent
   | NetworkEvent
   | NodeEvent

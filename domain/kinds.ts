@@ -36,6 +36,14 @@ import { rolloutDeciders } from "./service/decide-rollout.ts"
 import { serviceKind } from "./service/kind.ts"
 import { servicePlanner } from "./service/plan.ts"
 import { sessionDeciders } from "./session/decide.ts"
+import { volumeDeciders } from "./volume/decide.ts"
+import { storageClassDeciders } from "./volume/decide-class.ts"
+import { moveDeciders } from "./volume/decide-move.ts"
+import { snapshotDeciders } from "./volume/decide-snapshot.ts"
+import { snapshotKind, storageClassKind, volumeKind } from "./volume/kind.ts"
+import { volumePlanner } from "./volume/plan.ts"
+import { movePlanner } from "./volume/plan-move.ts"
+import { volumeBlobHolders, volumeTopics } from "./volume/topics.ts"
 
 /** By plural, in the order in which a cast applies them. */
 export const KINDS = {
@@ -45,6 +53,9 @@ export const KINDS = {
   functionruns: functionRunKind,
   secrets: secretKind,
   registries: registryKind,
+  storageclasses: storageClassKind,
+  volumes: volumeKind,
+  snapshots: snapshotKind,
   jobs: jobKind,
   jobruns: jobRunKind,
   services: serviceKind,
@@ -76,6 +87,10 @@ export const SUBJECT_DECIDERS = [
   ...functionRunDeciders,
   ...keyringDeciders,
   ...registryDeciders,
+  ...storageClassDeciders,
+  ...volumeDeciders,
+  ...snapshotDeciders,
+  ...moveDeciders,
   ...serviceDeciders,
   ...rolloutDeciders,
   ...jobDeciders,
@@ -90,12 +105,14 @@ export const PLANNERS: readonly Planner[] = [
   jobPlanner,
   servicePlanner,
   functionPlanner,
+  volumePlanner,
+  movePlanner,
   scheduler,
   retentionPlanner,
   namespacePlanner,
 ]
 
-export const TOPICS: readonly Topic[] = [functionRunsTopic, ...networkTopics]
+export const TOPICS: readonly Topic[] = [functionRunsTopic, ...networkTopics, ...volumeTopics]
 
 /** At most one for each table. */
-export const BLOB_HOLDERS: readonly BlobHolder[] = [functionRunBlobs]
+export const BLOB_HOLDERS: readonly BlobHolder[] = [functionRunBlobs, ...volumeBlobHolders]

@@ -12,6 +12,9 @@ import { nodes } from "./node/model.ts"
 import { receipts, sessions } from "./receipt/model.ts"
 import { registries } from "./registry/model.ts"
 import { services } from "./service/model.ts"
+import { storageClasses } from "./volume/class-model.ts"
+import { discards, volumes } from "./volume/model.ts"
+import { snapshots } from "./volume/snapshot-model.ts"
 
 const emptyTables = {
   cluster,
@@ -30,6 +33,10 @@ const emptyTables = {
   functionReviews,
   keyring,
   registries,
+  storageClasses,
+  volumes,
+  discards,
+  snapshots,
   services,
   jobs,
   jobRuns,

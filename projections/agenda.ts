@@ -15,7 +15,16 @@ export class Agenda {
   private backlog: Iterator<Change> | undefined
 
   constructor(state: State) {
-    this.backlog = everyRow(state, ["cluster", "nodes", "namespaces", "services", "jobs", "functions"])
+    this.backlog = everyRow(state, [
+      "cluster",
+      "nodes",
+      "namespaces",
+      "services",
+      "jobs",
+      "functions",
+      "volumes",
+      "discards",
+    ])
   }
 
   /** When a planner next has something to do. */

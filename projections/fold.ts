@@ -15,6 +15,7 @@ import { recordReceipt } from "./receipts.ts"
 import { registryReducers } from "./registries.ts"
 import { serviceReducers } from "./services.ts"
 import { sessionReducers } from "./sessions.ts"
+import { volumeReducers } from "./volumes.ts"
 
 const REDUCERS: Reducers<Event> = {
   ...clusterReducers,
@@ -25,6 +26,7 @@ const REDUCERS: Reducers<Event> = {
   ...functionReducers,
   ...keyringReducers,
   ...registryReducers,
+  ...volumeReducers,
   ...serviceReducers,
   ...jobReducers,
   ...instanceReducers,

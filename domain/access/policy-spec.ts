@@ -14,16 +14,17 @@ export const VERBS = [
   "use",
   "reveal",
   "privileged",
+  "set-default",
 ] as const
 export type Verb = (typeof VERBS)[number]
 
 /** Each resource is in one group, which settles what the built-in policies may do with it. */
 export const RESOURCES = {
   /** What a deployment creates and prunes. */
-  deployed: ["services", "jobs", "secrets", "configmaps", "functions"],
+  deployed: ["services", "jobs", "secrets", "configmaps", "functions", "volumes", "snapshots"],
   /** What comes of a deployment. */
   derived: ["instances", "jobruns", "logs", "functionruns"],
-  cluster: ["namespaces", "nodes", "network", "health", "audit"],
+  cluster: ["namespaces", "nodes", "storageclasses", "network", "health", "audit"],
   /** No built-in policy but `root` and `admin` reaches these. */
   admin: ["users", "serviceaccounts", "policies", "tokens", "jointokens", "registries", "admin"],
 } as const

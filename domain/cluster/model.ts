@@ -3,6 +3,7 @@ import { Natural } from "../core/fields.ts"
 import { Table } from "../core/table.ts"
 import { ImageReference } from "../instance/init-spec.ts"
 import { Resources } from "../instance/resources-spec.ts"
+import { StorageSettings } from "../volume/class-model.ts"
 
 /** The newest format of entries and snapshots that this program reads and writes. */
 export const FORMAT_VERSION = 1
@@ -21,6 +22,7 @@ export const Settings = Schema.Struct({
   functionImages: Schema.optionalKey(Schema.Record(Schema.String, ImageReference)),
   secretLimits: Schema.optionalKey(DataLimits),
   configmapLimits: Schema.optionalKey(DataLimits),
+  storage: Schema.optionalKey(StorageSettings),
   accessLifetimeMs: Schema.optionalKey(Natural),
   refreshLifetimeSeconds: Schema.optionalKey(Natural),
   rotationGraceMs: Schema.optionalKey(Natural),

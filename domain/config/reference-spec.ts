@@ -93,7 +93,7 @@ export function sourceOf(source: EnvSource, home: string): Reference & { readonl
   return { kind: secret ? "secret" : "configmap", namespace, name: secret ?? configmap, prefix }
 }
 
-const RelativePath = Text.check(
+export const RelativePath = Text.check(
   rule(
     (path: string) => path.split("/").every((segment) => !["", ".", ".."].includes(segment)),
     "must be a relative path, with no . or .. in it",

@@ -95,6 +95,20 @@ export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames 
       return `skipped the run of ${it} for ${isoTime(event.timer.after)}${aside(event.message)}`
     case "InstanceImagePinned":
       return `fixed the image of ${it} at ${event.digest}`
+    case "VolumeBound":
+      return `bound ${it} to ${nodeNames.get(event.nodeId) ?? event.nodeId}`
+    case "VolumeProvisioningFailed":
+      return `could not make ${it}${aside(event.message)}`
+    case "VolumeRestored":
+      return `restored ${it} from snapshot ${event.seed.snapshot}`
+    case "VolumeMoveStepFinished":
+      return `finished the ${event.stage} stage of the move of ${it}`
+    case "VolumeMoveAdvanced":
+      return `began the ${event.stage} stage of the move of ${it}`
+    case "VolumeMoveFailed":
+      return `gave up the move of ${it}${aside(event.message)}`
+    case "SnapshotFailed":
+      return `could not take ${it}${aside(event.message)}`
     case "NodeJoined":
       return `admitted ${it}`
     case "NodeConditionChanged":

@@ -11,6 +11,7 @@ import { accept, decider } from "../decider.ts"
 import type { Event } from "../entry.ts"
 import { lessorFor } from "../network/leases.ts"
 import type { State } from "../state.ts"
+import { claimsBy, initialisationsBy } from "../volume/claims.ts"
 import {
   Ending,
   ImageDigest,
@@ -107,12 +108,16 @@ export const PlaceInstances = decider(
   },
   {
     from: "system",
-    decide: (state, { placed, unplaceable }, { now }) => {
-      const leaseFor = lessorFor(state, now)
+    decide: (state, { placed, unplaceable }, circumstances) => {
+      const leaseFor = lessorFor(state, circumstances.now)
       return Result.succeed([
-        ...placed.map(({ id, nodeId }): Event => {
+        ...placed.flatMap(({ id, nodeId }): Event | Event[] => {
           const lease = leaseFor(id, nodeId)
-          return { type: "InstancePlaced", id, nodeId, ...(lease && { lease }) }
+          const placement: Event = { type: "InstancePlaced", id, nodeId, ...(lease && { lease }) }
+          const instance = state.instances.get(id)
+          return instance?.template.volumes
+            ? [...claimsBy(state, instance, nodeId, circumstances), placement]
+            : placement
         }),
         ...unplaceable.map(({ id, message }): Event => ({ type: "InstanceUnplaceable", id, message })),
       ])
@@ -179,7 +184,7 @@ const ReportFields = {
   ending: Schema.optionalKey(Ending),
 }
 
-function newsIn(instance: Instance, report: Schema.Struct<typeof ReportFields>["Type"]): Event[] {
+function newsIn(state: State, instance: Instance, report: Schema.Struct<typeof ReportFields>["Type"]): Event[] {
   const { id, namespace, owner, generation } = instance
   const { imageDigest: digest, whereabouts, ready, unreadiness, ending } = report
   const events: Event[] = []
@@ -190,7 +195,8 @@ function newsIn(instance: Instance, report: Schema.Struct<typeof ReportFields>["
         : { type: "InstanceImagePinned", id, digest },
     )
   const steps = report.steps?.filter((step) => !instance.steps?.some(({ at: _, ...known }) => same(known, step))) ?? []
-  if (steps.length > 0) events.push({ type: "InstanceProgressed", id, steps })
+  if (steps.length > 0)
+    events.push({ type: "InstanceProgressed", id, steps }, ...initialisationsBy(state, instance, steps))
   if (whereabouts && !same(whereabouts, instance.whereabouts)) events.push({ type: "InstanceStarted", id, whereabouts })
   const hasStarted = whereabouts !== undefined || instance.whereabouts !== undefined
   if (ready !== undefined && hasStarted && (ready !== instance.ready || !same(unreadiness, instance.unreadiness)))
@@ -210,7 +216,8 @@ export const ReportInstance = decider(
       const instance = state.instances.get(report.id)
       if (!instance) return refuse("NotFound", "The instance is gone.")
       if (instance.nodeId !== nameOfActor(actor)) return refuse("Forbidden", "The instance is on another node.")
-      if (instance.generation === report.generation && isLive(instance)) return Result.succeed(newsIn(instance, report))
+      if (instance.generation === report.generation && isLive(instance))
+        return Result.succeed(newsIn(state, instance, report))
       return report.ending && same(instance.ending, report.ending)
         ? accept()
         : refuse("Conflict", "The report is stale.")

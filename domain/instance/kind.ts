@@ -3,6 +3,7 @@ import type { Labels } from "../core/fields.ts"
 import { type Kind, prefixOf } from "../kind.ts"
 import { isSilent } from "../node/model.ts"
 import type { State } from "../state.ts"
+import { anchorOf, guardedBy } from "../volume/lookup.ts"
 import { DeleteInstance, findInstance } from "./decide.ts"
 import { type Ending, type Instance, isLive, isStalled, type Whereabouts } from "./model.ts"
 import { ownerRowOf } from "./owners.ts"
@@ -35,7 +36,9 @@ export function standingOf(state: State, instance: Instance): Standing<InstanceS
   if (nodeId === undefined) return { status: isStalled(instance) ? "Stalled" : "Pending", ...afterFailure(instance) }
   const node = state.nodes.get(nodeId)
   if (!node || isSilent(node)) {
-    const statusMessage = node ? `Node ${node.name} is silent.` : "Its node has left the cluster."
+    const volume = guardedBy(state, instance)
+    const waiting = volume ? ` It has volume ${volume.name}, so it is not replaced.` : ""
+    const statusMessage = `${node ? `Node ${node.name} is silent.` : "Its node has left the cluster."}${waiting}`
     return { status: "Unknown", statusReason: "Unknown", statusMessage }
   }
   if (instance.stopRequested) return { status: "Terminating" }
@@ -69,6 +72,8 @@ export interface InstanceView extends Standing<InstanceStatus>, Partial<Whereabo
   /** Empty until the instance is placed. */
   readonly nodeId: string
   readonly nodeName?: string
+  /** A volume that keeps it on its node. */
+  readonly pinnedBy?: string
   readonly ip: string
   readonly ready: boolean
   readonly exitCode?: number
@@ -95,6 +100,7 @@ export interface InstanceView extends Standing<InstanceStatus>, Partial<Whereabo
     readonly imageDigest?: string
     readonly secretMounts?: Template["secretMounts"]
     readonly configMounts?: Template["configmapMounts"]
+    readonly volumeMounts?: Template["volumes"]
     readonly containerIp?: string
     readonly deletionTimestamp?: string
     readonly serviceGeneration: number
@@ -122,6 +128,7 @@ function viewInstance(state: State, instance: Instance): InstanceView {
     labels: ownerRowOf(state, instance)?.labels ?? {},
     nodeId,
     nodeName: state.nodes.get(nodeId)?.name,
+    pinnedBy: isLive(instance) ? anchorOf(state, instance)?.name : undefined,
     ip: instance.address ?? "",
     ...instance.whereabouts,
     ...standingOf(state, instance),
@@ -153,6 +160,7 @@ function viewInstance(state: State, instance: Instance): InstanceView {
       imageDigest: instance.imageDigest,
       secretMounts: template.secretMounts,
       configMounts: template.configmapMounts,
+      volumeMounts: template.volumes,
       containerIp: instance.whereabouts?.containerId && instance.whereabouts.ip,
       deletionTimestamp: optionalTime(instance.deletedAt),
       serviceGeneration: instance.generation,

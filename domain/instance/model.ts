@@ -4,6 +4,7 @@ import { type Envelope, keyOf, type Owner } from "../core/envelope.ts"
 import { Name, Natural, Port, Text, Whole } from "../core/fields.ts"
 import { sortable, Table } from "../core/table.ts"
 import type { Lease } from "../network/model.ts"
+import { volumeKeysOf } from "../volume/mount-spec.ts"
 import { type Amounts, requestsOf } from "./resources-spec.ts"
 import { type Template, takesHostPorts } from "./template.ts"
 
@@ -12,7 +13,7 @@ export const RESTART_BACKOFF: Backoff = { firstMs: 1_000, maxMs: 60_000 }
 /** An instance that ran this long before it ended does not count as failing in a row. */
 export const STABLE_AFTER_MS = 10_000
 
-const Message = Text.check(Schema.isMaxLength(1024, { message: "must be at most 1,024 characters" }))
+export const Message = Text.check(Schema.isMaxLength(1024, { message: "must be at most 1,024 characters" }))
 
 /** Where a node runs an instance. */
 export const Whereabouts = Schema.Struct({
@@ -190,6 +191,7 @@ export const instances = Table.empty({
       isUnplaced(instance) && instance.unplaceable === undefined ? sortable(instance.notBefore) : undefined,
     unplaceable: (instance) => (isUnplaced(instance) && instance.unplaceable !== undefined ? "" : undefined),
     ended: (instance) => (instance.endedAt === undefined || isFinal(instance) ? undefined : sortable(instance.endedAt)),
+    volumes: (instance) => (instance.template.volumes && isLive(instance) ? volumeKeysOf(instance) : undefined),
     hostPorts: (instance) => (isLive(instance) && takesHostPorts(instance.template) ? instance.nodeId : undefined),
   },
   tallies: {

@@ -1,6 +1,7 @@
 import { fragmentsOf, mountsOf, type Reference, sourceOf } from "../config/reference-spec.ts"
 import { restricts } from "../network/policy-spec.ts"
 import { authTypeOf, secretOfAuth } from "../registry/auth-spec.ts"
+import { mountsHost } from "../volume/mount-spec.ts"
 import { limitsOf } from "./resources-spec.ts"
 import { weakensIsolation } from "./security-spec.ts"
 import { runtimeOf, type TemplateSpec, takesHostPorts } from "./template.ts"
@@ -34,7 +35,7 @@ export function featuresOf(template: TemplateSpec): Feature[] {
     processAccount: security.user ?? security.group,
     processLimits: hasLimits,
     processUlimits: template.ulimits,
-    processMounts: mountsOf(template, "").length,
+    processMounts: mountsOf(template, "").length || template.volumes?.length,
     processReadOnly: security.readOnlyFS,
     processCapabilities: security.capabilities?.length,
     processSyscalls: security.allowedSyscalls?.length || security.deniedSyscalls?.length,
@@ -47,6 +48,7 @@ export function reachesHost(template: TemplateSpec): boolean {
   const { securityContext, initSteps = [], health = {}, registry } = template
   return (
     runtimeOf(template) === "process" ||
+    template.volumes?.some(mountsHost) ||
     takesHostPorts(template) ||
     [securityContext, ...initSteps.map((step) => step.securityContext)].some(weakensIsolation) ||
     Object.values(health).some(({ host }) => host !== undefined) ||

@@ -25,6 +25,13 @@ export interface Candidate {
 /** Says what is wrong with a node, as the end of "2 nodes are ...". */
 export type Filter = (candidate: Candidate) => string | undefined
 
+/** What an instance's volumes ask of its node. */
+export interface Berth {
+  /** The node that has them. It takes the instance back even while it is cordoned or draining. */
+  readonly home?: string
+  readonly filter: Filter
+}
+
 export const candidatesIn = ({ nodes, instances }: State): Candidate[] =>
   Array.from(nodes.sorted("name"), (node) => ({
     node,
@@ -34,7 +41,7 @@ export const candidatesIn = ({ nodes, instances }: State): Candidate[] =>
     newcomers: new Set(),
   }))
 
-const firstOf =
+export const firstOf =
   (filters: readonly Filter[]): Filter =>
   (candidate) => {
     for (const filter of filters) {
@@ -88,6 +95,7 @@ function neighboursBy(state: State, namespace: string, term: string): { ids: str
 export class Placer {
   private readonly requests: Amounts
   private readonly ports: readonly string[]
+  private readonly isWelcoming: Filter
   private readonly fixed: Filter
   private readonly preferences: readonly ((labels: Labels) => boolean)[]
   private readonly siblings: readonly Instance[]
@@ -111,7 +119,8 @@ export class Placer {
     this.requests = requestsOf(template.resources)
     this.ports = hostPortsOf(template)
     // A global service has a slot on a cordoned node only if it ran there already.
-    this.fixed = firstOf([sample.boundTo ? isFit : isOpen, canRun(template), hasLabelsFor(template)])
+    this.isWelcoming = sample.boundTo ? isFit : isOpen
+    this.fixed = firstOf([canRun(template), hasLabelsFor(template)])
     this.preferences = (affinity.preferred ?? []).map(matcherOf)
     this.siblings = state.instances.within("owner", owner.id).filter((one) => isWanted(one) && one.nodeId !== undefined)
     for (const sibling of this.siblings) {
@@ -129,14 +138,15 @@ export class Placer {
   }
 
   /** The instance that this one will take over from does not stand in its way. */
-  objection(instance: Instance, candidate: Candidate): string | undefined {
+  objection(instance: Instance, candidate: Candidate, berth?: Berth): string | undefined {
     const { node, requested } = candidate
     const predecessor = this.byOrdinal.get(instance.ordinal)
     const freed = requestsOf(predecessor?.nodeId === node.id ? predecessor.template.resources : undefined)
     const lacks = (resource: keyof Amounts): boolean =>
       this.requests[resource] > 0 &&
       requested[resource] - freed[resource] + this.requests[resource] > (node.facts?.resources[resource] ?? 0)
-    const fixed = this.fixed(candidate)
+    const fixed =
+      (berth?.home ? undefined : this.isWelcoming(candidate)) ?? this.fixed(candidate) ?? berth?.filter(candidate)
     if (fixed !== undefined) return fixed
     if (lacks("cpu")) return "short of CPU"
     if (lacks("memory")) return "short of memory"
@@ -168,21 +178,25 @@ export class Placer {
     ]
   }
 
-  best(instance: Instance): Candidate | undefined {
+  best(instance: Instance, berth?: Berth): Candidate | undefined {
     let best: { candidate: Candidate; ranks: number[] } | undefined
-    for (const candidate of this.eligibleFor(instance)) {
+    for (const candidate of this.eligibleFor(instance, berth)) {
       const ranks = this.ranksOf(instance, candidate)
-      if ((!best || precedes(ranks, best.ranks)) && this.objection(instance, candidate) === undefined)
+      if ((!best || precedes(ranks, best.ranks)) && this.objection(instance, candidate, berth) === undefined)
         best = { candidate, ranks }
     }
     return best?.candidate
   }
 
-  explain(instance: Instance): string {
-    const byReason = groupBy(this.eligibleFor(instance), (candidate) => this.objection(instance, candidate) ?? "")
+  explain(instance: Instance, berth?: Berth): string {
+    const byReason = groupBy(
+      this.eligibleFor(instance, berth),
+      (candidate) => this.objection(instance, candidate, berth) ?? "",
+    )
     const reasons = Object.entries(byReason).map(
       ([reason, { length }]) => `${length} ${length === 1 ? "node is" : "nodes are"} ${reason}`,
     )
+    if (berth?.home) return `It must run where its volume is: ${reasons.join("; ") || "that is another node"}.`
     return `No node can take it: ${reasons.join("; ") || "the cluster has no nodes"}.`
   }
 
@@ -199,8 +213,9 @@ export class Placer {
     for (const port of this.ports) takenPortsOf(this.state, candidate).add(port)
   }
 
-  private eligibleFor({ boundTo }: Instance): readonly Candidate[] {
-    return boundTo === undefined ? this.candidates : this.candidates.filter(({ node }) => node.id === boundTo)
+  private eligibleFor({ boundTo }: Instance, { home }: Partial<Berth> = {}): readonly Candidate[] {
+    if ((boundTo ?? home) === undefined) return this.candidates
+    return this.candidates.filter(({ node: { id } }) => id === (boundTo ?? id) && id === (home ?? id))
   }
 
   private count(node: Node | undefined, step: number): void {

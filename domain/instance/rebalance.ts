@@ -5,9 +5,11 @@ import { notFound, refuse } from "../core/refusal.ts"
 import { accept, decider } from "../decider.ts"
 import { findNode } from "../node/decide.ts"
 import type { State } from "../state.ts"
+import { anchorOf } from "../volume/lookup.ts"
 import { findInstance, instanceTarget } from "./decide.ts"
 import { type Instance, isWanted } from "./model.ts"
 import { type Candidate, candidatesIn, isOpen, Placer } from "./placement.ts"
+import { mayBeSole } from "./template.ts"
 
 export const MoveCount = Whole(1, 1_000)
 export const DEFAULT_MAX_MOVES = 10
@@ -26,7 +28,7 @@ const isMovable = (instance: Instance): boolean =>
   instance.owner.kind === "service" &&
   isWanted(instance) &&
   instance.ready &&
-  !instance.template.atMostOne &&
+  !mayBeSole(instance.template) &&
   !instance.boundTo &&
   !instance.movingTo
 
@@ -79,6 +81,8 @@ export const MoveInstance = decider(
       if (!node) return notFound({ kind: "node", namespace: "", name: command.to })
       if (!isWanted(instance) || instance.boundTo || instance.owner.kind !== "service")
         return refuse("Conflict", "Only a live instance of a replicated service can move.")
+      const anchor = anchorOf(state, instance)
+      if (anchor) return refuse("Conflict", `It stays with volume ${anchor.name}. Use \`rune volume move\`.`)
       return instance.nodeId === node.id
         ? accept()
         : accept({ type: "InstanceMoveRequested", id: instance.id, nodeId: node.id })

@@ -1,6 +1,7 @@
 import { clashesAmong } from "../config/reference-spec.ts"
 import { type Fault, repeatFinder } from "../core/fields.ts"
 import { portRangeOf } from "../network/policy-spec.ts"
+import { isWithin } from "../volume/mount-spec.ts"
 import { runtimeOf, type TemplateSpec, targetPortOf, tmpfsOf } from "./template.ts"
 
 const CONTAINER_ONLY = {
@@ -68,11 +69,11 @@ function checkPolicy({ networkPolicy, ports = [] }: TemplateSpec, fault: Fault):
 }
 
 function checkMounts(template: TemplateSpec, fault: Fault): void {
-  if (!template.tmpfs && !template.secretMounts && !template.configmapMounts) return
+  if (!template.tmpfs && !template.secretMounts && !template.configmapMounts && !template.volumes) return
   const repeats = repeatFinder()
   const places = (template.tmpfs ?? []).map((tmpfs, at) => ({ path: tmpfsOf(tmpfs).path, field: ["tmpfs", at] }))
-  const tmpfsCount = places.length
-  for (const list of ["secretMounts", "configmapMounts"] as const)
+  const holderCount = places.length + (template.volumes?.length ?? 0)
+  for (const list of ["volumes", "secretMounts", "configmapMounts"] as const)
     for (const [at, { name, mountPath }] of template[list]?.entries() ?? []) {
       if (repeats(`${list} ${name}`)) fault("is used by an earlier mount", list, at, "name")
       places.push({ path: mountPath, field: [list, at, "mountPath"] })
@@ -84,11 +85,12 @@ function checkMounts(template: TemplateSpec, fault: Fault): void {
         .filter((segment) => segment !== "" && segment !== ".")
         .join("/")}`,
   )
-  // Folders of files are read-only, so nothing can be mounted inside them. A tmpfs can hold mounts.
-  const nested = new Set(clashesAmong(paths.slice(tmpfsCount)).map((at) => at + tmpfsCount))
+  // Folders of files are read-only, so nothing can be mounted inside them. A tmpfs or a volume can hold mounts.
+  const nested = new Set(clashesAmong(paths.slice(holderCount)).map((at) => at + holderCount))
   for (const [at, path] of paths.entries()) {
     const field = places[at]?.field ?? []
-    const isSystem = SYSTEM_PATHS.some((system) => `${path}/`.startsWith(`${system}/`))
+    const isHostPath = field[0] === "volumes" && template.volumes?.[Number(field[1])]?.hostPath !== undefined
+    const isSystem = !isHostPath && SYSTEM_PATHS.some((system) => `${path}/`.startsWith(`${system}/`))
     if (path === "/" || path.split("/").includes("..")) fault("must be below / and have no .. in it", ...field)
     else if (isSystem) fault("is a system path, which cannot be mounted over", ...field)
     else if (repeats(path) || nested.has(at)) fault("clashes with another mount's path", ...field)
@@ -103,13 +105,20 @@ function checkInitSteps(template: TemplateSpec, fault: Fault): void {
     if (repeats(step.name)) faultIn("is used by an earlier step", "name")
     if (!isProcess && step.image === undefined) faultIn("is required", "image")
     for (const key of ["image", "securityContext"]) if (isProcess && key in step) faultIn("is for containers", key)
-    for (const list of ["secretMounts", "configmapMounts"] as const)
+    for (const list of ["volumes", "secretMounts", "configmapMounts"] as const)
       for (const [position, name] of step[list]?.entries() ?? [])
         if (!template[list]?.some((mount) => mount.name === name))
           faultIn(`is not one of the service's ${list}`, list, position)
-    if (step.volumes?.length) faultIn("is not one of the service's volumes", "volumes", 0)
-    if (step.runIf?.volume) faultIn("is not one of the service's volumes", "runIf", "volume")
+    const { volume, path = "/" } = step.runIf ?? {}
+    const mount = template.volumes?.find(({ name }) => name === volume && (step.volumes?.includes(name) ?? true))
+    if (volume && !mount) faultIn("is not one of the service's volumes", "runIf", "volume")
+    if (mount && !isWithin(mount.mountPath, path)) faultIn("must be inside that volume's mountPath", "runIf", "path")
   }
+}
+
+function checkVolumes({ volumes = [], mode }: TemplateSpec, fault: Fault): void {
+  for (const [at, { claimTemplate }] of volumes.entries())
+    if (claimTemplate && mode === "global") fault("cannot be used when mode is global", "volumes", at, "claimTemplate")
 }
 
 function checkChoices(
@@ -128,6 +137,6 @@ function checkChoices(
 }
 
 export function checkTemplate(template: TemplateSpec, fault: Fault): void {
-  for (const check of [checkRuntime, checkPorts, checkPolicy, checkMounts, checkInitSteps, checkChoices])
+  for (const check of [checkRuntime, checkPorts, checkPolicy, checkMounts, checkVolumes, checkInitSteps, checkChoices])
     check(template, fault)
 }

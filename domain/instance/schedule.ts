@@ -2,13 +2,19 @@ import { groupBy, type NonEmptyArray } from "effect/Array"
 import { CLUSTER } from "../cluster/model.ts"
 import { type Intent, type Planner, SLICE_ROWS } from "../planner.ts"
 import type { Change, State } from "../state.ts"
+import { Claims } from "../volume/claims.ts"
 import { PlaceInstances } from "./decide.ts"
 import { type Instance, isWanted } from "./model.ts"
 import { type Candidate, candidatesIn, Placer } from "./placement.ts"
 
 const AWAITS_CONFIRMATION = "It is at-most-one, and waits for `rune cluster confirm` after the restore or recovery."
 
-function place(state: State, waiting: NonEmptyArray<Instance>, candidates: readonly Candidate[]): Intent[] {
+function place(
+  state: State,
+  waiting: NonEmptyArray<Instance>,
+  candidates: readonly Candidate[],
+  claims: Claims,
+): Intent[] {
   const placed: { id: string; nodeId: string }[] = []
   const unplaceable: { id: string; message: string }[] = []
   const placer = new Placer(state, candidates, waiting[0])
@@ -17,15 +23,19 @@ function place(state: State, waiting: NonEmptyArray<Instance>, candidates: reado
   // Where one plain replica does not fit, the next does not either.
   let plainVerdict: string | undefined
   for (const instance of waiting) {
-    const isPlain = instance.boundTo === undefined && !instance.replaces
-    const known = isHeld ? AWAITS_CONFIRMATION : isPlain ? plainVerdict : undefined
-    const best = known === undefined ? placer.best(instance) : undefined
+    const { volumes } = instance.template
+    if (volumes && claims.mustWait(instance)) continue
+    const { obstacle, berth } = volumes ? claims.verdictOn(instance) : {}
+    const isPlain = instance.boundTo === undefined && !instance.replaces && !volumes
+    const known = isHeld ? AWAITS_CONFIRMATION : isPlain ? plainVerdict : obstacle
+    const best = known === undefined ? placer.best(instance, berth) : undefined
     if (best) {
       placed.push({ id: instance.id, nodeId: best.node.id })
       placer.book(best, 1)
+      if (volumes) claims.book(instance)
       continue
     }
-    const message = known ?? placer.explain(instance)
+    const message = known ?? placer.explain(instance, berth)
     if (isPlain) plainVerdict = message
     if (message !== instance.unplaceable) unplaceable.push({ id: instance.id, message })
   }
@@ -43,7 +53,7 @@ function mayMakeRoom(change: Change): boolean {
 
 export const scheduler: Planner = {
   name: "scheduler",
-  watches: ["instances", "nodes", "services", "cluster"],
+  watches: ["instances", "nodes", "services", "cluster", "namespaces", "volumes", "storageClasses"],
   plan(state, changes, _, now) {
     const waiting = changes.some(mayMakeRoom) ? state.instances.within("unplaceable", "") : []
     const limit = waiting.length + SLICE_ROWS
@@ -56,8 +66,8 @@ export const scheduler: Planner = {
       waiting.push(instance)
     }
     if (waiting.length === 0) return { intents: [], wakeAt }
-    const candidates = candidatesIn(state)
+    const [candidates, claims] = [candidatesIn(state), new Claims(state)]
     const byRevision = Object.values(groupBy(waiting, ({ owner, generation }) => `${owner.id} ${generation}`))
-    return { intents: byRevision.flatMap((instances) => place(state, instances, candidates)), wakeAt }
+    return { intents: byRevision.flatMap((instances) => place(state, instances, candidates, claims)), wakeAt }
   },
 }

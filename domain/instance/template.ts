@@ -6,6 +6,7 @@ import { Ipv4 } from "../network/address-spec.ts"
 import { DnsAliases } from "../network/discovery-spec.ts"
 import { NetworkPolicy } from "../network/policy-spec.ts"
 import { RegistryAuth } from "../registry/auth-spec.ts"
+import { VolumeMount } from "../volume/mount-spec.ts"
 import { Affinity } from "./affinity-spec.ts"
 import { ImageReference, InitStep } from "./init-spec.ts"
 import { Health } from "./probe-spec.ts"
@@ -15,6 +16,7 @@ import { ProcessSecurityContext, SecurityContext } from "./security-spec.ts"
 const optional = Schema.optionalKey
 
 export const MAX_INIT_STEPS = 64
+const MAX_VOLUMES = 64
 
 export const RuntimeName = Choice("container", "process")
 export type RuntimeName = typeof RuntimeName.Type
@@ -85,6 +87,11 @@ export const Template = Schema.Struct({
   envFrom: optional(Schema.Array(EnvSource)),
   secretMounts: optional(Schema.Array(SecretMount)),
   configmapMounts: optional(Schema.Array(ConfigmapMount)),
+  volumes: optional(
+    Schema.Array(VolumeMount).check(
+      Schema.isMaxLength(MAX_VOLUMES, { message: `must have at most ${MAX_VOLUMES} mounts` }),
+    ),
+  ),
   tmpfs: optional(Schema.Array(Tmpfs)),
   readOnlyRoot: optional(Schema.Boolean),
   shmSize: optional(Size),
@@ -137,6 +144,10 @@ export const DEFAULT_STOP_GRACE_SECONDS = 10
 
 export const drainSecondsOf = ({ drainSeconds, ports = [] }: TemplateSpec): number =>
   drainSeconds ?? (ports.length > 0 ? 2 : 0)
+
+/** A node must never say that it has stopped, or start it again, on a guess. */
+export const mayBeSole = ({ atMostOne, volumes = [] }: TemplateSpec): boolean =>
+  atMostOne === true || volumes.length > 0
 
 export const runtimeOf = (template: TemplateSpec): RuntimeName =>
   template.runtime ?? (template.process ? "process" : "container")

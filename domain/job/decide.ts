@@ -14,6 +14,7 @@ import { ensureNamespace } from "../namespace/decide.ts"
 import { filledIn, rightsToRun } from "../service/decide.ts"
 import { cycleRefusal } from "../service/dependencies.ts"
 import type { State } from "../state.ts"
+import { flawInMounts } from "../volume/claims.ts"
 import { halting, launch, nextRunName, removal } from "./decide-runs.ts"
 import { dependenciesOfJob, JobSpec, workOf } from "./job-spec.ts"
 import { isActive, type Job, type JobRun, jobTarget, runTarget, type Timer } from "./model.ts"
@@ -78,7 +79,9 @@ export const ApplyJob = decider(
         const spec = { ...written, template: filledIn(state, written.template) }
         const { namespace, name } = spec
         const refusal =
-          cycleRefusal(state, jobTarget(spec), dependenciesOfJob(spec)) ?? overQuotaForJob(state, spec, job?.spec)
+          cycleRefusal(state, jobTarget(spec), dependenciesOfJob(spec)) ??
+          overQuotaForJob(state, spec, job?.spec) ??
+          flawInMounts(state, "job", spec, spec.template, 1)
         if (refusal) return Result.fail(refusal)
         if (job) return Result.map(update(state, job, spec, now), (events) => [...events, ...retry(state, job, spec)])
         return accept({ type: "JobCreated", namespace, name, id: newId(), spec, ...timerFor(spec, job, now) })

@@ -9,12 +9,13 @@ import { refuse } from "../core/refusal.ts"
 import { same } from "../core/same.ts"
 import { accept, decider, type Tagged } from "../decider.ts"
 import type { State } from "../state.ts"
+import { lendsVolumes, storageDeletionsIn } from "../volume/namespace.ts"
 import { DEFAULT_NAMESPACE, NamespaceSpec } from "./model.ts"
 import { limitsInstances } from "./quota.ts"
 
 const namespaceTarget = (name: string): Target => ({ kind: "namespace", namespace: "", name })
 
-const CONTENTS = ["services", "jobs", "secrets", "configmaps", "functions"] as const
+const CONTENTS = ["services", "jobs", "secrets", "configmaps", "functions", "volumes", "snapshots"] as const
 
 export const isEmptyNamespace = (state: State, name: string): boolean =>
   CONTENTS.every((table) => state[table].values(`${name}/`)[Symbol.iterator]().next().done)
@@ -69,7 +70,7 @@ export const DeleteNamespace = decider(
         if (!force && !isEmptyNamespace(state, name))
           return refuse(
             "Conflict",
-            `Namespace "${name}" still has services, jobs, secrets or configmaps. Use force to delete them with it.`,
+            `Namespace "${name}" still has services, jobs, volumes, snapshots, secrets or configmaps. Use force to delete them with it.`,
           )
         const usedInside = (["secret", "configmap"] as const).flatMap((kind) => [
           ...state.services.sorted("uses", `${kind} ${name}/`),
@@ -80,6 +81,8 @@ export const DeleteNamespace = decider(
             "Conflict",
             `A service or job of another namespace uses a secret or configmap in namespace "${name}".`,
           )
+        if (lendsVolumes(state, name))
+          return refuse("Conflict", `An instance of another namespace uses a volume in namespace "${name}".`)
         const services = [...state.services.values(`${name}/`)].filter((service) => !isDeleting(service))
         return Result.succeed([
           { type: "NamespaceDeletionRequested", name } as const,
@@ -95,6 +98,7 @@ export const DeleteNamespace = decider(
           ...[...state.jobs.values(`${name}/`)]
             .filter((job) => !isDeleting(job))
             .map((job) => ({ type: "JobDeletionRequested", namespace: name, name: job.name }) as const),
+          ...storageDeletionsIn(state, name),
           ...services.map(
             (service) => ({ type: "ServiceDeletionRequested", namespace: name, name: service.name }) as const,
           ),

@@ -6,7 +6,7 @@ import { type Usage, usageOf } from "./quota.ts"
 
 export interface NamespaceView extends NamespaceSpec {
   readonly id: string
-  readonly usage: Usage
+  readonly usage: Usage & { readonly storage: number }
   readonly createdAt: string
   readonly updatedAt: string
   readonly metadata: { readonly generation: number; readonly deletionTimestamp?: string }
@@ -23,7 +23,7 @@ export const namespaceKind: Kind<Namespace, NamespaceView> = {
   view: (state, namespace) => ({
     id: namespace.id,
     ...namespace.spec,
-    usage: usageOf(state, namespace.name),
+    usage: { ...usageOf(state, namespace.name), storage: state.volumes.count("bytes", namespace.name) },
     createdAt: isoTime(namespace.createdAt),
     updatedAt: isoTime(namespace.updatedAt),
     metadata: { generation: namespace.generation, deletionTimestamp: optionalTime(namespace.deletedAt) },

@@ -5,14 +5,15 @@ import { Table } from "../core/table.ts"
 
 export const DEFAULT_NAMESPACE = "default"
 
-/** `cpu` is in millicores and `memory` in bytes. Zero, like leaving one out, sets no limit. */
+/** `cpu` is in millicores and `memory` and `storage` in bytes. Zero, like leaving one out, sets no limit. */
 const Quota = Schema.Struct({
   cpu: Schema.optionalKey(Natural),
   memory: Schema.optionalKey(Natural),
   services: Schema.optionalKey(Natural),
   jobs: Schema.optionalKey(Natural),
   instances: Schema.optionalKey(Natural),
-}).annotate({ unsupported: ["storage"] })
+  storage: Schema.optionalKey(Natural),
+})
 export type Quota = typeof Quota.Type
 
 export const NamespaceSpec = Schema.Struct({

@@ -5,12 +5,18 @@ import { FinalizeNamespace, isEmptyNamespace } from "./decide.ts"
 
 export const namespacePlanner: Planner = {
   name: "namespaces",
-  watches: ["namespaces", "services", "jobs", "functions"],
+  watches: ["namespaces", "services", "jobs", "functions", "volumes"],
   plan(state, changes) {
     const causes = new Map<string, number>()
     for (const change of changes) {
       if (change.kind === "namespaces") causes.set(change.id, change.index)
-      else if ((change.kind === "services" || change.kind === "jobs" || change.kind === "functions") && !change.after)
+      else if (
+        (change.kind === "services" ||
+          change.kind === "jobs" ||
+          change.kind === "functions" ||
+          change.kind === "volumes") &&
+        !change.after
+      )
         causes.set(rowOf<Ref>(change).namespace, change.index)
     }
     const intents: Intent[] = []

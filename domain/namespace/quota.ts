@@ -5,7 +5,8 @@ import { reservedScaleOf, type Service } from "../service/model.ts"
 import type { State } from "../state.ts"
 import type { Quota } from "./model.ts"
 
-export type Usage = Required<Quota>
+/** What workloads take. Storage is counted by volumes, which outlive them. */
+export type Usage = Required<Omit<Quota, "storage">>
 
 const UNITS: Readonly<Record<keyof Usage, string>> = {
   services: "services",

@@ -2,7 +2,7 @@ import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { administer, right } from "../access/rights.ts"
 import { nameOfActor } from "../core/actor.ts"
-import { isDeleting, type Target } from "../core/envelope.ts"
+import { isDeleting, keyOf, type Target } from "../core/envelope.ts"
 import { Labels, Name, Natural, Text, withDefault } from "../core/fields.ts"
 import { existing } from "../core/precondition.ts"
 import { notFound, type Refusal, refuse } from "../core/refusal.ts"
@@ -12,6 +12,7 @@ import type { Event } from "../entry.ts"
 import { type Instance, isLive, isWanted } from "../instance/model.ts"
 import { allocateSubnet } from "../network/leases.ts"
 import type { State } from "../state.ts"
+import { guardedBy, keptOn } from "../volume/lookup.ts"
 import {
   Availability,
   isKernelNode,
@@ -136,7 +137,10 @@ export const JudgeNode = decider(
     target: targetById,
     decide: (state, { id, condition }) =>
       withNode(state, id, (node) => {
-        const abandoned = condition === "Lost" ? liveOn(state, node).filter(({ template }) => !template.atMostOne) : []
+        const abandoned =
+          condition === "Lost"
+            ? liveOn(state, node).filter((one) => !one.template.atMostOne && !guardedBy(state, one))
+            : []
         const endings = abandoned.map((instance) => giveUp(instance, `Node ${node.name} went silent.`))
         return Result.succeed([...become(node, condition), ...endings])
       }),
@@ -191,6 +195,11 @@ export const RemoveNode = decider(
       if (!node) return notFound(nodeTarget({ name }))
       const objection = objectionToLosing(state, node, circumstances)
       if (objection) return refuse("Conflict", objection)
+      const [volume] = force ? [] : keptOn(state, node)
+      if (volume) {
+        const remedy = `Use \`rune node drain ${name} --move-volumes\` first, or force to give its volumes up.`
+        return refuse("Conflict", `Volume ${keyOf(volume)} is on node "${name}". ${remedy}`)
+      }
       const live = liveOn(state, node)
       if (!force && node.condition !== "Ready" && live.length > 0) {
         const doubt = `Node "${name}" is not ready, so ${live.length} of its instances may still be running.`

@@ -21,6 +21,7 @@ import { ensureNamespace } from "../namespace/decide.ts"
 import { overQuota } from "../namespace/quota.ts"
 import { allocateVip, releaseVip } from "../network/decide.ts"
 import type { State } from "../state.ts"
+import { flawInMounts, rightsToMount } from "../volume/claims.ts"
 import { cycleRefusal } from "./dependencies.ts"
 import {
   activeScalingOf,
@@ -49,6 +50,7 @@ export function rightsToRun(
   const pullSecret = pullSecretOf(spec, namespace)
   return [
     ...(reachesHost(spec) ? [right("privileged", "services", namespace)] : []),
+    ...rightsToMount(spec, namespace),
     ...[...referencesOf(spec, namespace), ...(pullSecret ? [pullSecret] : [])]
       .filter(isForeign)
       .map((source) => right(source.kind === "secret" ? "reveal" : "get", TABLE_OF[source.kind], source.namespace)),
@@ -104,7 +106,8 @@ export const ApplyService = decider(
         }
         const cycle = dependencies && cycleRefusal(state, serviceTarget(spec), dependenciesOf({ namespace, policy }))
         if (cycle) return Result.fail(cycle)
-        const excess = overQuota(state, namespace, current, scale, template)
+        const excess =
+          overQuota(state, namespace, current, scale, template) ?? flawInMounts(state, "service", spec, template, scale)
         if (excess) return Result.fail(excess)
         if (!current) {
           const id = newId()
@@ -147,7 +150,9 @@ function scaleTo(state: State, service: Service, scale: number): Decision {
       "A global service has one instance on each node. Its scale is 1, or 0 to stop it.",
       "scale",
     )
-  const excess = overQuota(state, namespace, service, scale, template)
+  const excess =
+    overQuota(state, namespace, service, scale, template) ??
+    (scale > service.scale ? flawInMounts(state, "service", service, template, scale) : undefined)
   return excess ? Result.fail(excess) : Result.succeed(cancelScaling(service))
 }
 

@@ -30,7 +30,7 @@ export const ServiceSpec = Schema.Struct({
   ...Template.fields,
   ...RolloutPolicy.fields,
 })
-  .annotate({ unsupported: ["autoscale", "expose", "volumes"] })
+  .annotate({ unsupported: ["autoscale", "expose"] })
   .check(
     between((spec, fault) => {
       checkTemplate(spec, fault)

@@ -61,6 +61,7 @@ function scalingTurn(
 
 /** A turn in the service's own story, if one has come. `isAtRest` means that no instance is about to be made. */
 function turnOf(
+  state: State,
   service: Service,
   progress: Progress,
   layout: Layout,
@@ -73,7 +74,7 @@ function turnOf(
   if (seconds && service.rolledAt + seconds * 1000 <= now) return TimeOutDependencies.make({ ...ref, seconds })
   if (!service.proven && settled > 0 && settled === layout.slots.length) return CompleteRollout.make(ref)
   if (failure && service.fallback && !service.setback) return FailRollout.make({ ...ref, setback: failure })
-  if (service.setback && !failure && isAtRest && !hasFallenBack(service)) return ResumeRollout.make(ref)
+  if (service.setback && !failure && isAtRest && !hasFallenBack(state, service)) return ResumeRollout.make(ref)
   return scalingTurn(service, progress, layout, now)
 }
 
@@ -103,7 +104,7 @@ function planService(state: State, service: Service, cause: number, now: number)
   const progress = progressOf(state, service, layout)
   const { stop, create } = stepsFor(state, service, layout, progress.hindrance !== undefined)
   // A turn changes what the steps should be, and brings the planner back.
-  const turn = isDeleting(service) ? undefined : turnOf(service, progress, layout, create.length === 0, now)
+  const turn = isDeleting(service) ? undefined : turnOf(state, service, progress, layout, create.length === 0, now)
   if (turn) return [intent(turn)]
 
   const fresh = create.filter(({ afterFailureOf }) => afterFailureOf === undefined).slice(0, SLICE_ROWS)

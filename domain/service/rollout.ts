@@ -2,6 +2,7 @@ import type { Vacancy } from "../instance/decide.ts"
 import { hasFallen, type Instance, isLive, isWanted } from "../instance/model.ts"
 import { hostPortsOf, type Template } from "../instance/template.ts"
 import type { State } from "../state.ts"
+import { contend } from "../volume/lookup.ts"
 import { type Revision, recreates, type Service } from "./model.ts"
 import { holderOf, isSettled, type Layout, lastEndedIn, type Slot } from "./slots.ts"
 
@@ -14,14 +15,17 @@ export interface Steps {
 }
 
 /** Whether an instance of one template must have ended before one of the other starts in its slot. */
-const excludes = (old: Template, next: Template): boolean =>
-  old.atMostOne === true || next.atMostOne === true || hostPortsOf(old).some((port) => hostPortsOf(next).includes(port))
+const excludes = (state: State, { namespace }: Service, old: Template, next: Template): boolean =>
+  old.atMostOne === true ||
+  next.atMostOne === true ||
+  contend(state, namespace, old, next) ||
+  hostPortsOf(old).some((port) => hostPortsOf(next).includes(port))
 
 /** A failing rollout that had to stop the old version can only bring it back by giving up the new. */
-export const hasFallenBack = (service: Service): boolean =>
+export const hasFallenBack = (state: State, service: Service): boolean =>
   service.fallback !== undefined &&
   service.setback !== undefined &&
-  (recreates(service) || excludes(service.fallback.template, service.template))
+  (recreates(service) || excludes(state, service, service.fallback.template, service.template))
 
 /** Moves each slot toward one settled instance of the right revision, and stops the rest. */
 export function stepsFor(
@@ -31,7 +35,7 @@ export function stepsFor(
   isHindered: boolean,
 ): Steps {
   const { fallback } = service
-  const goal = fallback && (isHindered || hasFallenBack(service)) ? fallback : service
+  const goal = fallback && (isHindered || hasFallenBack(state, service)) ? fallback : service
   // While the new revision fails in some slots, the old one is kept running in all of them.
   const standby = service.setback && goal === service ? fallback : undefined
   const mayBegin = goal !== service || !(isHindered || standby)
@@ -42,7 +46,9 @@ export function stepsFor(
     return { stop: instances.filter((one) => isWanted(one) && (isOther(one) || surplus.includes(one))), create: [] }
 
   function fill(slot: Slot, revision: Revision, serving: readonly Instance[]): void {
-    const inTheWay = slot.instances.filter((one) => isLive(one) && excludes(one.template, revision.template))
+    const inTheWay = slot.instances.filter(
+      (one) => isLive(one) && excludes(state, service, one.template, revision.template),
+    )
     if (inTheWay.length > 0) {
       steps.stop.push(...inTheWay.filter((one) => serving.includes(one)))
       return

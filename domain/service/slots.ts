@@ -4,6 +4,7 @@ import { type Instance, isFinal, isLive, isWanted } from "../instance/model.ts"
 import { candidatesIn, canRun, hasLabelsFor, isOpen } from "../instance/placement.ts"
 import { isDraining } from "../node/model.ts"
 import type { State } from "../state.ts"
+import { anchorOf } from "../volume/lookup.ts"
 import { isGlobal, type Revision, type Service } from "./model.ts"
 
 /** A place for one replica, with every instance that is or was in it. */
@@ -58,11 +59,11 @@ export function layoutOf(state: State, service: Service): Layout {
   return { slots, surplus, instances }
 }
 
-/** Made from this revision, and not on its way to another node. */
+/** Made from this revision, and not on its way to another node. A drain leaves one that its volume holds back. */
 function embodies(state: State, instance: Instance, revision: Revision): boolean {
   if (instance.generation !== revision.templateGeneration || instance.movingTo) return false
   const node = instance.nodeId === undefined ? undefined : state.nodes.get(instance.nodeId)
-  return !(node && isDraining(node))
+  return !(node && isDraining(node) && !anchorOf(state, instance))
 }
 
 export const newestFirst = (a: Instance, b: Instance): number => b.revision - a.revision || (a.id < b.id ? 1 : -1)

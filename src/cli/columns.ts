@@ -15,6 +15,11 @@ function age({ createdAt }: { readonly createdAt: string }): string {
   return `${Math.floor(seconds / size)}${unit}`
 }
 
+export function sizeOf(bytes: number): string {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, bytes)) / 10))
+  return `${Number((bytes / 1024 ** power).toFixed(1))}${["", "Ki", "Mi", "Gi", "Ti"][power]}`
+}
+
 export const reasonOf = (view: { readonly statusReason?: string; readonly statusMessage?: string }): string =>
   [view.statusReason, view.statusMessage].filter(Boolean).join(": ")
 
@@ -80,6 +85,32 @@ export const COLUMNS: { readonly [Kind in Plural]: readonly Column<ViewOf<Kind>>
     ["TOOK", ({ startTime: from, completionTime: to }) => from && to && spanOf(Date.parse(to) - Date.parse(from))],
     ["AGE", age],
     ["REASON", reasonOf],
+  ],
+  storageclasses: [
+    ["NAME", ({ name }) => name],
+    ["DRIVER", ({ driver }) => driver],
+    ["RECLAIM", ({ reclaimPolicy = "retain" }) => reclaimPolicy],
+    ["DEFAULT", (view) => (view.default ? "yes" : "no")],
+  ],
+  volumes: [
+    ["NAME", ({ name }) => name],
+    ["STATUS", ({ status }) => status],
+    ["CLASS", ({ storageClassName }) => storageClassName],
+    ["SIZE", ({ size, driver }) => (driver === "local-host" ? undefined : size)],
+    ["ACCESS", ({ accessMode }) => accessMode],
+    ["NODE", ({ nodeName }) => nodeName],
+    ["CLAIM", ({ boundClaim }) => boundClaim],
+    ["AGE", age],
+    ["REASON", reasonOf],
+  ],
+  snapshots: [
+    ["NAME", ({ name }) => name],
+    ["VOLUME", ({ sourceVolume }) => sourceVolume],
+    ["PHASE", ({ phase }) => phase],
+    ["SIZE", ({ sizeBytes }) => sizeBytes && sizeOf(sizeBytes)],
+    ["SCHEDULED", ({ scheduled }) => (scheduled ? "yes" : "no")],
+    ["AGE", age],
+    ["REASON", ({ message }) => message],
   ],
   services: [
     ["NAME", ({ name }) => name],

@@ -1,6 +1,7 @@
 import type { Client, Plural, Point, ViewOf } from "../client/index.ts"
-import { COLUMNS, NAMESPACE_COLUMN } from "./columns.ts"
+import { COLUMNS, NAMESPACE_COLUMN, sizeOf } from "./columns.ts"
 import { LINK_COLUMNS, linksOf } from "./dependencies.ts"
+import { unlessHidden } from "./outlook.ts"
 import { type Stage, sketchOf, spanOf } from "./stages.ts"
 import { type Column, table } from "./table.ts"
 
@@ -37,13 +38,8 @@ const INIT_COLUMNS: readonly Column<NonNullable<Instance["initStates"]>[number]>
   ["REASON", ({ reason, message }) => [reason, message].filter(Boolean).join(": ")],
 ]
 
-function sizeOf(bytes: number): string {
-  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, bytes)) / 10))
-  return `${Number((bytes / 1024 ** power).toFixed(1))}${["", "Ki", "Mi", "Gi", "Ti"][power]}`
-}
-
 const amountOf = (resource: string, amount: number): string =>
-  resource === "cpu" ? `${amount}m` : resource === "memory" ? sizeOf(amount) : `${amount}`
+  resource === "cpu" ? `${amount}m` : resource === "memory" || resource === "storage" ? sizeOf(amount) : `${amount}`
 
 type Amounts = Readonly<Record<string, number | undefined>>
 
@@ -103,6 +99,24 @@ const DETAILERS: { readonly [Kind in Plural]?: Detailer<Kind> } = {
     replaces: ["timeline", "initStates"],
     sections: [...section("Timeline", STAGE_COLUMNS, timeline), ...section("Init steps", INIT_COLUMNS, initStates)],
   }),
+  async volumes(client, { namespace, name }, reading) {
+    const snapshots = await client.list("snapshots", reading).catch(unlessHidden)
+    const usage =
+      reading.at === undefined ? await client.volumeUsage({ namespace, name }).catch(unlessHidden) : undefined
+    const { usedBytes, capacityBytes } = usage?.items[0] ?? {}
+    return {
+      sections: [
+        ...(usedBytes === undefined
+          ? []
+          : shares("Usage", ["USED", "SIZE"], { storage: usedBytes }, { storage: capacityBytes })),
+        ...section(
+          "Snapshots",
+          COLUMNS.snapshots,
+          snapshots?.filter(({ sourceVolume }) => sourceVolume === name),
+        ),
+      ],
+    }
+  },
   async nodes(client, { id, requested, resources }, reading) {
     const instances = await client.list("instances", { allNamespaces: true, ...reading })
     const own = instances.filter(({ nodeId }) => nodeId === id)

@@ -9,6 +9,7 @@ export function addPlacementCommands(program: Command, node: Command): void {
   remote(node, "uncordon <name>", "End a cordon or a drain", "node uncordon gamma").action(lazily(load, "uncordon"))
 
   remote(node, "drain <name>", "Move a node's instances away, and wait until it is empty", "node drain gamma")
+    .option("--move-volumes", "move its local volumes too, which stops each of their instances for the copy")
     .addOption(detachFlag())
     .addOption(timeoutFlag())
     .action(lazily(load, "drain"))

@@ -10,6 +10,7 @@ import { addJobCommands } from "./job-menu.ts"
 import { addNodeCommands } from "./node-menu.ts"
 import { note } from "./output.ts"
 import { addSecretCommands } from "./secret-menu.ts"
+import { addVolumeCommands } from "./volume-menu.ts"
 import { addWorkloadCommands } from "./workload-menu.ts"
 
 /** Flags that Rune has, or that the interface reserves. They are refused by name rather than taken for typos. */
@@ -39,6 +40,7 @@ export function buildProgram(): Command {
 
   addWorkloadCommands(program)
   addJobCommands(program)
+  addVolumeCommands(program)
   addDebugCommands(program)
   addFunctionCommands(program)
   addHistoryCommands(program)

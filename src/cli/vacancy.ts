@@ -40,8 +40,12 @@ export async function awaitVacancy(client: Client, node: Named & { id: string },
     }
     if (left.length !== lines.length) note(`node ${node.name}: ${counted(left.length, "instance")} left`)
     const obstacles = new Map(services.map((service) => [service.id, obstacleTo(service, instances)]))
-    lines = left.map((one) => `${fullName(one)}: ${obstacles.get(one.serviceId) ?? "It is still moving."}`)
-    const isStuck = left.every(({ serviceId }) => obstacles.get(serviceId))
+    const holdUpOf = (one: Instance): string | undefined =>
+      one.pinnedBy && one.ownerKind === "service"
+        ? `Volume ${one.pinnedBy} keeps it there. --move-volumes moves those of the local driver.`
+        : obstacles.get(one.serviceId)
+    lines = left.map((one) => `${fullName(one)}: ${holdUpOf(one) ?? "It is still moving."}`)
+    const isStuck = left.every(holdUpOf)
     if (!hasLasted(node.id, isStuck)) continue
     const verdict = `${counted(left.length, "instance")} cannot leave node ${node.name}, which goes on draining:`
     throw new Failure([verdict, ...lines.slice(0, MAX_NAMED)].join("\n  "))

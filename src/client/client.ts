@@ -20,7 +20,12 @@ import {
 import { healthPath, type InstanceHealth } from "../contract/health.ts"
 import type { LogEntry, LogQuery } from "../contract/history.ts"
 import type { OutputLine, OutputQuery, Talker } from "../contract/output.ts"
-import { type InstanceUsageReport, type NodeUsageReport, USAGE_PATHS } from "../contract/usage.ts"
+import {
+  type InstanceUsageReport,
+  type NodeUsageReport,
+  USAGE_PATHS,
+  type VolumeUsageReport,
+} from "../contract/usage.ts"
 import { Access } from "./access.ts"
 import { type ClientOptions, Connection, type Effort, type Indexed } from "./connection.ts"
 import { runeError } from "./error.ts"
@@ -215,6 +220,10 @@ export class Client {
   /** What the running instances use now: those of a namespace, or of all. */
   async instanceUsage(query: { namespace?: string; service?: string } = {}): Promise<InstanceUsageReport> {
     return (await this.#connection.json<InstanceUsageReport>({ path: USAGE_PATHS.instances, query }, PATIENT)).value
+  }
+
+  async volumeUsage(query: { namespace?: string; name?: string } = {}): Promise<VolumeUsageReport> {
+    return (await this.#connection.json<VolumeUsageReport>({ path: USAGE_PATHS.volumes, query }, PATIENT)).value
   }
 
   async nodeUsage(): Promise<NodeUsageReport> {

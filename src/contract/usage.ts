@@ -3,6 +3,8 @@ export const USAGE_PATHS = {
   instances: "/v1/usage/instances",
   /** GET, giving `NodeUsageReport`. It answers without quorum. */
   nodes: "/v1/usage/nodes",
+  /** GET with `namespace` and `name`, giving `VolumeUsageReport`. It answers without quorum. */
+  volumes: "/v1/usage/volumes",
 } as const
 
 export interface Usage {
@@ -26,6 +28,14 @@ export interface NodeUsage extends Partial<Usage> {
   readonly instances: number
 }
 
+export interface VolumeUsage {
+  readonly namespace: string
+  readonly name: string
+  readonly nodeName: string
+  readonly usedBytes?: number
+  readonly capacityBytes?: number
+}
+
 /** What could not be measured is listed without figures. */
 interface Report<Item> {
   readonly items: readonly Item[]
@@ -35,3 +45,4 @@ interface Report<Item> {
 
 export type InstanceUsageReport = Report<InstanceUsage>
 export type NodeUsageReport = Report<NodeUsage>
+export type VolumeUsageReport = Report<VolumeUsage>

@@ -7,7 +7,7 @@ import { describePlace, type Fault, mebibytes, type Place, placeFinder, type Rep
 import { foreignFormatOf, helmOffset, isRunefile, LOOKS_LIKE_HELM, LOOKS_LIKE_RUNEFILE } from "./foreign.ts"
 import { type Source, sourcesAt } from "./sources.ts"
 import { SPEC_KINDS, type Spec, type SpecKind } from "./specs.ts"
-import { FUTURE_KEYS } from "./spellings.ts"
+import { FUTURE_KEYS, SECTION_SPELLINGS } from "./spellings.ts"
 import { Transcript, truthOf } from "./transcript.ts"
 import { isEmpty, type Mapping, type Pair, pairNamed, parseTrees, type Tree } from "./tree.ts"
 
@@ -118,10 +118,11 @@ class CastFile {
 
   #readSection({ key, value }: Pair): void {
     const complain = (message: string): void => this.#report(key.offset, `${key.text} ${message}`)
-    const kind = SPEC_KINDS.find(({ name, plural }) => key.text === name || key.text === plural)
+    const word = SECTION_SPELLINGS.get(key.text) ?? key.text
+    const kind = SPEC_KINDS.find(({ name, plural }) => word === name || word === plural)
     if (!kind) {
       complain(FUTURE_KEYS.has(key.text) ? UNSUPPORTED : `is not a known key; ${suggest(key.text, TOP_LEVEL_KEYS)}`)
-    } else if (key.text === kind.name) {
+    } else if (word === kind.name) {
       if (value.shape === "mapping") this.#readResource(kind, value, key.offset)
       else if (value.shape === "list") complain(`must be a mapping; a list goes under "${kind.plural}"`)
       else complain(`must be a mapping with a name${kind.namespaced ? "" : `, which defines a ${kind.name}`}`)

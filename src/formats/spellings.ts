@@ -33,11 +33,16 @@ export const FOREIGN_WORDS: ReadonlyMap<string, string> = new Map([
   ["periodSeconds", "intervalSeconds"],
 ])
 
+/** Other spellings of top-level keys. */
+export const SECTION_SPELLINGS: ReadonlyMap<string, string> = new Map([
+  ["storageClass", "storageclass"],
+  ["storageClasses", "storageclasses"],
+])
+
 /** Top-level keys, singular and plural, of kinds that cannot be cast yet. */
 export const FUTURE_KEYS: ReadonlySet<string> = new Set([
-  ...["volume", "gateway", "route", "stack"].flatMap(withPlural),
+  ...["gateway", "route", "stack"].flatMap(withPlural),
   ...["secretsEngine", "alertRule", "channel", "savedView"].flatMap(withPlural),
-  ...["storageclass", "storageclasses", "storageClass", "storageClasses"],
 ])
 
 function withPlural(word: string): string[] {

@@ -1,3 +1,4 @@
+import { volumeTopic } from "../../domain/volume/topics.ts"
 import { serveFunctions } from "./functions.ts"
 import "effect/schema/SchemaJITCompiler/enable"
 import * as Deferred from "effect/Deferred"
@@ -153,6 +154,7 @@ export const runNode = Effect.fnUntraced(function* (
       : { onServers: (servers) => standing.hear(servers) }),
   })
   yield* Effect.addFinalizer(() => Effect.sync(uplink.stop))
+  if (!engine) uplink.view.follow(volumeTopic, (_, volumes) => standing.hearOfVolumes(volumes.values()))
   const { isCurrent } = uplink.view
   const facts = {
     version: VERSION,

@@ -49,6 +49,7 @@ export function withRunefile(
     ownCertificate: enabled && certFile && keyFile ? { certFile, keyFile } : undefined,
     defaultNamespace: written.namespace,
     runnerSettings: {
+      localVolumeRoot: written.storage?.drivers?.local?.localVolumeRoot,
       keptOutputBytes: written.failed_instance_retention?.snapshot_log_bytes,
       containerLogBytes: parseBytes(docker.log_max_size ?? ""),
       containerLogFiles: docker.log_max_file,

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
+import type { Volume } from "../../domain/volume/model.ts"
 import {
   type Identity,
   needsRenewal,
@@ -24,6 +25,7 @@ const ASK_EVERY_MS = 3_000
 
 /** A node's identity, kept valid and up to date while it runs. */
 export class Standing {
+  private partners: ReadonlySet<string> = new Set()
   private roles: { readonly of: Identity; readonly byId: ReadonlyMap<string, Role> } | undefined
   private heardRoster: Roster | undefined
   private readonly listeners: ((identity: Identity) => Effect.Effect<void>)[] = []
@@ -36,7 +38,12 @@ export class Standing {
   roleOf(nodeId: string): Role | undefined {
     if (this.roles?.of !== this.identity)
       this.roles = { of: this.identity, byId: new Map(this.identity.roster.map(({ id, role }) => [id, role])) }
-    return this.roles.byId.get(nodeId)
+    return this.roles.byId.get(nodeId) ?? (this.partners.has(nodeId) ? "agent" : undefined)
+  }
+
+  /** An agent knows only the servers, and the nodes that it moves a volume to or from. */
+  hearOfVolumes(volumes: Iterable<Volume>): void {
+    this.partners = new Set([...volumes].flatMap(({ move }) => (move ? [move.from, move.to] : [])))
   }
 
   onChange(listener: (identity: Identity) => Effect.Effect<void>): void {

@@ -12,3 +12,11 @@ export type Sampled = Readonly<Record<RuntimeName, readonly string[]>>
 
 /** Measures a node, and these of its instances, over a moment. */
 export const SampleUsage: Method<Sampled, NodeSample> = { name: "usage", callers: "servers" }
+
+export const MEASURE_TIMEOUT_MS = 20_000
+
+/** The bytes that these volumes take on a node's disk, by key. One that could not be measured in time is left out. */
+export const MeasureVolumes: Method<readonly string[], Readonly<Record<string, number>>> = {
+  name: "volume-usage",
+  callers: "servers",
+}

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
 import type { NodeFacts } from "../../domain/node/model.ts"
+import { BlobStore } from "../ports/blobs.ts"
 import { ReadHealth } from "../ports/health.ts"
 import { Link } from "../ports/link.ts"
 import { NodeView } from "../ports/node-view.ts"
@@ -22,6 +23,7 @@ import { serveSessions } from "./sessions/serve.ts"
 import type { RunnerSettings } from "./settings.ts"
 import { sift } from "./sift.ts"
 import { sampleUsage } from "./usage.ts"
+import { startVolumes } from "./volumes/index.ts"
 
 const DISK_CHECK_MS = 10_000
 const CHECKS_PER_COLLECTION = 30
@@ -36,7 +38,7 @@ export interface RunnersOptions {
 
 export type Runners = Pick<Runner, "stopWorkloads">
 
-type Needs = Scope.Scope | NodeView | Submit | Link | Time | Vault
+type Needs = Scope.Scope | NodeView | Submit | Link | Time | Vault | BlobStore
 
 /** Runs this node's instances and serves their output. Closing the scope leaves every workload running. */
 export const startRunners = Effect.fnUntraced(function* ({
@@ -71,7 +73,18 @@ export const startRunners = Effect.fnUntraced(function* ({
     unavailable = lacks
     tell()
   }
-  const runner = makeRunner({ view, submit, time, vault, runtimes, onAvailability, warn })
+  const volumes = startVolumes({
+    dataDir,
+    runtimes,
+    view,
+    submit,
+    link,
+    warn,
+    localVolumeRoot: settings?.localVolumeRoot,
+    docker: runtimes.container.volumes,
+    blobs: yield* BlobStore,
+  })
+  const runner = makeRunner({ view, submit, time, vault, runtimes: volumes.runtimes, onAvailability, warn })
 
   let checks = 0
   let lastComplaint: string | undefined
@@ -93,9 +106,10 @@ export const startRunners = Effect.fnUntraced(function* ({
     ),
     link.handle(ReadHealth, ({ instanceIds }) => instanceIds.flatMap((id) => runner.health(id) ?? [])),
     link.handle(SampleUsage, (wanted) => sampleUsage(runtimes, time, wanted)),
-    serveSessions({ link, time, vault, runtimes }),
+    serveSessions({ link, time, vault, runtimes: volumes.runtimes }),
     runFunctions({ view, link, time, folders, servers, runtime: runtimes.container }),
     runner.close,
+    volumes.close,
   ]
   yield* Effect.addFinalizer(() =>
     Effect.sync(() => {

@@ -36,6 +36,7 @@ export function workloadFor(instance: Instance, step: InitStep): Instance {
       envFrom: [...(parent.envFrom ?? []), ...(step.envFrom ?? [])],
       secretMounts: chosen(parent.secretMounts, step.secretMounts),
       configmapMounts: chosen(parent.configmapMounts, step.configmapMounts),
+      ...(parent.volumes && { volumes: chosen(parent.volumes, step.volumes), mode: parent.mode }),
       resources: step.resources ?? parent.resources,
       ulimits: parent.ulimits,
       restartPolicy: "Never",
@@ -99,6 +100,10 @@ export class InitRun {
     const { workload, step } = this
     const { runtime, starts, supply, unlessHalted } = this.context
     if (cutShort) must(await runtime.remove(workload.id))
+    if ((step.runIf?.type ?? "freshVolume") === "freshVolume" && runtime.hasUsedVolumes?.(workload)) {
+      this.note({ status: "Skipped", attempt: 0, message: "Its volumes are initialised." })
+      return false
+    }
     const supplies = this.unlessRefused(await unlessHalted(supply(workload)))
     this.unlessRefused(await unlessHalted(runtime.prepare(workload)))
     const path = this.attempt === 1 ? step.runIf?.path : undefined

@@ -11,7 +11,7 @@ import {
   STABLE_AFTER_MS,
   type Whereabouts,
 } from "../../domain/instance/model.ts"
-import { DEFAULT_STOP_GRACE_SECONDS, drainSecondsOf } from "../../domain/instance/template.ts"
+import { DEFAULT_STOP_GRACE_SECONDS, drainSecondsOf, mayBeSole } from "../../domain/instance/template.ts"
 import type { InstanceHealthStatus } from "../contract/health.ts"
 import type { Cancel } from "../ports/time.ts"
 import { endingAfter, failedToStart, STOPPED, VANISHED } from "./endings.ts"
@@ -182,7 +182,7 @@ export class Keeper {
     if (this.workload?.state === "running" && !instance.stopRequested)
       return this.readinessReport(instance, this.workload.whereabouts)
     const isUntouched = !this.hasStarted && !this.hasTriedToStart && !this.holdsWorkloads
-    return instance.stopRequested && isUntouched && !instance.template.atMostOne
+    return instance.stopRequested && isUntouched && !mayBeSole(instance.template)
       ? this.report(instance, { ending: STOPPED })
       : undefined
   }
@@ -267,7 +267,7 @@ export class Keeper {
       if (!report.ending || !this.loss) return
       this.loss.wentUnanswered = fate !== undefined
       // The report may have freed the slot, and a successor may be running.
-      if (fate === "unknown" && instance.template.atMostOne) this.loss.mayRestart = false
+      if (fate === "unknown" && mayBeSole(instance.template)) this.loss.mayRestart = false
     }
   }
 
@@ -387,7 +387,7 @@ export class Keeper {
       this.restarts.fail()
       const ending = this.monitor?.fatality ?? endingAfter(workload.exit)
       const { template = {} } = this.instance ?? {}
-      this.lose(ending, restartsAfter(template, ending) && (this.wasSeenAlive || !template.atMostOne))
+      this.lose(ending, restartsAfter(template, ending) && (this.wasSeenAlive || !mayBeSole(template)))
     }
   }
 

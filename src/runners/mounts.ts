@@ -16,15 +16,10 @@ import { dirname, join } from "node:path"
 import { messageOf } from "../contract/thrown.ts"
 import { launchFailed } from "./faults.ts"
 import type { Folders } from "./folders.ts"
-import type { Supplies } from "./runtime.ts"
+import type { Bind, Supplies } from "./runtime.ts"
 
 const MEMORY_FOLDERS = ["/run", "/dev/shm"]
 const TMPFS_MAGIC = 0x01021994
-
-export interface Bind {
-  readonly source: string
-  readonly target: string
-}
 
 async function memoryFolder(): Promise<string | undefined> {
   for (const folder of MEMORY_FOLDERS) {

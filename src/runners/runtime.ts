@@ -34,6 +34,15 @@ export type Line = Omit<OutputLine, "instance">
 /** Why each feature cannot be used, with the remedy. */
 export type Lacks = NodeFacts["unavailable"]
 
+export interface Bind {
+  readonly source: string
+  readonly target: string
+  readonly isWritable?: boolean
+  readonly isFile?: boolean
+  /** The source is a volume of this Docker volume driver. */
+  readonly plugin?: { readonly Name: string; readonly Options: Record<string, string> }
+}
+
 /** What a workload gets from its template, secrets and configmaps, in the clear. */
 export interface Supplies {
   readonly env: Readonly<Record<string, string>>
@@ -41,6 +50,7 @@ export interface Supplies {
     readonly mountPath: string
     readonly files: readonly { readonly path: string; readonly bytes: Uint8Array }[]
   }[]
+  readonly volumes?: readonly Bind[]
 }
 
 export interface Launch extends Supplies {
@@ -91,6 +101,8 @@ export interface Runtime {
   prepare(instance: Instance): Attempt<Image | undefined>
   /** How far that has come, in a sentence. */
   progressOf?(instance: Instance): string | undefined
+  /** Whether any volume of an init step has been initialised for its owner, or holds a snapshot's data. */
+  hasUsedVolumes?(instance: Instance): boolean
   /** Whether the path would exist for a workload that is yet to start. */
   sees(instance: Instance, supplies: Supplies, path: string): Attempt<boolean>
   start(instance: Instance, launch: Launch): Attempt<Workload>
@@ -99,6 +111,8 @@ export interface Runtime {
   inspect(instanceId: string): Attempt<Workload | undefined>
   /** Sends its stop signal, kills it after `graceMs`, and answers once nothing of it runs. */
   stop(instanceId: string, graceMs: number): Attempt<void>
+  /** Freezes or thaws a workload, if it runs. It may overlap any other call. */
+  setPaused(instanceId: string, isPaused: boolean): Attempt<void>
   /** Removes a workload that does not run, and keeps the end of its output. */
   remove(instanceId: string): Attempt<void>
   /** Deletes what `remove` kept. */

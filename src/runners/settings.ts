@@ -5,4 +5,5 @@ export interface RunnerSettings {
   readonly containerLogBytes?: number
   readonly containerLogFiles?: number
   readonly negotiationTimeoutMs?: number
+  readonly localVolumeRoot?: string
 }

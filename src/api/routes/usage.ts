@@ -16,6 +16,7 @@ import { invalidField, reader } from "../input.ts"
 import { found, nameOfNode } from "../lookup.ts"
 import type { Backend, Route } from "../route.ts"
 import { rightsToSee, visibleRows } from "../visible.ts"
+import { volumeUsageRoute } from "./volume-usage.ts"
 
 const SAMPLE_TIMEOUT_MS = 12_000
 const SAMPLE_AT_ONCE = 256
@@ -50,6 +51,7 @@ export function usageRoutes(backend: Backend): Route[] {
     )
 
   return [
+    volumeUsageRoute(backend),
     {
       method: "GET",
       path: USAGE_PATHS.instances,

@@ -55,6 +55,8 @@ export async function remove(kind: string, second: string | undefined, options: 
   if (plural === "nodes" && !force) await awaitVacancy(client, view, patience)
   if (!(await eventually(client, patience, () => isGone(client, plural, view)))) throw timedOut(`${title} to go`)
   print(`${title} deleted`)
+  if ("driverParameters" in view && view.path && view.reclaimPolicy === "retain")
+    note(`Its data stays in ${view.path}${view.nodeName ? ` on node ${view.nodeName}` : ""}.`)
 }
 
 const isStopping = (view: ViewOf<Plural>): boolean =>

@@ -1,14 +1,16 @@
 import { fullName, type Named } from "../../../domain/core/title.ts"
 import type { Move } from "../../../domain/instance/rebalance.ts"
 import type { Availability } from "../../../domain/node/model.ts"
-import type { Client } from "../../client/index.ts"
+import type { Client, ViewOf } from "../../client/index.ts"
 import { asFailure, Failure, misuse } from "../failure.ts"
+import { unlessHidden } from "../outlook.ts"
 import { type Format, note, print, printData } from "../output.ts"
 import { awaitRollout } from "../rollout.ts"
 import { clientFor, type SessionOptions } from "../session.ts"
 import { type Column, table } from "../table.ts"
 import { awaitVacancy } from "../vacancy.ts"
 import { DEFAULT_WAIT_MS } from "../waiting.ts"
+import { awaitMoves } from "./volumes.ts"
 
 interface Options extends SessionOptions {
   readonly detach?: boolean
@@ -29,11 +31,19 @@ export async function uncordon(name: string, options: Options): Promise<void> {
   await setAvailability(await clientFor(options), name, "Open")
 }
 
-export async function drain(name: string, options: Options): Promise<void> {
+export async function drain(name: string, options: Options & { moveVolumes?: boolean }): Promise<void> {
   const client = await clientFor(options)
   const from = await setAvailability(client, name, "Draining")
+  if (options.moveVolumes) await client.submit({ type: "EvacuateVolumes", name })
   if (options.detach) return
-  await awaitVacancy(client, await client.get("nodes", name), { from, timeoutMs: options.timeout ?? DEFAULT_WAIT_MS })
+  const waiting = { from, timeoutMs: options.timeout ?? DEFAULT_WAIT_MS }
+  const volumes = async (): Promise<ViewOf<"volumes">[]> =>
+    (await client.list("volumes", { allNamespaces: true }).catch(unlessHidden)) ?? []
+  const moving = (await volumes()).filter(({ move }) => move?.status === "in_progress" && move.from === name)
+  await awaitMoves(client, moving, waiting)
+  await awaitVacancy(client, await client.get("nodes", name), waiting)
+  const left = (await volumes()).filter(({ nodeName, path }) => nodeName === name && path !== undefined)
+  if (left.length > 0) note(`Warning: these volumes stay on node ${name}: ${left.map(fullName).join(", ")}.`)
   print(`node ${name} is empty`)
 }
 

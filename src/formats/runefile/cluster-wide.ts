@@ -42,6 +42,13 @@ const limitsOf = (limits: Limits): object | undefined =>
 const lasting = (duration: string | undefined, unitMs = 1): number | undefined =>
   duration === undefined ? undefined : Math.ceil((parseDuration(duration) ?? 0) / unitMs)
 
+function storageIn({ storage = {} }: Written): object | undefined {
+  const { hostPathAllowlist, allowCreateMissing = storage.allowCreateMissing } = storage.drivers?.["local-host"] ?? {}
+  const { defaultStorageClass: defaultClass, preserveOnDelete } = storage
+  const settings = filled({ defaultClass, preserveOnDelete, allowCreateMissing, hostPathAllowlist })
+  return Object.keys(settings).length > 0 ? settings : undefined
+}
+
 /** Nothing, if the file is silent on all of them. */
 export function settingsIn(file: Written, blame: Blame): Settings | undefined {
   const { auth = {}, resources, failed_instance_retention: { per_service_cap: endedKept, ttl } = {} } = file
@@ -51,6 +58,7 @@ export function settingsIn(file: Written, blame: Blame): Settings | undefined {
     endedTtlMs: ttl && lasting(ttl),
     defaultResources: Object.keys(ranges).length > 0 ? ranges : undefined,
     functionImages: file.functions?.images,
+    storage: storageIn(file),
     secretLimits: limitsOf(file.secret?.limits),
     configmapLimits: limitsOf(file.config?.limits),
     accessLifetimeMs: lasting(auth.session_access_ttl),

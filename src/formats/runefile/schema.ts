@@ -16,6 +16,7 @@ import { MAX_OBJECT_BYTES, MAX_REQUEST_BYTES } from "../../../domain/core/limits
 import { parseBytes } from "../../../domain/core/quantity.ts"
 import { ImageReference } from "../../../domain/instance/init-spec.ts"
 import { ServiceCidr } from "../../../domain/network/address-spec.ts"
+import { HostPath } from "../../../domain/volume/mount-spec.ts"
 import { ENDPOINT_RULE, isLoopback, parseEndpoint } from "../../contract/address.ts"
 import { UNSUPPORTED } from "../fault.ts"
 
@@ -190,10 +191,14 @@ export const RunefileSchema = Section({
   ingress: Section({ http_addr: blank(), https_addr: blank() }),
   acme: Section({ directory: blank(), email: blank() }),
   storage: Section({
-    defaultStorageClass: blank(),
-    preserveOnDelete: always(false, UNSUPPORTED),
-    allowCreateMissing: always(false, UNSUPPORTED),
-  }).annotate({ unsupported: ["drivers"] }),
+    defaultStorageClass: Schema.Union([Schema.Literal(""), Name]),
+    preserveOnDelete: Schema.Boolean,
+    allowCreateMissing: Schema.Boolean,
+    drivers: Section({
+      local: Section({ localVolumeRoot: Text }),
+      "local-host": Section({ hostPathAllowlist: Schema.Array(HostPath), allowCreateMissing: Schema.Boolean }),
+    }),
+  }),
   ui: switchedOff({
     path: Text,
     handoff_enabled: Schema.Boolean,

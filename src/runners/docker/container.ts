@@ -4,12 +4,12 @@ import { type ServicePort, targetPortOf } from "../../../domain/instance/templat
 import { exitWithStatus } from "../endings.ts"
 import { OUTPUT_FILE_BYTES } from "../folders.ts"
 import { type Argv, environmentOf, LOOPBACK } from "../launch.ts"
-import type { Bind } from "../mounts.ts"
-import type { Exit, Launch, Workload } from "../runtime.ts"
+import type { Bind, Exit, Launch, Workload } from "../runtime.ts"
 import type { RunnerSettings } from "../settings.ts"
 import { partsOf } from "../workload-id.ts"
 import { referenceOf } from "./image-names.ts"
 import { LABEL, labelsOf, type Proprietor, rolloutOf } from "./labels.ts"
+import { dockerMountOf } from "./volumes.ts"
 
 const MAX_HOSTNAME_CHARS = 63
 
@@ -77,16 +77,7 @@ export function configOf(launch: Blueprint): Docker.ContainerCreateOptions {
       NetworkMode: network,
       PortBindings: bindingsOf(published),
       // Unlike `Binds`, these fail when the engine does not see the source, and make no empty folder of it.
-      Mounts: launch.binds
-        .map(
-          ({ source, target }): Docker.MountSettings => ({
-            Type: "bind",
-            Source: source,
-            Target: target,
-            ReadOnly: true,
-          }),
-        )
-        .concat(launch.confinement.Mounts ?? []),
+      Mounts: launch.binds.map(dockerMountOf).concat(launch.confinement.Mounts ?? []),
       ExtraHosts: instance.template.pinnedHosts,
       DnsSearch: [`${instance.namespace}.rune`],
       // Under Docker's own ndots:0, musl never uses the search domain.

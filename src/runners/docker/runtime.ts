@@ -9,6 +9,7 @@ import { type Argv, readingsOf } from "../launch.ts"
 import { Mounts } from "../mounts.ts"
 import type { Attempt, Launch, Runtime, RuntimeWatcher, Supplies, Workload } from "../runtime.ts"
 import type { RunnerSettings } from "../settings.ts"
+import type { Driver } from "../volumes/driver.ts"
 import { attachToContainer } from "./attach.ts"
 import { Collector } from "./collector.ts"
 import { confinementOf, type EngineInfo, lacksOf } from "./confinement.ts"
@@ -23,6 +24,7 @@ import { Network } from "./network.ts"
 import { KEPT_FILE, keepOutput, keptOutput, liveOutput } from "./output.ts"
 import { Prober, probedPortsOf } from "./probes.ts"
 import { explainRefusal, NO_EXECUTABLE } from "./refusals.ts"
+import { dockerDriver } from "./volumes.ts"
 
 const MAX_SETUP_RETRIES = 4
 const SETUP_RETRY_MS = 100
@@ -37,6 +39,7 @@ export interface DockerRuntimeOptions {
 }
 
 export interface DockerRuntime extends Runtime {
+  readonly volumes: Driver
   /** Where the engine keeps its images, if that is on this machine. */
   rootDir(): string | undefined
   /** Removes our unused images: all of them if the disk is nearly full, or else those that have had their grace. */
@@ -102,7 +105,7 @@ export function makeDockerRuntime({
     if (probedPorts.length > 0 && isRemote(engine()))
       throw launchFailed("The Docker engine is on another machine, which probes cannot reach. Use an exec probe.")
     const confinement = await confinementOf(instance.template)
-    const binds = await mounts.write(instance.id, order.mounts)
+    const binds = [...(order.volumes ?? []), ...(await mounts.write(instance.id, order.mounts))]
     return configOf({
       ...order,
       settings,
@@ -234,6 +237,13 @@ export function makeDockerRuntime({
         const options = { t: Math.ceil(graceMs / 1000), ...inTime(graceMs + CALL_TIMEOUT_MS) }
         await containerOf(id)?.stop(options).catch(tolerate(304, 404))
       }),
+    setPaused: (id, isPaused) =>
+      attempt(async () => {
+        const container = engine().getContainer(containers.get(id) ?? id)
+        const { State } = (await container.inspect(inTime()).catch(tolerate(404))) ?? {}
+        if (State?.Running && State.Paused !== isPaused) await container[isPaused ? "pause" : "unpause"](inTime())
+      }),
+    volumes: dockerDriver(engine, proprietor),
     remove: (id) =>
       attempt(async () => {
         const container = containers.get(id)

@@ -2,7 +2,7 @@ import { existsSync, statSync } from "node:fs"
 import { join, relative, resolve } from "node:path"
 import { launchFailed } from "../faults.ts"
 import type { Argv } from "../launch.ts"
-import type { Bind } from "../mounts.ts"
+import type { Bind } from "../runtime.ts"
 import { locate } from "./tools.ts"
 
 /** All that a workload inherits. The node's other variables may hold its secrets. */
@@ -20,7 +20,7 @@ export const inherited = (): Program["env"] =>
 
 /** The path at which the node sees what a workload with these mounts sees at `path`. */
 export function outsideOf(binds: readonly Bind[], path: string): string {
-  const bind = binds.find(({ target }) => !/^\.\.(\/|$)/.test(relative(target, path)))
+  const bind = binds.findLast(({ target }) => !/^\.\.(\/|$)/.test(relative(target, path)))
   return bind ? join(bind.source, relative(bind.target, path)) : path
 }
 

@@ -6,9 +6,9 @@ import { CannotStart, demandFeatures } from "../faults.ts"
 import type { Folders } from "../folders.ts"
 import { type Argv, environmentOf, LOOPBACK, readingsOf } from "../launch.ts"
 import { allowanceOf } from "../limits.ts"
-import { type Bind, Mounts } from "../mounts.ts"
+import { Mounts } from "../mounts.ts"
 import { exitedWith, timedOut, timeoutMsOf } from "../probes.ts"
-import type { Observation, Supplies } from "../runtime.ts"
+import type { Bind, Observation, Supplies } from "../runtime.ts"
 import { partsOf } from "../workload-id.ts"
 import type { Prepare } from "./attach.ts"
 import { Cgroup } from "./cgroups.ts"
@@ -21,6 +21,10 @@ import type { Spawning } from "./spawn.ts"
 export const WORK_FOLDER = "work"
 
 type Prepared = Pick<Spawning, "program" | "sandbox">
+
+/** A mount comes after any that it lies in. */
+const layered = ({ volumes = [] }: Supplies, files: readonly Bind[]): Bind[] =>
+  [...volumes, ...files].sort((a, b) => a.target.length - b.target.length)
 
 /** Sets up what a process runs in: its folder, mounts and cgroup. Probes and users' commands run in the same. */
 export class Quarters {
@@ -46,13 +50,24 @@ export class Quarters {
     demandFeatures(template, (await this.abilities()).lacks)
     await this.folders.make(partsOf(id).instanceId, WORK_FOLDER)
     const readings = readingsOf(command).map((words): Argv => [...words, ...args])
-    return this.prepare(instance, readings, supplies.env, await this.mounts.write(id, supplies.mounts))
+    return this.prepare(
+      instance,
+      readings,
+      supplies.env,
+      layered(supplies, await this.mounts.write(id, supplies.mounts)),
+    )
   }
 
   /** For a command beside a workload that runs. */
   visitor(instance: Instance, supplies: Supplies): Prepare {
     return async (argv, more) =>
-      this.prepare(instance, [argv], supplies.env, await this.mounts.find(instance.id, supplies.mounts), more)
+      this.prepare(
+        instance,
+        [argv],
+        supplies.env,
+        layered(supplies, await this.mounts.find(instance.id, supplies.mounts)),
+        more,
+      )
   }
 
   async probe(instance: Instance, probe: Probe, supplies: Supplies): Promise<Observation> {
@@ -67,7 +82,7 @@ export class Quarters {
   }
 
   async sees({ id }: Instance, supplies: Supplies, path: string): Promise<boolean> {
-    const isThere = existsSync(outsideOf(await this.mounts.write(id, supplies.mounts), path))
+    const isThere = existsSync(outsideOf(layered(supplies, await this.mounts.write(id, supplies.mounts)), path))
     await this.mounts.delete(id)
     return isThere
   }

@@ -63,7 +63,7 @@ export class Run {
     await this.empty()
   }
 
-  private signal(signal: NodeJS.Signals): void {
+  signal(signal: NodeJS.Signals): void {
     if (this.record.leader && !this.isEmpty) signalGroup(this.record.leader.pid, signal)
   }
 

@@ -56,6 +56,7 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
   const caps = new Map<string, Cap>()
   const quarters = new Quarters(folders, time)
   let watcher: RuntimeWatcher | undefined
+  let adoption: Promise<string[]> | undefined
 
   /** Once there is a process, failing to record it must not lose it. It can be found again by its marks. */
   const tryToRecord = (id: string, record: ProcessRecord): void =>
@@ -159,6 +160,16 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
     await folders.delete(id, RECORD_FILE)
   }
 
+  /** Some programs give each of their workers a group of its own, and those are found by their marks. */
+  async function setPaused(id: string, isPaused: boolean): Promise<void> {
+    await adoption
+    const [run, signal] = [runs.get(id), isPaused ? "SIGSTOP" : "SIGCONT"] as const
+    if (!run || run.isOver) return
+    run.signal(signal)
+    for (const { pid } of processesOf(id, join(realpathSync(folders.path(id)), OUTPUT_FILE)))
+      Result.try(() => process.kill(pid, signal))
+  }
+
   function tend(): void {
     for (const [id, run] of runs) {
       if (run.isOver) continue
@@ -172,7 +183,8 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
     watch(given) {
       watcher = given
       const stopTending = every(time, POLL_MS, tend)
-      Promise.all([adoptAll(), quarters.abilities()]).then(
+      adoption = adoptAll()
+      Promise.all([adoption, quarters.abilities()]).then(
         ([ids, { lacks }]) => watcher?.available(ids, lacks),
         (error) => watcher?.unavailable(`${messageOf(error)}: check the owner of ${folders.root}, and restart rune`),
       )
@@ -193,6 +205,7 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
       }),
     inspect: (id) => attempt(() => runs.get(id)?.workload()),
     stop: (id, graceMs) => attempt(() => runs.get(id)?.stop(graceMs)),
+    setPaused: (id, isPaused) => attempt(() => setPaused(id, isPaused)),
     remove: (id) =>
       attempt(async () => {
         await caps.get(id)?.count()

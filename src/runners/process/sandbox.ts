@@ -1,8 +1,9 @@
 import { readFileSync } from "node:fs"
+import { dirname } from "node:path"
 import { quote } from "shlex"
 import type { Template } from "../../../domain/instance/template.ts"
 import { capabilityOf, ulimitsOf } from "../limits.ts"
-import type { Bind } from "../mounts.ts"
+import type { Bind } from "../runtime.ts"
 import { type Account, accountOf } from "./account.ts"
 import type { Cgroup } from "./cgroups.ts"
 import { compileFilter } from "./seccomp.ts"
@@ -55,10 +56,11 @@ function mountingOf({ binds, scratch }: Surrounds, readOnlyFS: boolean): string[
   const freeze = (path: string): string =>
     `${mount("-o", "remount,bind,ro", path)} || ! ${line(tool("mountpoint"), "-q", path)}`
   return [
-    ...binds.flatMap(({ source, target }) => [
-      line(tool("mkdir"), "-p", target),
+    ...binds.flatMap(({ source, target, isFile, isWritable }) => [
+      line(tool("mkdir"), "-p", isFile ? dirname(target) : target),
+      ...(isFile ? [`${line("test", "-e", target)} || ${line(tool("touch"), target)}`] : []),
       mount("--bind", source, target),
-      mount("-o", "remount,bind,ro", target),
+      ...(isWritable ? [] : [mount("-o", "remount,bind,ro", target)]),
     ]),
     ...(readOnlyFS ? [mount("--bind", scratch, scratch), ...writableMounts().map(freeze)] : []),
   ]

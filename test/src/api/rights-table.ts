@@ -26,6 +26,8 @@ const config = { ...ref, data: { key: "value" } }
 const code = { ...ref, spec: { runtime: "shell", code: { inline: "true" } } }
 const registry = { ...named, registry: "registry.example" }
 const policy = { ...named, rules: [] }
+const volume = { ...ref, size: "1Gi" }
+const storageClass = { ...named, driver: "local" }
 const token = { name: "issued", subjectId: "target" }
 const secretHash = "a".repeat(64)
 
@@ -56,6 +58,10 @@ export const ROUTES = {
   "POST /v1/namespaces/{namespace}/functions/{name}/invoke": [WRITERS],
   "GET /v1/namespaces/{namespace}/functionruns/{name}/result": [WRITERS],
   ...kind("registries", { list: ADMINS, write: ADMINS, spec: registry }),
+  ...kind("storageclasses", { list: OBSERVERS, write: ADMINS, spec: storageClass }),
+  ...kind("volumes", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: volume, namespaced: true }),
+  ...kind("snapshots", { list: FILTERED, read: READERS, write: DEPLOYERS, namespaced: true }),
+  "GET /v1/usage/volumes": [FILTERED],
   ...kind("nodes", { list: OBSERVERS, write: ADMINS }),
   ...kind("policies", { list: ADMINS, write: ADMINS, spec: policy }),
   ...kind("users", { list: ADMINS, write: ADMINS, spec: named }),
@@ -140,6 +146,30 @@ export const COMMANDS = {
   EndFunctionRun: [INTERNAL],
   AbandonFunctionRuns: [INTERNAL],
   ForgetFunctionRuns: [INTERNAL],
+  ApplyStorageClass: [ADMINS, { spec: storageClass }],
+  DeleteStorageClass: [ADMINS, named],
+  ApplyVolume: [DEPLOYERS, { spec: volume }],
+  DeleteVolume: [DEPLOYERS, ref],
+  DetachVolume: [DEPLOYERS, ref],
+  RetryVolume: [DEPLOYERS, ref],
+  MoveVolume: [DEPLOYERS, ref],
+  CancelVolumeMove: [DEPLOYERS, ref],
+  EvacuateVolumes: [ADMINS, named],
+  CreateSnapshot: [DEPLOYERS, { ...ref, sourceVolume: "target" }],
+  DeleteSnapshot: [DEPLOYERS, ref],
+  RestoreVolume: [DEPLOYERS, { ...ref, snapshot: "target" }],
+  FinalizeVolume: [INTERNAL],
+  ReclaimVolume: [INTERNAL],
+  ReportVolume: [INTERNAL],
+  ReportDiscard: [INTERNAL],
+  ForgetDiscard: [INTERNAL],
+  TakeScheduledSnapshot: [INTERNAL],
+  ReportSnapshot: [INTERNAL],
+  AbandonSnapshot: [INTERNAL],
+  ExpireSnapshot: [INTERNAL],
+  AbandonVolumeMove: [INTERNAL],
+  AdvanceVolumeMove: [INTERNAL],
+  ReportVolumeMove: [INTERNAL],
   ApplyRegistry: [ADMINS, { spec: registry }],
   DeleteRegistry: [ADMINS, named],
   RequestKeyRotation: [ADMINS],

@@ -250,7 +250,6 @@ servics: []`
     ["services: [web]", "1:12 services[0] must be a mapping"],
     ["service:", "1:1 service must be a mapping with a name"],
     ["namespace: prod", "1:1 namespace must be a mapping with a name, which defines a namespace"],
-    ["volumes: []", `1:1 volumes ${UNSUPPORTED}`],
     ["- service: {}", '1:1 a cast file is a mapping with keys such as "service" or "services"'],
     ["# only a comment\n---\n", "1:1 the file is empty"],
     ["", "1:1 the file is empty"],

@@ -1,0 +1,48 @@
+import { createReadStream, createWriteStream } from "node:fs"
+import { mkdir, rm } from "node:fs/promises"
+import { join } from "node:path"
+import { pipeline } from "node:stream/promises"
+import * as Result from "effect/Result"
+import { keyOf } from "../../../domain/core/envelope.ts"
+import { ReportSnapshot } from "../../../domain/volume/decide-snapshot.ts"
+import { refOf } from "../../../domain/volume/model.ts"
+import { type Snapshot, sourceKeyOf } from "../../../domain/volume/snapshot-model.ts"
+import type { BlobStore } from "../../ports/blobs.ts"
+import type { Chore } from "./chores.ts"
+import type { Storage } from "./mounting.ts"
+
+const CHUNK_BYTES = 256 * 1024
+
+/** The writers are paused only for the archive's way to this node's own disk, and never for the network. */
+export function snapshotChoreOf(
+  storage: Storage,
+  blobs: BlobStore["Service"],
+  staging: string,
+  snapshot: Snapshot,
+): Chore {
+  const { holdings, drivers, pauses } = storage
+  const { id, copy } = snapshot
+  const [key, file] = [sourceKeyOf(snapshot), join(staging, id)]
+  return {
+    title: `take snapshot ${keyOf(snapshot)} (${id})`,
+    revision: 0,
+    async perform(signal) {
+      await mkdir(staging, { recursive: true, mode: 0o700 })
+      try {
+        await pauses.alone(
+          [key],
+          () => holdings.writersOf(key),
+          () => drivers[copy.driver].archive(copy, signal, (archive) => pipeline(archive, createWriteStream(file))),
+        )
+        const blob = Result.getOrThrow(
+          await blobs.put(createReadStream(file, { highWaterMark: CHUNK_BYTES }), { signal }),
+        )
+        return ReportSnapshot.make({ ...refOf(snapshot), id, outcome: { blob } })
+      } finally {
+        await rm(file, { force: true })
+      }
+    },
+    failure: (message) => ReportSnapshot.make({ ...refOf(snapshot), id, outcome: { message } }),
+    isImpatient: true,
+  }
+}
