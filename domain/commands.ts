@@ -2,12 +2,15 @@ import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import type { ServiceAccountSpec, UserSpec } from "./access/model.ts"
 import type { PolicySpec } from "./access/policy-spec.ts"
+import { Cast } from "./cast/cast.ts"
+import { errandDeciders } from "./cast/errands.ts"
+import { releaseDeciders } from "./cast/release.ts"
 import type { ConfigmapSpec, SecretSpec } from "./config/model.ts"
 import { type Decoder, decoder, suggest } from "./core/decode.ts"
 import { accept, decider, type Rules, type Tagged } from "./decider.ts"
 import type { FunctionSpec } from "./function/function-spec.ts"
 import type { JobSpec } from "./job/job-spec.ts"
-import { ALL_KINDS, SUBJECT_DECIDERS } from "./kinds.ts"
+import { SUBJECT_DECIDERS } from "./kinds.ts"
 import type { NamespaceSpec } from "./namespace/model.ts"
 import type { RegistrySpec } from "./registry/model.ts"
 import type { ServiceSpec } from "./service/model.ts"
@@ -30,21 +33,7 @@ export interface Resources {
   readonly services?: readonly ServiceSpec[]
 }
 
-export const CASTABLE_KINDS = ALL_KINDS.flatMap(({ cast, ...kind }) => (cast ? [{ ...kind, cast }] : []))
-
-const castFields = Object.fromEntries(
-  CASTABLE_KINDS.map(({ plural, cast }) => [plural, Schema.optionalKey(Schema.Array(cast.spec))]),
-)
-
-/** Applies many specs as one entry: all of them, or none. */
-export const Cast = decider("Cast", castFields, {
-  from: () => [],
-  before: (_, resources) =>
-    CASTABLE_KINDS.flatMap(({ plural, cast }) =>
-      (resources[plural] ?? []).map((spec) => ({ type: cast.command, spec })),
-    ),
-  decide: () => accept(),
-})
+export { CASTABLE_KINDS } from "./cast/cast.ts"
 
 /** Undoes the entry that is its cause. A server works out the commands, and the user needs the rights to each. */
 const Revert = decider(
@@ -53,7 +42,9 @@ const Revert = decider(
   { from: () => [], isRouted: true, before: (_, { commands }) => commands, decide: () => accept() },
 )
 
-type SubjectSchema = (typeof SUBJECT_DECIDERS)[number]["schema"]
+const TYPED_DECIDERS = [...SUBJECT_DECIDERS, ...releaseDeciders, ...errandDeciders]
+
+type SubjectSchema = (typeof TYPED_DECIDERS)[number]["schema"]
 
 /** A command with its defaults filled in. */
 export type Command = SubjectSchema["Type"] | ({ readonly type: "Cast" } & Resources)
@@ -68,7 +59,7 @@ export interface AnyDecider extends Rules<Tagged> {
 }
 
 export const DECIDERS: ReadonlyMap<string, AnyDecider> = new Map(
-  [...SUBJECT_DECIDERS, Cast, Revert].map((one) => [one.type, one as unknown as AnyDecider]),
+  [...TYPED_DECIDERS, Cast, Revert].map((one) => [one.type, one as unknown as AnyDecider]),
 )
 
 export const senderOf = (one: AnyDecider): "user" | "node" | "system" =>

@@ -12,6 +12,8 @@ export interface Circumstances {
   readonly actor: Actor
   /** The token that the command came with, if it came through the API. */
   readonly tokenId?: string
+  /** The state before this entry, without what its earlier commands did. */
+  readonly prior: State
   readonly now: number
   readonly newId: () => string
   /** Why the cluster cannot now do without this server's vote, if it cannot. */
@@ -35,6 +37,10 @@ export interface Rules<Command> {
   /** Commands to run first, in the same entry. If any is refused, all are. */
   readonly before?: (state: State, command: Command) => readonly Tagged[]
   readonly decide: (state: State, command: Command, circumstances: Circumstances) => Decision
+  /** For a planner's command: the user who sends the commands of `before`, and needs the rights to them. */
+  readonly onBehalfOf?: (state: State, command: Command) => Actor | undefined
+  /** What to record in place of a refusal, so that a planner does not try for ever. */
+  readonly otherwise?: (command: Command, refusal: Refusal) => readonly Event[]
 }
 
 type CommandSchema<Type extends string, Fields extends Schema.Struct.Fields> = Schema.Struct<

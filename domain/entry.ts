@@ -13,6 +13,7 @@ import type { NetworkEvent } from "./network/model.ts"
 import type { NodeEvent } from "./node/model.ts"
 import type { Impact, Once } from "./receipt/model.ts"
 import type { RegistryEvent } from "./registry/model.ts"
+import type { ReleaseEvent } from "./release/model.ts"
 import type { ServiceEvent } from "./service/model.ts"
 import type { SessionEvent } from "./session/model.ts"
 import type { StorageClassEvent } from "./volume/class-model.ts"
@@ -32,6 +33,7 @@ export type Event = Readonly<
   | VolumeEvent
   | DiscardEvent
   | SnapshotEvent
+  | ReleaseEvent
   | NamespaceEvent
   | NetworkEvent
   | NodeEvent

@@ -1,7 +1,25 @@
 import type * as Schema from "effect/Schema"
 import type { Envelope, Ref, Target } from "./core/envelope.ts"
 import type { Tagged } from "./decider.ts"
+import type { Event } from "./entry.ts"
 import type { State, TableName } from "./state.ts"
+
+/** Whether a resource has come to what its spec asks. A release waits for all to be ready, and fails with the first. */
+export interface Health {
+  readonly status: "ready" | "waiting" | "failed"
+  readonly message?: string
+}
+
+export const READY: Health = { status: "ready" }
+
+/** From the status that users see. */
+export const healthFrom = (
+  { status, statusReason, statusMessage }: Record<"status", string> & { statusReason?: string; statusMessage?: string },
+  wanted: string,
+): Health => ({
+  status: status === wanted ? "ready" : status === "Failed" ? "failed" : "waiting",
+  message: [statusReason, statusMessage].filter(Boolean).join(": "),
+})
 
 /** All that routes, rights, cast files and `get`, `describe` and `delete` need to know about a kind of resource. */
 export interface Kind<Row extends Envelope = Envelope, View = unknown> {
@@ -24,6 +42,17 @@ export interface Kind<Row extends Envelope = Envelope, View = unknown> {
   revert?(earlier: Row): Tagged
   /** Other resources whose instances its view reads. A past state is rebuilt for them too. */
   relatives?(row: Row): readonly Target[]
+  /** Without it, a resource is ready as soon as it exists. */
+  health?(state: State, row: Row): Health
+  /** Why deleting it would lose data, if it would. A release then keeps it unless told otherwise. */
+  precious?(state: State, row: Row): string | undefined
+  /** The fields of its spec that its view leaves out, sealed. A plan shows which of them change. */
+  sealed?(row: Row): object
+  /** A release records the digest that it ran, and a rollback pins that again. */
+  readonly image?: {
+    digestOf(row: Row): string | undefined
+    pin(state: State, row: Row, digest: string): readonly Event[]
+  }
   /** The command that takes `{ namespace?, name }` and deletes it. */
   readonly deletion: Tagged["type"]
 }

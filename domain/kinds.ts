@@ -31,6 +31,7 @@ import type { Topic } from "./node/topic.ts"
 import type { Planner } from "./planner.ts"
 import { registryDeciders } from "./registry/decide.ts"
 import { registryKind } from "./registry/kind.ts"
+import { releaseKind } from "./release/kind.ts"
 import { serviceDeciders } from "./service/decide.ts"
 import { rolloutDeciders } from "./service/decide-rollout.ts"
 import { serviceKind } from "./service/kind.ts"
@@ -60,6 +61,7 @@ export const KINDS = {
   jobruns: jobRunKind,
   services: serviceKind,
   instances: instanceKind,
+  releases: releaseKind,
   nodes: nodeKind,
   policies: policyKind,
   users: userKind,

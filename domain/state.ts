@@ -11,6 +11,7 @@ import { freeAddresses, freeVips, network, subnets, vips } from "./network/model
 import { nodes } from "./node/model.ts"
 import { receipts, sessions } from "./receipt/model.ts"
 import { registries } from "./registry/model.ts"
+import { ownerships, releases, renderings } from "./release/model.ts"
 import { services } from "./service/model.ts"
 import { storageClasses } from "./volume/class-model.ts"
 import { discards, volumes } from "./volume/model.ts"
@@ -37,6 +38,9 @@ const emptyTables = {
   volumes,
   discards,
   snapshots,
+  releases,
+  renderings,
+  ownerships,
   services,
   jobs,
   jobRuns,

@@ -1,3 +1,4 @@
+import { releasePlanner } from "../domain/cast/plan.ts"
 import { PLANNERS } from "../domain/kinds.ts"
 import { type Observations, type Planner, SLICE_ROWS } from "../domain/planner.ts"
 import { type Change, everyRow, type State } from "../domain/state.ts"
@@ -11,7 +12,11 @@ interface Turn {
 
 /** Which planner has yet to see which changes. It belongs to one leadership, and starts by replanning every row. */
 export class Agenda {
-  private readonly turns: readonly Turn[] = PLANNERS.map((planner) => ({ planner, unseen: [], wakeAt: 0 }))
+  private readonly turns: readonly Turn[] = [...PLANNERS, releasePlanner].map((planner) => ({
+    planner,
+    unseen: [],
+    wakeAt: 0,
+  }))
   private backlog: Iterator<Change> | undefined
 
   constructor(state: State) {

@@ -13,6 +13,7 @@ import { networkReducers } from "./network.ts"
 import { nodeReducers } from "./nodes.ts"
 import { recordReceipt } from "./receipts.ts"
 import { registryReducers } from "./registries.ts"
+import { releaseReducers } from "./releases.ts"
 import { serviceReducers } from "./services.ts"
 import { sessionReducers } from "./sessions.ts"
 import { volumeReducers } from "./volumes.ts"
@@ -27,6 +28,7 @@ const REDUCERS: Reducers<Event> = {
   ...keyringReducers,
   ...registryReducers,
   ...volumeReducers,
+  ...releaseReducers,
   ...serviceReducers,
   ...jobReducers,
   ...instanceReducers,

@@ -32,7 +32,7 @@ export interface Submission {
   readonly dryRun?: boolean
 }
 
-export type Surroundings = Omit<Circumstances, "actor" | "tokenId">
+export type Surroundings = Omit<Circumstances, "actor" | "tokenId" | "prior">
 
 export interface Transaction extends Folded {
   readonly outcome: Outcome
@@ -70,8 +70,9 @@ function run(command: Tagged, work: Work): Refusal | undefined {
   const needed = typeof decider.from === "function" ? decider.from(draft.state, command, circumstances.actor) : []
   const denied = denial(draft.state, circumstances.actor, needed) ?? (work.isBarredFromAdmin && remoteDenial(needed))
   if (denied) return denied
+  const actor = decider.onBehalfOf?.(draft.state, command)
   for (const first of decider.before?.(draft.state, command) ?? []) {
-    const refusal = run(first, work)
+    const refusal = run(first, actor ? { ...work, circumstances: { ...circumstances, actor } } : work)
     if (refusal) return refusal
   }
   const decision = decider.decide(draft.state, command, circumstances)
@@ -105,15 +106,21 @@ export function transact(state: State, submission: Submission, surroundings: Sur
     draft.advanceTo(moment)
     return draft
   }
-  const circumstances = { actor, tokenId, ...surroundings, now: moment.time }
-  const work: Work = {
+  const circumstances = { actor, tokenId, prior: state, ...surroundings, now: moment.time }
+  let work: Work = {
     draft: begin(),
     circumstances,
     isBarredFromAdmin: submission.isBarredFromAdmin,
     events: [],
     impacts: [],
   }
-  const refusal = lapse(state, tokenId, moment.time) ?? attempt(command, work) ?? lockout(state, work.draft.state)
+  let refusal = lapse(state, tokenId, moment.time) ?? attempt(command, work) ?? lockout(state, work.draft.state)
+  const instead = refusal && DECIDERS.get(command.type)?.otherwise?.(command, refusal)
+  if (instead) {
+    work = { ...work, draft: begin(), events: [...instead], impacts: [] }
+    reduce(work.draft, instead)
+    refusal = undefined
+  }
   const impacts = refusal ? [] : work.impacts
   const outcomeAt = (index: number): Outcome => (refusal ? { index, refusal } : { index, impacts })
   if (submission.dryRun) return { state, changes: [], outcome: outcomeAt(state.index) }

@@ -60,7 +60,7 @@ const offenders = (breaks) => imports.filter(breaks).map(({ file, specifier }) =
 /** Inside the domain: core, models, the state, rules, then the lists of them. */
 function domainFloorOf(path) {
   if (path.startsWith("domain/core/")) return 0
-  if (/^domain\/(kinds|commands|index)\.ts$/.test(path)) return 4
+  if (/^domain\/(kinds|commands|index)\.ts$|^domain\/cast\//.test(path)) return 4
   if (/^domain\/[\w-]+\.ts$/.test(path)) return 2
   return /\/(model|template|template-pool|[\w-]+-spec)\.ts$/.test(path) ? 1 : 3
 }

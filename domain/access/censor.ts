@@ -32,6 +32,8 @@ const isAboutAccess = (event: Event): event is AccessEvent => event.type in RESO
 export const censored = (state: State, reader: Actor, events: readonly Event[]): Event[] =>
   events.flatMap((event) => {
     if (event.type === "KeyringWrapped") return [{ ...event, wrapped: REDACTED }]
+    // Its specs may be of kinds that the reader cannot list. The entry's other events tell what they changed.
+    if (event.type === "ReleaseRevised") return [withoutBoxes({ ...event, specs: {} })]
     if (!isAboutAccess(event)) return [withoutBoxes(event)]
     if (!holds(state, reader, right("list", RESOURCE_OF[event.type]))) return []
     const fields = Object.entries(event).map(([key, value]) => [key, key.endsWith("Hash") ? "redacted" : value])

@@ -21,7 +21,7 @@ export type Verb = (typeof VERBS)[number]
 /** Each resource is in one group, which settles what the built-in policies may do with it. */
 export const RESOURCES = {
   /** What a deployment creates and prunes. */
-  deployed: ["services", "jobs", "secrets", "configmaps", "functions", "volumes", "snapshots"],
+  deployed: ["services", "jobs", "secrets", "configmaps", "functions", "volumes", "snapshots", "releases"],
   /** What comes of a deployment. */
   derived: ["instances", "jobruns", "logs", "functionruns"],
   cluster: ["namespaces", "nodes", "storageclasses", "network", "health", "audit"],

@@ -1,6 +1,7 @@
 import { isoTime, keyOf } from "../core/envelope.ts"
 import type { Labels } from "../core/fields.ts"
 import { type Kind, prefixOf } from "../kind.ts"
+import { type OwnedBy, ownedBy } from "../release/kind.ts"
 import type { State } from "../state.ts"
 import { ApplyConfigmap, ApplySecret, DeleteConfigmap, DeleteSecret, RollbackSecret } from "./decide.ts"
 import { type Config, ConfigmapSpec, type Data, SecretSpec, TABLE_OF } from "./model.ts"
@@ -15,6 +16,7 @@ interface ConfigView {
   readonly dataKeys: readonly string[]
   readonly createdAt: string
   readonly updatedAt: string
+  readonly ownedBy?: OwnedBy
   /** Those that a rollback can return to, oldest first. `index` is the entry that made it. */
   readonly versions: readonly {
     readonly version: number
@@ -32,7 +34,7 @@ export interface ConfigmapView extends ConfigView {
   readonly data: Data
 }
 
-const viewConfig = (state: State, config: Config): ConfigView => ({
+const viewConfig = (state: State, kind: ConfigKind, config: Config): ConfigView => ({
   id: config.id,
   name: config.name,
   namespace: config.namespace,
@@ -41,6 +43,7 @@ const viewConfig = (state: State, config: Config): ConfigView => ({
   dataKeys: Object.keys(config.data).sort(),
   createdAt: isoTime(config.createdAt),
   updatedAt: isoTime(config.updatedAt),
+  ownedBy: ownedBy(state, kind, config),
   versions: Array.from(state.configVersions.values(config.id), ({ version, index, createdAt, data }) => ({
     version,
     index,
@@ -63,16 +66,17 @@ const common = (
 export const secretKind: Kind<Config, SecretView> = {
   ...common("secret"),
   aliases: [],
-  view: (state, secret) => ({ ...viewConfig(state, secret), type: "static" }),
+  view: (state, secret) => ({ ...viewConfig(state, "secret", secret), type: "static" }),
   cast: { spec: SecretSpec, command: ApplySecret.type },
   revert: ({ namespace, name, generation }) => RollbackSecret.make({ namespace, name, version: generation }),
   deletion: DeleteSecret.type,
+  sealed: ({ data }) => ({ data }),
 }
 
 export const configmapKind: Kind<Config, ConfigmapView> = {
   ...common("configmap"),
   aliases: ["config", "configs", "cm"],
-  view: (state, configmap) => ({ ...viewConfig(state, configmap), data: configmap.data }),
+  view: (state, configmap) => ({ ...viewConfig(state, "configmap", configmap), data: configmap.data }),
   cast: { spec: ConfigmapSpec, command: ApplyConfigmap.type },
   deletion: DeleteConfigmap.type,
 }

@@ -109,6 +109,20 @@ export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames 
       return `gave up the move of ${it}${aside(event.message)}`
     case "SnapshotFailed":
       return `could not take ${it}${aside(event.message)}`
+    case "ReleaseRevised":
+      return `made revision ${event.revision} of ${it}${aside(event.restores ? `a rollback to ${event.restores}` : "")}`
+    case "ReleaseProved":
+      return `found ${it} healthy`
+    case "ReleasePruned":
+      return `pruned ${titleOf(event.resource)} from ${it}`
+    case "ReleasePruningSkipped":
+      return `kept ${titleOf(event.resource)} of ${it}${aside(event.reason)}`
+    case "ReleaseDeployed":
+      return `deployed revision ${event.revision} of ${it}`
+    case "ReleaseFailed":
+      return `gave up revision ${event.revision} of ${it}${aside(event.message)}`
+    case "ReleaseUndoFailed":
+      return `could not undo the failed revision of ${it}${aside(event.message)}`
     case "NodeJoined":
       return `admitted ${it}`
     case "NodeConditionChanged":

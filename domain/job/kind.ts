@@ -2,7 +2,7 @@ import { isDeleting, isoTime, keyOf, optionalTime } from "../core/envelope.ts"
 import type { Labels } from "../core/fields.ts"
 import { type Standing, standingOf } from "../instance/kind.ts"
 import { isLive } from "../instance/model.ts"
-import { type Kind, prefixOf } from "../kind.ts"
+import { type Health, healthFrom, type Kind, prefixOf, READY } from "../kind.ts"
 import { shownTemplate } from "../service/kind.ts"
 import type { State } from "../state.ts"
 import { ApplyJob, DeleteJob, DeleteJobRun } from "./decide.ts"
@@ -127,6 +127,12 @@ function viewJob(state: State, job: Job): JobView {
   }
 }
 
+/** A release waits for a job that runs once, and not for one with a schedule. */
+const healthOfJob = (state: State, job: Job): Health =>
+  job.spec.schedule || job.spec.suspend
+    ? READY
+    : healthFrom(standingOfJob(state, job, runsOf(state, job.id)), "Succeeded")
+
 export const jobKind: Kind<Job, JobView> = {
   name: "job",
   plural: "jobs",
@@ -139,4 +145,5 @@ export const jobKind: Kind<Job, JobView> = {
   relatives: ({ spec }) => dependenciesOfJob(spec).filter(({ kind }) => kind === "service" || kind === "job"),
   cast: { spec: JobSpec, command: ApplyJob.type },
   deletion: DeleteJob.type,
+  health: healthOfJob,
 }

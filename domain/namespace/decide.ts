@@ -8,6 +8,7 @@ import { existing, writable } from "../core/precondition.ts"
 import { refuse } from "../core/refusal.ts"
 import { same } from "../core/same.ts"
 import { accept, decider, type Tagged } from "../decider.ts"
+import { isUninstalled } from "../release/kind.ts"
 import type { State } from "../state.ts"
 import { lendsVolumes, storageDeletionsIn } from "../volume/namespace.ts"
 import { DEFAULT_NAMESPACE, NamespaceSpec } from "./model.ts"
@@ -67,6 +68,13 @@ export const DeleteNamespace = decider(
       if (namespace && isDeleting(namespace)) return accept()
       return Result.flatMap(existing(namespace, namespaceTarget(name), ifGeneration), () => {
         if (name === DEFAULT_NAMESPACE) return refuse("Conflict", `The "${name}" namespace cannot be deleted.`)
+        const releases = [...state.releases.values(`${name}/`)]
+        const installed = releases.find((release) => !isUninstalled(release))
+        if (installed && !force)
+          return refuse(
+            "Conflict",
+            `Namespace "${name}" still has the release "${installed.name}". Uninstall it, or use force.`,
+          )
         if (!force && !isEmptyNamespace(state, name))
           return refuse(
             "Conflict",
@@ -86,6 +94,7 @@ export const DeleteNamespace = decider(
         const services = [...state.services.values(`${name}/`)].filter((service) => !isDeleting(service))
         return Result.succeed([
           { type: "NamespaceDeletionRequested", name } as const,
+          ...releases.map((release) => ({ type: "ReleasePurged", namespace: name, name: release.name }) as const),
           ...(["secret", "configmap"] as const).flatMap((kind) =>
             Array.from(
               state[TABLE_OF[kind]].values(`${name}/`),

@@ -7,12 +7,14 @@ import { type Kind, prefixOf } from "../kind.ts"
 import { vipOf } from "../network/decide.ts"
 import type { Discovery } from "../network/discovery-spec.ts"
 import { withoutSecrets } from "../registry/auth-spec.ts"
+import { type OwnedBy, ownedBy } from "../release/kind.ts"
 import type { State } from "../state.ts"
 import { ApplyService, DeleteService } from "./decide.ts"
 import { type DependencyStanding, dependencyStandings } from "./dependencies.ts"
 import { dependenciesOf, type Service, ServiceSpec } from "./model.ts"
 import { type DeletionOperation, deletionOf, type ScalingOperation, scalingOf } from "./operations.ts"
 import { progressOf, type ServiceStatus, standingOfService } from "./progress.ts"
+import { healthOfService, pinService } from "./release.ts"
 import { layoutOf } from "./slots.ts"
 
 export interface ServiceView extends ServiceSpec, Standing<ServiceStatus> {
@@ -38,6 +40,7 @@ export interface ServiceView extends ServiceSpec, Standing<ServiceStatus> {
     readonly lastNonZeroScale: number
     readonly deletionTimestamp?: string
     readonly finalizers?: readonly Finalizer[]
+    readonly ownedBy?: OwnedBy
   }
 }
 
@@ -74,6 +77,7 @@ function viewService(state: State, service: Service): ServiceView {
       lastNonZeroScale: service.lastNonZeroScale,
       deletionTimestamp: optionalTime(service.deletedAt),
       finalizers: service.finalizers,
+      ownedBy: ownedBy(state, "service", service),
     },
   }
 }
@@ -90,4 +94,6 @@ export const serviceKind: Kind<Service, ServiceView> = {
   relatives: (service) => dependenciesOf(service).filter(({ kind }) => kind === "service" || kind === "job"),
   cast: { spec: ServiceSpec, command: ApplyService.type },
   deletion: DeleteService.type,
+  health: healthOfService,
+  image: { digestOf: ({ imageDigest }) => imageDigest, pin: pinService },
 }

@@ -28,7 +28,7 @@ const DEFAULT_ENDED_KEPT = 5
 const refOf = ({ namespace, name }: Ref): Ref => ({ namespace, name })
 const idsOf = (instances: readonly Instance[]): string[] => instances.slice(0, SLICE_ROWS).map(({ id }) => id)
 
-function hasStaleInputs(state: State, { namespace, template, missing }: Service): boolean {
+export function hasStaleInputs(state: State, { namespace, template, missing }: Service): boolean {
   if (!template.inputs && !missing) return false
   const present = resolveInputs(state, namespace, template)
   return present.missing !== missing || !same(present.template.inputs, template.inputs)

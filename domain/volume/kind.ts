@@ -2,7 +2,7 @@ import { isDeleting, isoTime, keyOf, optionalTime } from "../core/envelope.ts"
 import type { Labels } from "../core/fields.ts"
 import type { Standing } from "../instance/kind.ts"
 import type { Instance } from "../instance/model.ts"
-import { type Kind, prefixOf } from "../kind.ts"
+import { type Kind, prefixOf, READY } from "../kind.ts"
 import type { State } from "../state.ts"
 import { BUILT_IN_CLASSES, type DriverName, type StorageClass, StorageClassSpec } from "./class-model.ts"
 import { ApplyVolume, DeleteVolume } from "./decide.ts"
@@ -170,6 +170,9 @@ export const volumeKind: Kind<Volume, VolumeView> = {
   relatives: ({ namespace, claimant }) => (claimant ? [{ kind: claimant.kind, namespace, name: claimant.name }] : []),
   cast: { spec: VolumeSpec, command: ApplyVolume.type },
   deletion: DeleteVolume.type,
+  // One that is made only for its first user is ready until then.
+  health: (_, { failure }) => (failure === undefined ? READY : { status: "failed", message: failure }),
+  precious: (state, volume) => (isBound(state, volume) ? "It may hold data. --delete-data deletes it." : undefined),
 }
 
 export interface SnapshotView extends Dated {

@@ -26,6 +26,7 @@ import { joiningRoutes } from "./routes/joining.ts"
 import { logRoutes } from "./routes/log.ts"
 import { outputRoutes } from "./routes/output.ts"
 import { rebalanceRoutes } from "./routes/rebalance.ts"
+import { releaseRoutes } from "./routes/releases.ts"
 import { resourceRoutes } from "./routes/resources.ts"
 import { secretRoutes } from "./routes/secrets.ts"
 import { sessionRoutes } from "./routes/sessions.ts"
@@ -46,6 +47,7 @@ export function allRoutes(backend: Backend): Route[] {
     clusterKeyRoutes,
     accessRoutes,
     rebalanceRoutes,
+    releaseRoutes,
     historyRoutes,
   ].flatMap((group) => group(backend))
   routes.push(openApiRoute(routes))

@@ -1,11 +1,15 @@
 import { fullName, titleOf } from "../../domain/core/title.ts"
-import type { Applied, Client, Resources } from "../client/index.ts"
-import { type ReadOptions, type Resource, readCastFiles } from "../formats/cast-file.ts"
+import type { Step } from "../../domain/release/model.ts"
+import type { Applied, Client, Resources, ViewOf } from "../client/index.ts"
+import type { Resource } from "../formats/cast-file.ts"
+import { compile } from "../formats/compile.ts"
 import { describeFault, type Fault } from "../formats/fault.ts"
+import type { Compiled, Inputs } from "../formats/format.ts"
 import { SPEC_KINDS } from "../formats/specs.ts"
 import { EXIT, Failure } from "./failure.ts"
 import { counted, type Format, note, print, printable, printData } from "./output.ts"
 import { awaitRollout, type Whereabouts, whereaboutsOf } from "./rollout.ts"
+import { lineOfField } from "./steps.ts"
 
 const MAX_PRINTED_URLS = 50
 
@@ -17,10 +21,11 @@ export interface CastOptions {
 }
 
 /** Fails with every fault of every file. */
-export async function readResources(paths: readonly string[], options?: ReadOptions): Promise<readonly Resource[]> {
-  const { resources, faults } = await readCastFiles(paths, options)
-  refuseFaults(faults)
-  return resources
+export async function compiled(paths: readonly string[], inputs?: Inputs): Promise<Compiled> {
+  const found = await compile(paths, inputs)
+  refuseFaults(found.faults)
+  for (const text of found.notes ?? []) note(text)
+  return found
 }
 
 export function refuseFaults(faults: readonly Fault[]): void {
@@ -42,32 +47,50 @@ export async function castAndWait(
   { detach, dryRun = false, timeoutMs, output = "table" }: CastOptions = {},
 ): Promise<void> {
   const { index, impacts } = await client.cast(byPlural(resources), { dryRun })
+  const plan = dryRun ? await client.releases.plan({ type: "Cast", ...byPlural(resources) }) : undefined
   if (impacts.length === 0) note("There is nothing to cast.")
-  else if (output === "table") print(planOf(impacts, resources, dryRun))
+  else if (output === "table") print(accountOf(impacts, resources, plan))
 
   const refs = impacts.filter(({ kind }) => kind === "service")
   let services: Whereabouts[] | undefined
   try {
     if (detach || dryRun || refs.length === 0) return
-    services = await whereaboutsOf(client, await awaitRollout(client, refs, { from: index, timeoutMs }))
-    for (const service of services.filter(({ localImage }) => localImage))
-      note(
-        `service ${fullName(service)} runs the image ${service.localImage} that was built on its node, not a pulled one`,
-      )
-    if (output === "table") printUrls(services)
+    services = await showWhereabouts(client, await awaitRollout(client, refs, { from: index, timeoutMs }), output)
   } finally {
-    if (output !== "table") await printData({ index, dryRun, impacts, services }, output)
+    if (output !== "table") await printData({ index, dryRun, impacts, plan, services }, output)
   }
 }
 
-function planOf(impacts: Applied["impacts"], resources: readonly Resource[], dryRun: boolean): string {
-  const overridden = new Map(
-    resources.map((one) => [titleOf({ kind: one.kind, ...one.spec }), one.overriddenNamespace]),
+export async function showWhereabouts(
+  client: Client,
+  running: readonly ViewOf<"services">[],
+  output: Format,
+): Promise<Whereabouts[]> {
+  const services = await whereaboutsOf(client, running)
+  for (const service of services.filter(({ localImage }) => localImage))
+    note(
+      `service ${fullName(service)} runs the image ${service.localImage} that was built on its node, not a pulled one`,
+    )
+  if (output === "table") printUrls(services)
+  return services
+}
+
+/** A remark on each resource whose file names another namespace, by title. */
+export const overridesIn = (resources: readonly Resource[]): Map<string, string> =>
+  new Map(
+    resources.flatMap(({ kind, spec, overriddenNamespace: written }) =>
+      written ? [[titleOf({ kind, ...spec }), `-n overrides the file's namespace, ${written}`]] : [],
+    ),
   )
-  const lines = impacts.map((impact) => {
-    const written = overridden.get(titleOf(impact))
-    const aside = written ? ` (-n overrides the file's namespace, ${written})` : ""
-    return `${titleOf(impact)} ${impact.action}${aside}${dryRun ? " (dry run)" : ""}`
+
+/** A dry run has a `plan`, with the fields that would change. */
+function accountOf(impacts: Applied["impacts"], resources: readonly Resource[], plan?: readonly Step[]): string {
+  const overrides = overridesIn(resources)
+  const fields = new Map(plan?.map((step) => [titleOf(step), step.fields]))
+  const lines = impacts.flatMap((impact) => {
+    const [title, aside] = [titleOf(impact), overrides.get(titleOf(impact))]
+    const line = `${title} ${impact.action}${aside ? ` (${aside})` : ""}${plan ? " (dry run)" : ""}`
+    return [line, ...(fields.get(title) ?? []).map(lineOfField).map(printable)]
   })
   return lines.join("\n")
 }

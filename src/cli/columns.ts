@@ -135,6 +135,15 @@ export const COLUMNS: { readonly [Kind in Plural]: readonly Column<ViewOf<Kind>>
     ["AGE", age],
     ["REASON", reasonOf],
   ],
+  releases: [
+    ["NAME", ({ name }) => name],
+    ["REVISION", ({ revision }) => revision],
+    ["STATUS", ({ status }) => status],
+    ["VERSION", ({ manifest }) => manifest?.version],
+    ["RESOURCES", ({ owns }) => owns.length],
+    ["SOURCE", ({ source }) => source?.location],
+    ["UPDATED", ({ updatedAt }) => age({ createdAt: updatedAt })],
+  ],
   nodes: [
     ["NAME", ({ name }) => name],
     ["ROLE", ({ role }) => role],

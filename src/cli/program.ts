@@ -9,13 +9,14 @@ import { addHistoryCommands } from "./history-menu.ts"
 import { addJobCommands } from "./job-menu.ts"
 import { addNodeCommands } from "./node-menu.ts"
 import { note } from "./output.ts"
+import { addReleaseCommands } from "./release-menu.ts"
 import { addSecretCommands } from "./secret-menu.ts"
 import { addVolumeCommands } from "./volume-menu.ts"
 import { addWorkloadCommands } from "./workload-menu.ts"
 
 /** Flags that Rune has, or that the interface reserves. They are refused by name rather than taken for typos. */
 const FUTURE_FLAGS = new Set(
-  `--release --set -f --values --adopt --atomic --tag -d --detach
+  `--tag -d --detach
    --query --field-selector --sort-by --show-labels --limit --force --fix --format
    --detail -w --watch --since -v --log-level`.split(/\s+/),
 )
@@ -41,6 +42,7 @@ export function buildProgram(): Command {
   addWorkloadCommands(program)
   addJobCommands(program)
   addVolumeCommands(program)
+  addReleaseCommands(program)
   addDebugCommands(program)
   addFunctionCommands(program)
   addHistoryCommands(program)

@@ -20,6 +20,8 @@ export interface RolloutOptions {
   readonly timeoutMs?: number
   /** It began a gradual scaling to this count, whose end is the verdict. */
   readonly scalingTo?: number
+  /** Ends the wait after one more look, as if the time were up. */
+  readonly signal?: AbortSignal
 }
 
 interface Setback {
@@ -33,7 +35,7 @@ export async function awaitRollout(
   refs: readonly Named[],
   options: RolloutOptions,
 ): Promise<Service[]> {
-  const { from, timeoutMs = DEFAULT_WAIT_MS, scalingTo } = options
+  const { from, timeoutMs = DEFAULT_WAIT_MS, scalingTo, signal } = options
   const pending = new Map(refs.map((ref) => [fullName(ref), ref]))
   const running: Service[] = []
   const failed: Setback[] = []
@@ -56,7 +58,7 @@ export async function awaitRollout(
     return service.scale > 0 && isOver ? account.trimEnd() : undefined
   }
 
-  for await (const _ of chances(client, { from, timeoutMs, namespace, kinds: ["services", "instances"] })) {
+  for await (const _ of chances(client, { from, timeoutMs, namespace, kinds: ["services", "instances"], signal })) {
     services = await readServices(client, pending).catch(lostSight)
     const outlook = new Outlook(client, services)
     for (const service of services) {

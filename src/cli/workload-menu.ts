@@ -13,9 +13,10 @@ import {
   withExamples,
 } from "./flags.ts"
 import { atFlag } from "./points.ts"
+import { releaseName, withRecallFlags, withRevisionFlags, withValueFlags } from "./release-menu.ts"
 import { KIND_LIST } from "./targets.ts"
 
-const PATHS = "cast files, directories of them, or - for standard input"
+const PATHS = "cast files, directories of them, - for standard input, or a runeset: directory, archive, URL or git"
 const recursiveFlag = (): Option => new Option("-r, --recursive", "read subdirectories too")
 
 function seconds(text: string): number {
@@ -32,28 +33,27 @@ export function addWorkloadCommands(program: Command): void {
 }
 
 function addFileCommands(program: Command): void {
-  remote(
+  const cast = remote(
     program,
     "cast",
-    "Apply cast files, all or nothing, and wait for the rollout",
+    "Apply cast files or a runeset, all or nothing, and wait for the rollout",
     "cast app.yaml",
     "cast -r deploy/ -n prod --dry-run",
+    "cast ./shop -f prod.yaml --set image.tag=1.4 --atomic",
   )
     .alias("apply")
     .argument("<paths...>", PATHS)
     .addOption(namespaceFlag("put every resource in this namespace, whatever its file says"))
     .addOption(recursiveFlag())
-    .addOption(dryRunFlag())
+    .option("--release <name>", "own the resources as this release (default: a runeset's name)", releaseName)
     .addOption(new Option("--render", "print the resources as they were read; needs no server").conflicts("dryRun"))
-    .addOption(detachFlag())
-    .addOption(timeoutFlag())
+  withRevisionFlags(withRecallFlags(withValueFlags(cast)))
     .option("--create-namespace", "create missing namespaces, as a cast always does")
-    .option("-y, --yes", "do not ask, as a cast never does")
     .addOption(outputFlag())
     .action(lazily(() => import("./commands/cast.ts"), "cast"))
 
   withExamples(
-    program.command("lint").description("Check cast files and runefiles; needs no server"),
+    withValueFlags(program.command("lint").description("Check cast files, runesets and runefiles; needs no server")),
     "lint app.yaml",
     "lint -r deploy/",
   )

@@ -34,6 +34,7 @@ import { Functions } from "./functions.ts"
 import { HistoryClient, REBUILDING } from "./history.ts"
 import { KIND_FACTS, type SpecOf } from "./kinds.ts"
 import { type PortForward, type PortForwardOptions, portForward } from "./port-forward.ts"
+import { Releases } from "./releases.ts"
 import { Secrets } from "./secrets.ts"
 import { Session } from "./session.ts"
 import { bytesOf, valuesOf, watchEvents } from "./streams.ts"
@@ -88,6 +89,7 @@ export class Client {
   readonly secrets: Secrets
   readonly functions: Functions
   readonly history: HistoryClient
+  readonly releases: Releases
   readonly #connection: Connection
   #session: Session | undefined
 
@@ -97,6 +99,7 @@ export class Client {
     this.access = new Access(this.#connection)
     this.functions = new Functions(this.#connection, this.namespace)
     this.secrets = new Secrets(this.#connection, this.namespace)
+    this.releases = new Releases(this.#connection, this.namespace)
     this.history = new HistoryClient(this.#connection)
   }
 

@@ -50,6 +50,7 @@ const FACTS = {
   jobruns: { name: "jobrun", aliases: [], namespaced: true, deletion: "DeleteJobRun" },
   services: { name: "service", aliases: ["svc"], namespaced: true, apply: "ApplyService", deletion: "DeleteService" },
   instances: { name: "instance", aliases: ["inst"], namespaced: true, deletion: "DeleteInstance" },
+  releases: { name: "release", aliases: [], namespaced: true, deletion: "UninstallRelease" },
   nodes: { name: "node", aliases: [], namespaced: false, deletion: "RemoveNode", forcible: true },
   policies: { name: "policy", aliases: [], namespaced: false, apply: "ApplyPolicy", deletion: "DeletePolicy" },
   users: { name: "user", aliases: [], namespaced: false, apply: "ApplyUser", deletion: "DeleteUser" },

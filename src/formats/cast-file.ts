@@ -1,3 +1,4 @@
+import { basename, dirname } from "node:path"
 import * as Result from "effect/Result"
 import { type Path, suggest } from "../../domain/core/decode.ts"
 import { MAX_OBJECT_BYTES } from "../../domain/core/limits.ts"
@@ -5,7 +6,7 @@ import { DEFAULT_NAMESPACE } from "../../domain/namespace/model.ts"
 import { cyclesAmong } from "./cycles.ts"
 import { describePlace, type Fault, mebibytes, type Place, placeFinder, type Report, UNSUPPORTED } from "./fault.ts"
 import { foreignFormatOf, helmOffset, isRunefile, LOOKS_LIKE_HELM, LOOKS_LIKE_RUNEFILE } from "./foreign.ts"
-import { type Source, sourcesAt } from "./sources.ts"
+import { MANIFEST_FILE, type Source, sourcesAt } from "./sources.ts"
 import { SPEC_KINDS, type Spec, type SpecKind } from "./specs.ts"
 import { FUTURE_KEYS, SECTION_SPELLINGS } from "./spellings.ts"
 import { Transcript, truthOf } from "./transcript.ts"
@@ -19,6 +20,10 @@ export interface ReadOptions {
   readonly recursive?: boolean
   /** Takes the runefiles, which are otherwise refused. */
   readonly onRunefile?: (source: Source) => void
+  /** Takes the directories of the runesets that are come across, which are otherwise refused. */
+  readonly onRuneset?: (directory: string) => void
+  /** Renders each file first. */
+  readonly template?: (source: Source) => Source
 }
 
 export interface Resource {
@@ -45,11 +50,12 @@ const TOP_LEVEL_KEYS = SPEC_KINDS.flatMap(({ name, plural }) => [name, plural])
 export async function readCastFiles(paths: readonly string[], options: ReadOptions = {}): Promise<Reading> {
   const defined = new Map<string, Place>()
   const readings: Reading[] = []
-  const { recursive = false, onRunefile } = options
+  const { recursive = false, onRunefile, onRuneset, template } = options
   for await (const source of sourcesAt(paths, recursive, onRunefile ? CAST_FILE_OR_RUNEFILE : CAST_FILE)) {
     if (!("text" in source)) readings.push({ resources: [], faults: [source] })
     else if (onRunefile && isRunefile(source)) onRunefile(source)
-    else readings.push(parseCastFile(source, options, defined))
+    else if (onRuneset && basename(source.file) === MANIFEST_FILE) onRuneset(dirname(source.file))
+    else readings.push(parseCastFile(template?.(source) ?? source, options, defined))
   }
   const resources = readings.flatMap((reading) => reading.resources)
   const workloads = resources.filter(({ kind }) => kind === "service" || kind === "job")
@@ -79,14 +85,16 @@ class CastFile {
     this.#source = { ...source, text: source.text.replace(/\r(?!\n)/g, "\n") }
     this.#options = options
     this.#defined = defined
-    this.#placeAt = placeFinder(this.#source)
+    this.#placeAt = source.rendering?.placeAt.bind(source.rendering) ?? placeFinder(this.#source)
   }
 
   read(): Reading {
-    const { text } = this.#source
+    const { text, rendering } = this.#source
     if (isRunefile(this.#source))
       return { resources: [], faults: [{ ...this.#placeAt(0), message: LOOKS_LIKE_RUNEFILE }] }
-    const documents = parseTrees(text, this.#report)
+    const documents = parseTrees(text, this.#report, rendering?.fill.bind(rendering))
+    // What else is wrong would be their echo.
+    if (rendering?.faults.length) return { resources: [], faults: rendering.faults }
     const isHelm = helmOffset(text) >= 0 && (this.#faults.length > 0 || /^apiVersion:/m.test(text))
     if (isHelm) this.#faults.unshift({ offset: helmOffset(text), message: LOOKS_LIKE_HELM })
     else for (const document of documents) this.#readDocument(document)

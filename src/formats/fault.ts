@@ -37,3 +37,13 @@ export const describePlace = ({ file, line, column }: Place): string =>
 export const describeFault = (fault: Fault): string => `${describePlace(fault)}: ${fault.message}`
 
 export const mebibytes = (bytes: number): string => `${bytes / 2 ** 20} MiB`
+
+/** Ends a reading that cannot go on. */
+export class Faulty extends Error {
+  readonly faults: readonly Fault[]
+
+  constructor(...faults: readonly Fault[]) {
+    super(faults.map(describeFault).join("\n"))
+    this.faults = faults
+  }
+}

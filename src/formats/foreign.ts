@@ -33,6 +33,7 @@ export function foreignFormatOf(document: Mapping): string | undefined {
   )
     return `this looks like a Docker Compose file, which ${UNSUPPORTED}; in a cast file "services" is a list`
   if (has("service") || has("services")) return undefined
-  if (has("name", "version")) return `this looks like a runeset's manifest, which ${UNSUPPORTED}`
+  if (has("name", "version"))
+    return "this looks like a runeset's manifest; cast the runeset's directory, and nothing else with it"
   return undefined
 }

@@ -3,12 +3,24 @@ import { readdir, stat } from "node:fs/promises"
 import { join, resolve } from "node:path"
 import { getSystemErrorMap } from "node:util"
 import { MAX_REQUEST_BYTES } from "../../domain/core/limits.ts"
-import { type Fault, mebibytes } from "./fault.ts"
+import { type Fault, mebibytes, type Place } from "./fault.ts"
+import type { Scalar, Tree } from "./tree.ts"
+
+/** What it takes to read a template's output as if it were the template. */
+export interface Rendering {
+  placeAt(offset: number): Place
+  fill(written: Scalar, isPlain: boolean): Tree
+  /** Complete once the text has been parsed. */
+  readonly faults: readonly Fault[]
+}
 
 export interface Source {
   readonly file: string
   readonly text: string
+  readonly rendering?: Rendering
 }
+
+export const MANIFEST_FILE = "runeset.yaml"
 
 const STDIN = "-"
 
@@ -40,6 +52,8 @@ export const sourceAt = (file: string): Promise<Source | Fault> => read(file).ca
 /** Hidden files are editors' and tools' own. Links to directories are not followed, so there is no cycle. */
 async function filesIn(directory: string, recursive: boolean, names: RegExp): Promise<string[]> {
   const entries = (await readdir(directory, { withFileTypes: true })).filter(({ name }) => !name.startsWith("."))
+  // A runeset's other files mean nothing alone.
+  if (entries.some(({ name }) => name === MANIFEST_FILE)) return [join(directory, MANIFEST_FILE)]
   const files: string[] = []
   for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
     const path = join(directory, entry.name)
@@ -55,18 +69,26 @@ async function read(path: string): Promise<Source | Fault> {
   let bytes = 0
   for await (const chunk of path === STDIN ? process.stdin : createReadStream(path)) {
     bytes += chunk.length
-    if (bytes > MAX_REQUEST_BYTES)
-      return { file, message: `is over the limit of ${mebibytes(MAX_REQUEST_BYTES)} per cast file` }
+    if (bytes > MAX_REQUEST_BYTES) return oversized(file)
     chunks.push(chunk)
   }
+  return sourceOf(file, Buffer.concat(chunks))
+}
+
+export const oversized = (file: string): Fault => ({
+  file,
+  message: `is over the limit of ${mebibytes(MAX_REQUEST_BYTES)} per cast file`,
+})
+
+export function sourceOf(file: string, bytes: Uint8Array): Source | Fault {
   try {
-    return { file, text: new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks)) }
+    return { file, text: new TextDecoder("utf-8", { fatal: true }).decode(bytes) }
   } catch {
     return { file, message: "is not UTF-8 text; save it as UTF-8" }
   }
 }
 
-function unreadable(file: string, error: unknown): Fault {
+export function unreadable(file: string, error: unknown): Fault {
   const { errno = 0, message } = error as NodeJS.ErrnoException
   return { file, message: `cannot be read: ${getSystemErrorMap().get(errno)?.[1] ?? message}` }
 }

@@ -120,6 +120,8 @@ export class Transcript {
         return this.#transcribe(part, list?.elements[at] ?? list?.rest[0])
       })
     }
+    if (tree.collection && ast && !expected.some(({ _tag }) => _tag === "String"))
+      return this.#transcribe({ ...origin, tree: tree.collection }, ast)
     const source = ast && referenceIn(tree.text)
     if (source && !takesReferences(written, ast))
       this.#report(

@@ -16,6 +16,8 @@ export interface Scalar extends Extent {
   readonly text: string
   /** What YAML takes it for. */
   readonly value: unknown
+  /** What a template's value reads as where text is not allowed. */
+  readonly collection?: Tree
 }
 
 export interface List extends Extent {
@@ -55,11 +57,14 @@ class Halt extends Error {
   }
 }
 
+/** Gives what takes a scalar's place. */
+export type Fill = (written: Scalar, isPlain: boolean) => Tree
+
 /** The documents that are not empty and parse. */
-export function parseTrees(text: string, report: Report): Tree[] {
+export function parseTrees(text: string, report: Report, fill: Fill = (written) => written): Tree[] {
   // The library's own check of unique keys takes quadratic time, and top-level keys may repeat.
   const composer = new Composer({ uniqueKeys: false, merge: false, schema: "core" })
-  const builder = new TreeBuilder()
+  const builder = new TreeBuilder(fill)
   const trees: Tree[] = []
   try {
     for (const document of composer.compose(tokensOf(mask(text)))) {
@@ -120,7 +125,12 @@ export function extentOf(offset: number, parts: readonly Tree[]): Extent {
 /** An alias shares its anchor's tree, so building takes time in proportion to the text. */
 class TreeBuilder {
   readonly #anchors = new Map<string, Tree>()
+  readonly #fill: Fill
   #aliasedBytes = 0
+
+  constructor(fill: Fill) {
+    this.#fill = fill
+  }
 
   buildDocument(root: ParsedNode): Tree {
     this.#anchors.clear()
@@ -131,7 +141,7 @@ class TreeBuilder {
     const [offset] = node.range
     if (isAlias(node)) return this.#follow(node.source, offset)
     let tree: Tree
-    if (isScalar(node)) tree = scalar(offset, unmask(node.source), node.value)
+    if (isScalar(node)) tree = this.#fill(scalar(offset, unmask(node.source), node.value), node.type === "PLAIN")
     else if (isSeq(node)) {
       const items = node.items.map((item) => this.#build(item as ParsedNode))
       tree = { shape: "list", items, ...extentOf(offset, items) }

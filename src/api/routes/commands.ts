@@ -1,12 +1,14 @@
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import { CASTABLE_KINDS, type Command, commandDecoder, writtenBy } from "../../../domain/commands.ts"
+import { piecesOf } from "../../../domain/cast/cast.ts"
+import { type Command, commandDecoder, writtenBy } from "../../../domain/commands.ts"
 import type { Actor } from "../../../domain/core/actor.ts"
 import { decoder } from "../../../domain/core/decode.ts"
 import { Natural, rule, Text, Whole } from "../../../domain/core/fields.ts"
 import { MAX_OBJECT_BYTES } from "../../../domain/core/limits.ts"
 import type { Once } from "../../../domain/receipt/model.ts"
+import type { Specs } from "../../../domain/release/model.ts"
 import { type CommandAnswer, MAX_COMMANDS_PER_CALL, PATHS } from "../../contract/api.ts"
 import { type Problem, problem } from "../../contract/problem.ts"
 import { LARGE_BYTES } from "../../engine/leadership.ts"
@@ -47,12 +49,11 @@ interface Batch {
 
 const ULID = /^[0-7][0-9A-HJKMNP-TV-Z]{25}$/
 
-const objectsIn = (command: Command): readonly unknown[] =>
-  command.type === "Cast"
-    ? CASTABLE_KINDS.flatMap(
-        ({ plural }) => (command as unknown as Record<string, unknown[] | undefined>)[plural] ?? [],
-      )
-    : [command]
+function objectsIn(command: Command): readonly unknown[] {
+  const specsIn = (specs: object): object[] => piecesOf(specs as Specs).map(({ spec }) => spec)
+  if (command.type === "CastRelease") return [{ ...command, resources: undefined }, ...specsIn(command.resources)]
+  return command.type === "Cast" ? specsIn(command) : [command]
+}
 
 const sizeOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value))
 

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Struct from "effect/Struct"
 import { holds, right } from "../../../domain/access/rights.ts"
+import { Cast } from "../../../domain/cast/cast.ts"
 import type { Command, Resources } from "../../../domain/commands.ts"
 import { keyOf, type Ref } from "../../../domain/core/envelope.ts"
 import { REDACTED } from "../../../domain/core/fields.ts"
@@ -67,6 +68,7 @@ function partsOf(command: Command): Parts | undefined {
 
 /** Most commands have nothing to seal, and this is all that they pay. */
 export function isSensitive(command: Tagged): boolean {
+  if (command.type === "CastRelease") return true
   const parts = partsOf(command as Command)
   return Boolean(
     parts?.exec ||
@@ -145,6 +147,7 @@ export const sealed = Effect.fnUntraced(function* (
   reveal: Reveal,
 ): Effect.fn.Return<Weighed, Problem> {
   const { actor, dryRun, command } = submission
+  if (command.type === "CastRelease") return yield* sealRelease(backend, current, submission, reveal)
   const parts = partsOf(command as Command) ?? {}
   // Not a stale state, which might lack the keyring's newest version.
   const state = yield* Effect.mapError(current, (lost): Problem => ({ ...lost, fate: "not-applied" }))
@@ -167,6 +170,23 @@ export const sealed = Effect.fnUntraced(function* (
   const fields = command.type === "Cast" ? { secrets, services, jobs, registries } : { spec: only }
   const whole = command.type === "PatchSecret" ? (only as unknown as Tagged) : { ...command, ...fields }
   return { ...submission, command: whole, bytes: Math.max(submission.bytes ?? 0, weightOf(plain.values())) }
+})
+
+export const valuesContext = ({ namespace, name }: Ref): Context => ["release", namespace, name, "values"]
+
+/** Its resources are sealed as those of any cast, and its values as one box. */
+const sealRelease = Effect.fnUntraced(function* (
+  backend: Backend,
+  current: Effect.Effect<State, Problem>,
+  submission: Weighed,
+  reveal: Reveal,
+): Effect.fn.Return<Weighed, Problem> {
+  const release = submission.command as Extract<Command, { readonly type: "CastRelease" }>
+  const cast = yield* sealed(backend, current, { ...submission, command: Cast.make(release.resources) }, reveal)
+  const ring = yield* Effect.fromResult(ringOf(backend))
+  const values = release.values === undefined ? {} : { values: ring.seal(release.values, valuesContext(release)) }
+  const command = { ...release, ...values, resources: Struct.omit(cast.command, ["type"]) }
+  return { ...cast, command }
 })
 
 /** References can make values much larger than the request that carried them. */

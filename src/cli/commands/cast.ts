@@ -1,20 +1,53 @@
+import type { Client } from "../../client/index.ts"
+import type { Compiled } from "../../formats/format.ts"
 import { withoutValues } from "../../formats/specs.ts"
-import { byPlural, type CastOptions, castAndWait, readResources } from "../cast.ts"
-import { printData } from "../output.ts"
+import { byPlural, castAndWait, compiled } from "../cast.ts"
+import { misuse } from "../failure.ts"
+import { type Format, printData } from "../output.ts"
+import { castRelease, type ReleaseOptions, recallWith } from "../release.ts"
 import { clientFor, configuredNamespace, type SessionOptions } from "../session.ts"
 
-interface Options extends SessionOptions, CastOptions {
+export interface CastFlags extends SessionOptions, ReleaseOptions {
   readonly recursive?: boolean
   readonly render?: boolean
   readonly timeout?: number
+  readonly release?: string
+  readonly values?: readonly string[]
+  readonly set?: readonly string[]
 }
 
-export async function cast(paths: readonly string[], options: Options): Promise<void> {
-  const resources = await readResources(paths, { ...options, defaultNamespace: await configuredNamespace(options) })
-  if (!options.render)
-    return castAndWait(await clientFor(options), resources, { ...options, timeoutMs: options.timeout })
+const RELEASE_FLAGS = {
+  adopt: "--adopt",
+  atomic: "--atomic",
+  deleteData: "--delete-data",
+  reuseValues: "--reuse-values",
+  resetValues: "--reset-values",
+} as const
+
+function render({ resources }: Compiled, output?: Format): Promise<void> {
   const lists = byPlural(resources.map((one) => ({ ...one, spec: withoutValues(one.plural, one.spec) })))
-  if (options.output === "json") return printData(lists, "json")
+  if (output === "json") return printData(lists, "json")
   const filled = Object.entries(lists).filter(([, specs]) => specs.length > 0)
   return printData(filled.length > 0 ? Object.fromEntries(filled) : lists, "yaml")
+}
+
+export async function cast(paths: readonly string[], flags: CastFlags): Promise<void> {
+  let client: Promise<Client> | undefined
+  const connect = (): Promise<Client> => {
+    client ??= clientFor(flags)
+    return client
+  }
+  const found = await compiled(paths, {
+    ...flags,
+    defaultNamespace: await configuredNamespace(flags),
+    mode: flags.render ? "render" : flags.dryRun ? "dry-run" : "apply",
+    recall: flags.render && !flags.reuseValues ? undefined : recallWith(connect, flags),
+  })
+  const stray = Object.entries(RELEASE_FLAGS).find(([option]) => option in flags)
+  if (stray && !found.release) throw misuse(`${stray[1]} goes with a release. Name one with --release.`)
+  if (flags.render) return render(found, flags.output)
+  const options = { ...flags, timeoutMs: flags.timeout }
+  return found.release
+    ? castRelease(await connect(), found.release, found.resources, options)
+    : castAndWait(await connect(), found.resources, options)
 }

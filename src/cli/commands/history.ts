@@ -1,10 +1,10 @@
 import { titleOf } from "../../../domain/core/title.ts"
-import { quoted } from "../../../domain/history/fields.ts"
 import type { Difference, Point, Verification } from "../../client/index.ts"
 import { confirmed } from "../confirm.ts"
 import { Failure } from "../failure.ts"
 import { note, pourItems, print, printable, printData } from "../output.ts"
 import { clientFor } from "../session.ts"
+import { lineOfField } from "../steps.ts"
 import { parseNamedTarget } from "../targets.ts"
 import { lineOf, type ScopeOptions, scopeOf } from "./log.ts"
 
@@ -25,12 +25,8 @@ const MARKS = { created: "+", updated: "~", deleted: "-" } as const
 
 function linesOf(difference: Difference): string {
   const { action, fields } = difference
-  const details = (action === "deleted" ? [] : fields).map(({ path, before, after }) => {
-    const field = path.join(".")
-    if (before === undefined) return `+ ${field}: ${quoted(after)}`
-    return after === undefined ? `- ${field}: ${quoted(before)}` : `~ ${field}: ${quoted(before)} -> ${quoted(after)}`
-  })
-  return [`${MARKS[action]} ${titleOf(difference)}`, ...details.map((line) => `    ${line}`)].map(printable).join("\n")
+  const details = action === "deleted" ? [] : fields.map(lineOfField)
+  return [`${MARKS[action]} ${titleOf(difference)}`, ...details].map(printable).join("\n")
 }
 
 export async function diff(

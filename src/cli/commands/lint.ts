@@ -1,19 +1,25 @@
-import { readCastFiles } from "../../formats/cast-file.ts"
+import { compile, formatOf } from "../../formats/compile.ts"
 import { describeFault } from "../../formats/fault.ts"
+import type { Inputs } from "../../formats/format.ts"
 import { parseRunefile } from "../../formats/runefile/read.ts"
 import type { Source } from "../../formats/sources.ts"
 import { refuseFaults } from "../cast.ts"
 import { counted, note, print } from "../output.ts"
 
-interface Options {
-  readonly recursive?: boolean
+interface Options extends Inputs {
   readonly strict?: boolean
   readonly quiet?: boolean
 }
 
-export async function lint(paths: readonly string[], { recursive, strict, quiet }: Options): Promise<void> {
+export async function lint(paths: readonly string[], { strict, quiet, ...inputs }: Options): Promise<void> {
   const sources: Source[] = []
-  const { resources, faults } = await readCastFiles(paths, { recursive, onRunefile: (source) => sources.push(source) })
+  const alone: string[] = []
+  const loose: string[] = []
+  for (const path of paths) ((await formatOf([path])) ? alone : loose).push(path)
+  const onRuneset = (directory: string): void => void alone.push(directory)
+  const readings = [await compile(loose, { ...inputs, onRunefile: (source) => sources.push(source), onRuneset })]
+  for (const path of alone) readings.push(await compile([path], inputs))
+  const [resources, faults] = [readings.flatMap((one) => one.resources), readings.flatMap((one) => one.faults)]
   const runefiles = sources.map((source) => parseRunefile(source))
   const warnings = runefiles.flatMap((runefile) => runefile.warnings)
   if (!strict) for (const warning of warnings) note(`Warning: ${describeFault(warning)}`)

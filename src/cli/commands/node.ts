@@ -8,8 +8,8 @@ import { Labels, Name } from "../../../domain/core/fields.ts"
 import { ServiceCidr } from "../../../domain/network/address-spec.ts"
 import { connect } from "../../client/index.ts"
 import { ADMIN_CONFIG_FILE, devDataDir } from "../../contract/locations.ts"
-import type { Resource } from "../../formats/cast-file.ts"
 import { describeFault } from "../../formats/fault.ts"
+import type { Compiled } from "../../formats/format.ts"
 import { parseRunefile, type Runefile } from "../../formats/runefile/read.ts"
 import { sourceAt } from "../../formats/sources.ts"
 import { adminTokenIn } from "../../node/admin-config.ts"
@@ -18,9 +18,10 @@ import { runNode } from "../../node/node.ts"
 import type { Endpoint, NodeOptions } from "../../node/options.ts"
 import { withRunefile } from "../../node/runefile.ts"
 import { runOnHost, stopSignal } from "../../node/runtime.ts"
-import { castAndWait, readResources, refuseFaults } from "../cast.ts"
+import { castAndWait, compiled, refuseFaults } from "../cast.ts"
 import { asFailure, EXIT, Failure, misuse } from "../failure.ts"
 import { note } from "../output.ts"
+import { castRelease } from "../release.ts"
 
 interface Flags {
   readonly config?: string
@@ -82,11 +83,12 @@ async function run(
   throw new Failure("", EXIT.ok)
 }
 
-async function welcome(dataDir: string, resources: readonly Resource[]): Promise<void> {
+async function welcome(dataDir: string, { resources, release }: Compiled): Promise<void> {
   const config = join(dataDir, ADMIN_CONFIG_FILE)
   // The environment may name another cluster's token.
   const client = await connect({ config, token: await Effect.runPromise(adminTokenIn(dataDir)) })
-  if (resources.length > 0) await castAndWait(client, resources)
+  if (release) await castRelease(client, release, resources, {})
+  else if (resources.length > 0) await castAndWait(client, resources)
   const service = resources.find(({ kind }) => kind === "service")?.spec.name
   const commands = service
     ? ["get services", `logs ${service}`, `restart ${service}`, "log list"]
@@ -104,12 +106,12 @@ async function welcome(dataDir: string, resources: readonly Resource[]): Promise
 
 export async function dev(files: readonly string[], flags: Flags): Promise<void> {
   const runefile = await readRunefile("dev", flags.config)
-  const resources = files.length > 0 ? await readResources(files, { defaultNamespace: runefile.written.namespace }) : []
+  const found = await compiled(files, { defaultNamespace: runefile.written.namespace, mode: "apply" })
   await run(
     "dev",
     flags,
     runefile,
-    (dataDir) => void welcome(dataDir, resources).catch((error) => note(asFailure(error).message)),
+    (dataDir) => void welcome(dataDir, found).catch((error) => note(asFailure(error).message)),
   )
 }
 

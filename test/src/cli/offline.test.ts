@@ -52,7 +52,7 @@ describe("usage", () => {
     ["get services -l tier", "key=value"],
     ["get services --namespace=", "A namespace's name"],
     ["describe service", "Which service?"],
-    ["cast a.yaml --set=a=b", "--set is not supported"],
+    ["cast a.yaml --tag=v1", "--tag is not supported"],
     ["get services --limit 1", "--limit is not supported"],
     ["cast a.yaml --timeout 5", "must be a duration"],
     ["scale web many", "must be a whole number"],
