@@ -56,7 +56,9 @@ function* addressesOn(state: State, node: Node, now: number): Generator<string, 
 /** The node's own ports that an instance takes, fixed or allotted, as `8080/tcp`. */
 export const portsHeldBy = ({ template, allottedPorts }: Instance): string[] => [
   ...hostPortsOf(template),
-  ...Object.values(allottedPorts ?? {}).flatMap((port) => [`${port}/tcp`, `${port}/udp`]),
+  ...(template.ports ?? []).flatMap(({ name, hostPort, protocol }) =>
+    hostPort === "auto" && allottedPorts ? `${allottedPorts[name]}/${protocol}` : [],
+  ),
 ]
 
 export const portsHeldOn = (state: State, nodeId: string): Set<string> =>

@@ -36,11 +36,6 @@ const unsupported = (flag: string, instead: string): Option =>
     throw new InvalidArgumentError(`It is not supported by this version of Runelog. ${instead}`)
   })
 
-function networkMode(text: string): string {
-  if (text !== "local") throw new InvalidArgumentError("This version of Runelog has only the local network mode.")
-  return text
-}
-
 const dataDirFlag = (): Option => new Option("--data-dir <dir>", "where the node keeps its data").argParser(directory)
 const runefileFlag = (): Option => new Option("--config <runefile>", "settings in YAML or TOML; a flag wins over them")
 const advertiseFlag = (): Option =>
@@ -51,6 +46,14 @@ const apiFlag = (description: string): Option =>
   new Option("--api <host:port>", description).argParser(repeated(endpoint))
 const cidrFlag = (): Option =>
   new Option("--service-cidr <cidr>", "the range of service VIPs, set when founding (default: 10.96.0.0/16)")
+
+const instanceCidrFlag = (): Option =>
+  new Option("--instance-cidr <cidr>", "the range of instance addresses, set when founding (default: 10.112.0.0/12)")
+const networkFlag = (): Option =>
+  new Option("--network <mode>", "how instances are reached (default: kernel as root on Linux, off loopback)").choices([
+    "kernel",
+    "local",
+  ])
 
 const keyFileFlag = (): Option =>
   new Option(
@@ -85,7 +88,8 @@ const clusterNode = (command: Command): Command =>
     .option("--name <name>", "the node's name (default: the host's)")
     .addOption(advertiseFlag())
     .option("--join-token-file <file>", "a file with the output of `rune cluster token`")
-    .option("--network <mode>", "how instances are reached: local", networkMode)
+    .addOption(networkFlag())
+    .option("--allow-public-overlay", "run the unencrypted overlay on a public address")
     .option("--label <key=value>", "a label of the node; repeatable", repeated(String))
 
 export function addNodeCommands(program: Command, cluster: Command, admin: Command): void {
@@ -94,6 +98,7 @@ export function addNodeCommands(program: Command, cluster: Command, admin: Comma
     .addOption(runefileFlag())
     .addOption(apiFlag("where the API listens (default: 127.0.0.1:7861)"))
     .addOption(cidrFlag())
+    .addOption(instanceCidrFlag())
     .addOption(keyFileFlag())
     .addOption(passphraseFlag())
     .addOption(historyAgeFlag())
@@ -109,6 +114,7 @@ export function addNodeCommands(program: Command, cluster: Command, admin: Comma
     .addOption(apiFlag("a further listener for the API; repeatable"))
     .option("--api-name <name>", "a further name in the API's certificate; repeatable", repeated(String))
     .addOption(cidrFlag())
+    .addOption(instanceCidrFlag())
     .addOption(keyFileFlag())
     .addOption(passphraseFlag())
     .addOption(historyAgeFlag())

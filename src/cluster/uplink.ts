@@ -25,6 +25,8 @@ export interface UplinkOptions {
   /** The ids of the servers, as last known. A server is among them, and then needs no other. */
   readonly servers: () => readonly string[]
   readonly onServers?: (servers: Roster) => void
+  /** The cluster will not have the node as it describes itself. */
+  readonly onRefused?: (message: string) => void
   readonly applied?: () => Beat["applied"]
 }
 
@@ -40,7 +42,7 @@ const unanswered = (fate: "not-applied" | "unknown", message: string): Answer =>
   Result.fail({ reason: "NoQuorum", fate, message })
 
 /** A node's line to the control plane: its feed, its reports and its heartbeats. */
-export function startUplink({ clusterId, link, time, servers, onServers, applied }: UplinkOptions): Uplink {
+export function startUplink({ clusterId, link, time, servers, onServers, onRefused, applied }: UplinkOptions): Uplink {
   const stopped = new AbortController()
   const listeners = new Set<(update: NodeViewUpdate) => void>()
   const instances = new Map<string, Instance>()
@@ -59,6 +61,8 @@ export function startUplink({ clusterId, link, time, servers, onServers, applied
     const answer = await submit(DescribeNode.make({ facts }))
     isTelling = false
     if (Result.isSuccess(answer) && untold === facts) untold = undefined
+    const refusal = Result.getOrUndefined(answer)?.refusal
+    if (refusal?.reason === "Exhausted") onRefused?.(refusal.message)
   }
 
   function beat(): void {

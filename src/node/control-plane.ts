@@ -2,8 +2,8 @@ import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
 import { FoundCluster } from "../../domain/cluster/decide.ts"
-import { DEFAULT_SERVICE_CIDR } from "../../domain/network/address-spec.ts"
 import { NETWORK } from "../../domain/network/model.ts"
+import type { Ranges } from "../../domain/network/topics.ts"
 import { initialise, inspect, type Store, type Transport } from "../../raft/index.ts"
 import { serveNodes } from "../cluster/feed-server.ts"
 import { type Identity, peerOf } from "../cluster/identity/index.ts"
@@ -12,6 +12,7 @@ import { serveKeys } from "../cluster/vault/exchange.ts"
 import type { ClusterKeys } from "../cluster/vault/keys.ts"
 import { Ring } from "../cluster/vault/ring.ts"
 import { serveVault } from "../cluster/vault/vault.ts"
+import { serveWithdrawals } from "../cluster/withdrawal.ts"
 import { messageOf } from "../contract/thrown.ts"
 import { type Engine, startEngine } from "../engine/engine.ts"
 import { RaftStore, RaftTransport } from "../ports/consensus.ts"
@@ -22,6 +23,7 @@ import { NodeError } from "../ports/node-error.ts"
 import { Time } from "../ports/time.ts"
 import { lostLog, onStorage, openHistory, openStore } from "./data-dir.ts"
 import { fail } from "./failure.ts"
+import { rangesToFound } from "./network.ts"
 import type { NodeOptions } from "./options.ts"
 
 export interface Disks {
@@ -52,7 +54,7 @@ const foundCluster = Effect.fnUntraced(function* (
   engine: Engine["Service"],
   identity: Identity,
   keys: ClusterKeys,
-  serviceCidr = DEFAULT_SERVICE_CIDR,
+  ranges: Ranges,
 ): Effect.fn.Return<void, NodeError> {
   const { clusterId: id, epoch } = identity
   const { fingerprint } = keys
@@ -62,7 +64,7 @@ const foundCluster = Effect.fnUntraced(function* (
     epoch,
     keyFingerprint: fingerprint,
     keyring,
-    serviceCidr,
+    ...ranges,
     founder: peerOf(identity),
   })
   const answer = yield* Effect.promise(() => engine.submit({ actor: "system:founding", command }))
@@ -70,9 +72,11 @@ const foundCluster = Effect.fnUntraced(function* (
 })
 
 function checkAgainstLog(engine: Engine["Service"], options: NodeOptions): Effect.Effect<void, NodeError> {
-  const cidr = engine.state().network.get(NETWORK)?.cidr
+  const { cidr, instanceCidr } = engine.state().network.get(NETWORK) ?? {}
   if (cidr && options.serviceCidr && cidr !== options.serviceCidr)
     return fail(`The service range is ${cidr}, and cannot change. Leave out --service-cidr.`)
+  if (instanceCidr && options.instanceCidr && instanceCidr !== options.instanceCidr)
+    return fail(`The instance range is ${instanceCidr}, and cannot change. Leave out --instance-cidr.`)
   return Effect.void
 }
 
@@ -98,13 +102,14 @@ export const startControlPlane = Effect.fnUntraced(function* (
   const { members } = engine.raft.status()
   if (members.length === 1 && members[0]?.id === identity.memberId) {
     yield* Effect.promise(engine.current)
-    if (engine.state().index === 0) yield* foundCluster(engine, identity, keys, options.serviceCidr)
+    if (engine.state().index === 0) yield* foundCluster(engine, identity, keys, rangesToFound(options))
   }
   yield* checkAgainstLog(engine, options)
   const [link, time] = [yield* Link, yield* Time]
   serveKeys(keys, link)
   for (const stop of [
     serveNodes(engine, link, time),
+    serveWithdrawals(engine, link, time),
     serveVault(engine, keys, link, time),
     reconcileMembers(engine, link, time),
   ])

@@ -7,6 +7,7 @@ import * as Option from "effect/Option"
 import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
 import { AnnounceRestart } from "../../domain/node/decide.ts"
+import type { NodeFacts } from "../../domain/node/model.ts"
 import { natsTransport, type Transport } from "../../raft/index.ts"
 import { makeBlobStore } from "../cluster/blobs/client.ts"
 import { Examine, examineSelf } from "../cluster/examine.ts"
@@ -17,12 +18,13 @@ import { checkPortIsFree, findNatsServer } from "../cluster/nats/host.ts"
 import { superviseNats } from "../cluster/nats/supervise.ts"
 import { startUplink } from "../cluster/uplink.ts"
 import { makeVault } from "../cluster/vault/vault.ts"
+import { confirmWithdrawals, withdrawer } from "../cluster/withdrawal.ts"
 import { DEFAULT_PORTS, type Role } from "../contract/join.ts"
 import { VERSION } from "../contract/version.ts"
 import { BlobStore } from "../ports/blobs.ts"
 import { Entropy } from "../ports/entropy.ts"
 import { Link } from "../ports/link.ts"
-import type { NodeError } from "../ports/node-error.ts"
+import { NodeError } from "../ports/node-error.ts"
 import { NodeView } from "../ports/node-view.ts"
 import { Submit } from "../ports/submit.ts"
 import { Time } from "../ports/time.ts"
@@ -36,6 +38,7 @@ import { hostResources, solePrivateAddress } from "./host.ts"
 import { KeyKeeper, openKeys } from "./key-keeper.ts"
 import { type GivenKey, readKeySource } from "./key-source.ts"
 import { type Listeners, listen } from "./listeners.ts"
+import { startNetwork, vetNetwork } from "./network.ts"
 import type { Endpoint, NodeOptions } from "./options.ts"
 import { loadOwnCertificate } from "./own-certificate.ts"
 import { applyRunefile } from "./runefile.ts"
@@ -63,6 +66,7 @@ interface Settled {
   readonly givenKey: GivenKey | undefined
   readonly isNew: boolean
   readonly hasMoved: boolean
+  readonly overlay: NodeFacts["overlay"]
 }
 
 /** Claims the directory and the ports before it founds or joins, so that a failure leaves no trace in a cluster. */
@@ -74,6 +78,7 @@ const settle = Effect.fnUntraced(function* (options: NodeOptions): Effect.fn.Ret
   const stored = yield* loadIdentity(dataDir)
   if (stored) yield* checkResumable(stored, options)
   const address = mode === "dev" ? LOOPBACK : (options.advertise ?? stored?.address ?? (yield* solePrivateAddress()))
+  const overlay = yield* vetNetwork(options, address, !stored && mode !== "agent" && !options.joinTokenFile)
   const listeners = yield* listen(endpointsOf(options, address), yield* loadOwnCertificate(options))
   if (mode === "server" && !stored)
     for (const port of [DEFAULT_PORTS.nats, DEFAULT_PORTS.route]) yield* checkPortIsFree(address, port)
@@ -87,6 +92,7 @@ const settle = Effect.fnUntraced(function* (options: NodeOptions): Effect.fn.Ret
     standing,
     listeners,
     givenKey,
+    overlay,
     isNew: !stored,
     hasMoved: stored?.role === "agent" && stored.address !== address,
   }
@@ -126,7 +132,7 @@ export const runNode = Effect.fnUntraced(function* (
   onReady: () => void,
 ): Effect.fn.Return<never, NodeError, Needs> {
   const { mode, dataDir, labels } = options
-  const { standing, listeners, givenKey, isNew, hasMoved } = yield* settle(options)
+  const { standing, listeners, givenKey, isNew, hasMoved, overlay } = yield* settle(options)
   const { id, name, clusterId } = standing.identity
   const disks = mode === "agent" ? undefined : yield* openDisks(dataDir, standing.identity, isNew)
   const keys = disks && (yield* openKeys(dataDir, standing.identity, givenKey))
@@ -149,6 +155,7 @@ export const runNode = Effect.fnUntraced(function* (
     link,
     time: yield* Time,
     servers,
+    onRefused: (message) => halt(new NodeError({ message })),
     ...(engine
       ? { applied: () => ({ index: engine.state().index, stateHash: engine.ledger.edition.stateHash }) }
       : { onServers: (servers) => standing.hear(servers) }),
@@ -162,16 +169,17 @@ export const runNode = Effect.fnUntraced(function* (
     resources: hostResources(),
     apiUrls: apiUrlsOf(listeners, options, standing.identity),
   }
+  const network = yield* startNetwork({ overlay, view: uplink.view, halt, onAttached: () => {} })
+  const reach = { view: uplink.view, link, time: yield* Time }
+  const stopConfirming = confirmWithdrawals(reach, [network.settled])
+  yield* Effect.addFinalizer(() => Effect.sync(stopConfirming))
   const runners = yield* startRunners({
     dataDir,
     servers,
     settings: options.runnerSettings,
-    onFacts: (observed) =>
-      uplink.describe({
-        ...facts,
-        ...observed,
-        unavailable: { ...observed.unavailable, networkPolicy: "network policy needs --network kernel" },
-      }),
+    onFacts: (observed) => void network.complete({ ...facts, ...observed }).then(uplink.describe),
+    overlay: network.overlay,
+    withdraw: withdrawer(reach, servers),
   }).pipe(
     Effect.provideService(NodeView, uplink.view),
     Effect.provideService(Submit, uplink.submit),
@@ -187,6 +195,7 @@ export const runNode = Effect.fnUntraced(function* (
 
   const announce = Effect.gen(function* () {
     yield* waitUntil(() => isCurrent() && (!engine || engine.state().nodes.get(id)?.condition === "Ready"))
+    yield* waitUntil(network.isReady)
     if (server) yield* waitUntil(() => server.keys.keyFor(server.engine.state()) !== undefined)
     if (backend) yield* applyRunefile(backend, options)
     if (server) yield* keepAdminConfig(server)

@@ -30,7 +30,11 @@ export interface NodeOptions {
   readonly joinTokenFile?: string
   /** Left out, it is `RUNE_MASTER_KEY` if that is set. Otherwise the founder generates it and joiners receive it. */
   readonly clusterKey?: ClusterKeySource
+  /** Left out, it is `kernel` for a server or agent that is root on Linux and not on a loopback address. */
+  readonly network?: "kernel" | "local"
+  readonly allowPublicOverlay?: boolean
   readonly serviceCidr?: string
+  readonly instanceCidr?: string
   readonly certificateLifetimeMs?: number
   /** Served in place of the cluster's to a client that asks for one of its names. */
   readonly ownCertificate?: { readonly certFile: string; readonly keyFile: string }

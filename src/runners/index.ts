@@ -16,8 +16,9 @@ import { pressureOn } from "./disks.ts"
 import { makeDockerRuntime } from "./docker/runtime.ts"
 import { Folders } from "./folders.ts"
 import { runFunctions } from "./functions/runner.ts"
+import type { Overlay } from "./overlay.ts"
 import { makeProcessRuntime } from "./process/runtime.ts"
-import { makeRunner, type Runner } from "./runner.ts"
+import { makeRunner, type Runner, type RunnerOptions } from "./runner.ts"
 import type { Lacks } from "./runtime.ts"
 import { serveSessions } from "./sessions/serve.ts"
 import type { RunnerSettings } from "./settings.ts"
@@ -32,6 +33,9 @@ export interface RunnersOptions {
   readonly dataDir: string
   readonly servers: () => readonly string[]
   readonly settings?: RunnerSettings
+  /** In kernel mode. */
+  readonly overlay?: Overlay
+  readonly withdraw?: RunnerOptions["withdraw"]
   /** Called once every runtime has been probed, and on every change. */
   readonly onFacts: (facts: Pick<NodeFacts, "unavailable" | "diskPressure">) => void
 }
@@ -45,6 +49,8 @@ export const startRunners = Effect.fnUntraced(function* ({
   dataDir,
   servers,
   settings,
+  overlay,
+  withdraw,
   onFacts,
 }: RunnersOptions): Effect.fn.Return<Runners, never, Needs> {
   const view = yield* NodeView
@@ -62,9 +68,10 @@ export const startRunners = Effect.fnUntraced(function* ({
       time,
       vault,
       settings,
+      overlay,
       dial: (options) => new Docker(options),
     }),
-    process: makeProcessRuntime({ folders, time }),
+    process: makeProcessRuntime({ folders, time, overlay }),
   }
   let unavailable: Lacks | undefined
   let diskPressure = yield* Effect.promise(() => pressureOn([folders.dataDir], undefined))
@@ -84,7 +91,7 @@ export const startRunners = Effect.fnUntraced(function* ({
     docker: runtimes.container.volumes,
     blobs: yield* BlobStore,
   })
-  const runner = makeRunner({ view, submit, time, vault, runtimes: volumes.runtimes, onAvailability, warn })
+  const runner = makeRunner({ view, submit, time, vault, runtimes: volumes.runtimes, onAvailability, withdraw, warn })
 
   let checks = 0
   let lastComplaint: string | undefined

@@ -39,6 +39,7 @@ export function workloadFor(instance: Instance, step: InitStep): Instance {
       ...(parent.volumes && { volumes: chosen(parent.volumes, step.volumes), mode: parent.mode }),
       resources: step.resources ?? parent.resources,
       ulimits: parent.ulimits,
+      networkPolicy: parent.networkPolicy,
       restartPolicy: "Never",
     },
   }

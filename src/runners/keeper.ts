@@ -59,6 +59,7 @@ export class Keeper {
   private whereabouts: Whereabouts | undefined
   private upSince = 0
   private monitor: Monitor | undefined
+  private withdrawal: "due" | "underway" | "done" = "due"
   private drainedAt: number | undefined
   private localRestarts = 0
   private loss: Loss | undefined
@@ -204,8 +205,20 @@ export class Keeper {
   private hasDrained({ stopWithinSeconds, template }: Instance): boolean {
     if (this.node.phase === "draining" || stopWithinSeconds !== undefined || !this.monitor?.wasEverReady) return true
     this.monitor.close()
+    if (!this.isWithdrawn()) return false
     this.drainedAt ??= this.node.time.monotonic() + drainSecondsOf(template) * 1000
     return this.reached(this.drainedAt)
+  }
+
+  private isWithdrawn(): boolean {
+    const { withdraw } = this.node
+    if (!withdraw || this.withdrawal !== "due") return this.withdrawal !== "underway"
+    this.withdrawal = "underway"
+    void withdraw(this.id).then(() => {
+      this.withdrawal = "done"
+      return this.wake()
+    })
+    return false
   }
 
   private whenNew(instance: Instance): Step {

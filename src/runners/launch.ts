@@ -2,6 +2,7 @@ import * as Result from "effect/Result"
 import { split } from "shlex"
 import { isoTime } from "../../domain/core/envelope.ts"
 import type { Instance } from "../../domain/instance/model.ts"
+import type { ServicePort } from "../../domain/instance/template.ts"
 import type { Supplies } from "./runtime.ts"
 import { partsOf } from "./workload-id.ts"
 
@@ -54,4 +55,12 @@ export function readingsOf(command: string): readonly Argv[] {
     : []
   if (!executable) return [[command]]
   return /^\.{0,2}\//.test(command) ? [[executable, ...args], [command]] : [[executable, ...args]]
+}
+
+/** Where a container's port is published on its node. With no `port`, the user has asked for none. */
+export function publicationOf(
+  { allottedPorts }: Instance,
+  { name, hostPort, hostIP = LOOPBACK }: ServicePort,
+): { readonly host: string; readonly port: number | undefined } {
+  return { host: hostIP, port: hostPort === "auto" ? allottedPorts?.[name] : hostPort }
 }

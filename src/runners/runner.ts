@@ -31,6 +31,7 @@ export interface RunnerOptions {
   readonly runtimes: Readonly<Record<RuntimeName, Runtime>>
   /** Called once every runtime has been probed, and on every change. */
   readonly onAvailability?: (unavailable: Lacks) => void
+  readonly withdraw?: Surroundings["withdraw"]
   readonly warn?: (message: string) => void
 }
 

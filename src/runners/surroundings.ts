@@ -13,6 +13,8 @@ export interface Surroundings {
   readonly vault: Vault["Service"]
   /** Apart, so that a crash is not noticed late behind fifty starts, nor a start held up by slow stops. */
   readonly limits: Readonly<Record<"starts" | "stops" | "chores", LimitFunction>>
+  /** Resolves once no node sends new traffic to an instance that has been asked to stop. */
+  readonly withdraw?: (instanceId: string) => Promise<void>
   readonly warn: (message: string) => void
   phase: "unconfirmed" | "running" | "draining" | "closed"
   keepUnknown: boolean

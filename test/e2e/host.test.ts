@@ -26,7 +26,17 @@ describeWith(["root", "nats-server", "ip", "nft"], "a host that lacks something"
     const { home } = clusterForTest()
     // In a mount namespace of its own, a file that cannot be run covers the program.
     const hidden = ["--mount", "sh", "-c", 'mount --bind /dev/null "$0" && exec "$@"', findNatsServer().success]
-    const server = [process.execPath, RUNE, "server", "--data-dir", home, "--advertise", place.address]
+    const server = [
+      process.execPath,
+      RUNE,
+      "server",
+      "--data-dir",
+      home,
+      "--advertise",
+      place.address,
+      "--network",
+      "local",
+    ]
     const failure = await promisify(execFile)("unshare", [...hidden, ...server], { timeout: 60_000 }).catch(
       (error) => error,
     )

@@ -6,15 +6,15 @@ import { until } from "./until.ts"
 
 /**
  * Real nodes, each with a place: an `address` of this machine's loopback range, or a test `host`.
- * The CLI runs on `clientHost`, if there is one.
+ * The CLI runs on `clientHost`, if there is one. Only nodes on test hosts may have the `network` "kernel".
  */
 export class TestCluster {
   home = scratchDir()
   nodes = []
   #config
 
-  constructor({ env, clientHost } = {}) {
-    Object.assign(this, { env, clientHost })
+  constructor({ env, clientHost, network = "local" } = {}) {
+    Object.assign(this, { env, clientHost, network })
   }
 
   get config() {
@@ -57,10 +57,11 @@ export class TestCluster {
 
   /** A node that has not been started. */
   define(role, name, { host, address = host.address, env, args = [] }) {
+    if (this.network === "kernel" && !host) throw new Error("Routes and rules belong on a test host.")
     const node = new RuneNode({
       home: this.home,
       name,
-      args: [role, "--name", name, "--advertise", address, "--network", "local", ...args],
+      args: [role, "--name", name, "--advertise", address, "--network", this.network, ...args],
       env: { ...this.env, ...env },
       host,
       address,

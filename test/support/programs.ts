@@ -8,6 +8,8 @@ const PACKAGES = {
   ip: "iproute2",
   scmp_sys_resolver: "seccomp",
   nft: "nftables",
+  conntrack: "conntrack",
+  iperf3: "iperf3",
   "docker-registry": "docker-registry",
   htpasswd: "apache2-utils",
   curl: "curl",

@@ -107,6 +107,18 @@ async function getNetwork(name: string | undefined, options: Options): Promise<v
     ["CAPACITY", ({ capacity }) => capacity],
     ["ALLOCATED", ({ allocatedVIPs }) => Object.keys(allocatedVIPs).length],
     ["COOLING", ({ coolingDown }) => coolingDown.length],
+    ["INSTANCE CIDR", ({ instanceCidr }) => instanceCidr],
+    ["SUBNETS", ({ nodes, subnetCapacity }) => `${nodes.filter(({ cidr }) => cidr).length}/${subnetCapacity}`],
+  ]
+  const routes: Column<(typeof network.nodes)[number]>[] = [
+    ["NODE", ({ name }) => name],
+    ["MODE", ({ mode }) => mode],
+    ["SUBNET", ({ cidr }) => cidr],
+    ["VIA", ({ address }) => address],
+    ["MTU", ({ mtu }) => mtu],
+    ["ADDRESSES", ({ allocated, capacity }) => capacity && `${allocated}/${capacity}`],
+    ["HOST PORTS", ({ hostPorts }) => hostPorts.length],
   ]
   print(new Table(columns).render([network], options.headers))
+  print(`\n${new Table(routes).render(network.nodes, options.headers)}`)
 }

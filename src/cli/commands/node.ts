@@ -5,7 +5,7 @@ import * as Schema from "effect/Schema"
 import { quote } from "shlex"
 import { decoder, explain } from "../../../domain/core/decode.ts"
 import { Labels, Name } from "../../../domain/core/fields.ts"
-import { ServiceCidr } from "../../../domain/network/address-spec.ts"
+import { InstanceCidr, ServiceCidr } from "../../../domain/network/address-spec.ts"
 import { connect } from "../../client/index.ts"
 import { ADMIN_CONFIG_FILE, devDataDir } from "../../contract/locations.ts"
 import { describeFault } from "../../formats/fault.ts"
@@ -35,17 +35,28 @@ interface Flags {
   readonly clusterKeyFile?: string
   readonly clusterPassphraseFile?: string
   readonly serviceCidr?: string
+  readonly instanceCidr?: string
   readonly certificateLifetime?: number
 }
 
 const decodeFlags = decoder(
-  Schema.Struct({ "--name": Schema.optional(Name), "--label": Labels, "--service-cidr": Schema.optional(ServiceCidr) }),
+  Schema.Struct({
+    "--name": Schema.optional(Name),
+    "--label": Labels,
+    "--service-cidr": Schema.optional(ServiceCidr),
+    "--instance-cidr": Schema.optional(InstanceCidr),
+  }),
 )
 
-export function checkedFlags({ name, label = [], serviceCidr }: Flags): Labels {
+export function checkedFlags({ name, label = [], serviceCidr, instanceCidr }: Flags): Labels {
   const pairs = label.map((pair) => pair.split(/=(.*)/s, 2))
   if (pairs.some((pair) => pair.length < 2)) throw misuse("--label must be key=value")
-  const flags = decodeFlags({ "--name": name, "--label": Object.fromEntries(pairs), "--service-cidr": serviceCidr })
+  const flags = decodeFlags({
+    "--name": name,
+    "--label": Object.fromEntries(pairs),
+    "--service-cidr": serviceCidr,
+    "--instance-cidr": instanceCidr,
+  })
   return Result.getOrThrowWith(flags, (problems) => misuse(problems.map(explain).join("\n")))["--label"]
 }
 

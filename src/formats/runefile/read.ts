@@ -32,6 +32,7 @@ const MAX_RUNEFILE_CHARS = 64 * 1024
 const SERVER_KEYS = [
   ...["namespace", "server.http_address", "server.tls", "networking.cluster_cidr", "docker.registries", "resources"],
   ...["auth", "secret", "config", "failed_instance_retention.per_service_cap", "failed_instance_retention.ttl"],
+  "networking.instance_cidr",
 ]
 
 const decode = decoder(RunefileSchema as unknown as Schema.ConstraintDecoder<Written>)

@@ -15,7 +15,7 @@ import {
 import { MAX_OBJECT_BYTES, MAX_REQUEST_BYTES } from "../../../domain/core/limits.ts"
 import { parseBytes } from "../../../domain/core/quantity.ts"
 import { ImageReference } from "../../../domain/instance/init-spec.ts"
-import { ServiceCidr } from "../../../domain/network/address-spec.ts"
+import { InstanceCidr, ServiceCidr } from "../../../domain/network/address-spec.ts"
 import { HostPath } from "../../../domain/volume/mount-spec.ts"
 import { ENDPOINT_RULE, isLoopback, parseEndpoint } from "../../contract/address.ts"
 import { UNSUPPORTED } from "../fault.ts"
@@ -176,7 +176,13 @@ export const RunefileSchema = Section({
     ),
   }),
   plugins: Section({ dir: Stray, enabled: Stray }),
-  networking: Section({ cluster_cidr: ServiceCidr, dev_mode: Schema.Boolean, metrics_addr: Stray }),
+  networking: Section({
+    cluster_cidr: ServiceCidr,
+    instance_cidr: InstanceCidr,
+    allow_public_overlay: Schema.Boolean,
+    dev_mode: Schema.Boolean,
+    metrics_addr: Stray,
+  }),
   node: Section({
     role: Text.check(
       rule((text: string) => rolesIn(text).every((role) => ROLES.includes(role)), "must be edge, worker or both"),

@@ -11,6 +11,7 @@ import type { Lacks } from "../runtime.ts"
 const MIN_RESERVATION_BYTES = 6 * 1024 * 1024
 
 export interface EngineInfo {
+  readonly ServerVersion?: string
   readonly DockerRootDir?: string
   readonly MemoryLimit?: boolean
   readonly CpuCfsQuota?: boolean
@@ -49,7 +50,9 @@ function memoryVolumeOf({ path, size }: ReturnType<typeof tmpfsOf>): Docker.Moun
 export async function confinementOf(template: Template): Promise<Docker.HostConfig> {
   const { resources, securityContext = {}, tmpfs = [], shmSize } = template
   const { cpuQuotaMicros, cpuShares, memoryLimit, memoryRequest } = allowanceOf(resources)
-  const dropped = (securityContext.capDrop ?? []).map(capabilityOf)
+  // With raw sockets, it could send in the name of a neighbour that may go further.
+  const unforgeable = template.networkPolicy?.egress ? ["NET_RAW"] : []
+  const dropped = [...(securityContext.capDrop ?? []), ...unforgeable].map(capabilityOf)
   return {
     ...(cpuQuotaMicros && { CpuQuota: cpuQuotaMicros, CpuPeriod: CPU_PERIOD_MICROS }),
     ...(memoryLimit && { Memory: memoryLimit, MemorySwap: memoryLimit, MemorySwappiness: 0 }),

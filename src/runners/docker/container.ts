@@ -2,13 +2,16 @@ import type Docker from "dockerode"
 import type { Instance, Whereabouts } from "../../../domain/instance/model.ts"
 import { type ServicePort, targetPortOf } from "../../../domain/instance/template.ts"
 import { exitWithStatus } from "../endings.ts"
+import { launchFailed } from "../faults.ts"
 import { OUTPUT_FILE_BYTES } from "../folders.ts"
-import { type Argv, environmentOf, LOOPBACK } from "../launch.ts"
+import { type Argv, environmentOf, LOOPBACK, publicationOf } from "../launch.ts"
+import type { Attachment } from "../overlay.ts"
 import type { Bind, Exit, Launch, Workload } from "../runtime.ts"
 import type { RunnerSettings } from "../settings.ts"
 import { partsOf } from "../workload-id.ts"
 import { referenceOf } from "./image-names.ts"
 import { LABEL, labelsOf, type Proprietor, rolloutOf } from "./labels.ts"
+import { OVERLAY_NETWORK } from "./overlay-network.ts"
 import { dockerMountOf } from "./volumes.ts"
 
 const MAX_HOSTNAME_CHARS = 63
@@ -17,6 +20,8 @@ export interface Blueprint extends Pick<Launch, "env" | "localRestarts"> {
   readonly instance: Instance
   readonly proprietor: Proprietor
   readonly network: string
+  /** In kernel mode. */
+  readonly attachment?: Attachment
   readonly entrypoint: Argv | undefined
   readonly localImage: boolean
   readonly binds: readonly Bind[]
@@ -32,24 +37,44 @@ export const containerNameOf = ({ namespace, owner, ordinal, id }: Instance): st
 
 const portKeyOf = (port: ServicePort): string => `${targetPortOf(port)}/${port.protocol}`
 
-function bindingsOf(ports: readonly ServicePort[]): Docker.PortMap {
+/** The declared ports, each with the number that it was allotted in place of `auto`. */
+type ResolvedPort = Omit<ServicePort, "hostPort"> & { readonly hostPort?: number }
+
+const resolvedPortsOf = (instance: Instance): ResolvedPort[] =>
+  (instance.template.ports ?? []).map((port) => ({ ...port, hostPort: publicationOf(instance, port).port }))
+
+function bindingsOf(ports: readonly ResolvedPort[]): Docker.PortMap {
   const bindings: Docker.PortMap = {}
   for (const port of ports) {
     const HostPort = String(port.hostPort ?? "")
     const others = (bindings[portKeyOf(port)] ?? []).filter((other) => other.HostPort !== HostPort)
-    bindings[portKeyOf(port)] = [...others, { HostIp: LOOPBACK, HostPort }]
+    bindings[portKeyOf(port)] = [...others, { HostIp: port.hostIP ?? LOOPBACK, HostPort }]
   }
   return bindings
 }
 
+/** In local mode the engine's own DNS answers for services. */
+function aliasesOf({ id, owner, namespace, ordinal, template }: Instance): string[] {
+  if (owner.kind !== "service" || partsOf(id).initStep !== undefined) return []
+  const names = [owner.name, ...(template.dnsAliases ?? [])].map((name) => `${name}.${namespace}`)
+  const own = `${owner.name}-${ordinal}.${owner.name}.${namespace}`
+  return [...names, own].flatMap((name) => [`${name}.rune`, name])
+}
+
+function endpointOf({ instance, attachment }: Blueprint): Docker.EndpointSettings {
+  if (!attachment) return { Aliases: aliasesOf(instance) }
+  if (!instance.address) throw launchFailed("It was placed before its node took up the kernel network mode.")
+  return { IPAMConfig: { IPv4Address: instance.address } }
+}
+
 export function configOf(launch: Blueprint): Docker.ContainerCreateOptions {
-  const { instance, network, entrypoint } = launch
+  const { instance, network, attachment, entrypoint } = launch
   const { containerLogBytes = OUTPUT_FILE_BYTES, containerLogFiles = 2 } = launch.settings ?? {}
-  const { args, user, workingDir, stopSignal, ports = [] } = instance.template
-  const probed = launch.probedPorts.map((port): ServicePort => ({ name: "", port, protocol: "tcp" }))
+  const { args, user, workingDir, stopSignal } = instance.template
+  const ports = resolvedPortsOf(instance)
+  const probed = launch.probedPorts.map((port): ResolvedPort => ({ name: "", port, protocol: "tcp" }))
   const published = [...ports, ...probed.filter((one) => !ports.some((port) => portKeyOf(port) === portKeyOf(one)))]
   const service = `${instance.owner.name}.${instance.namespace}`
-  const answersToName = instance.owner.kind === "service" && partsOf(instance.id).initStep === undefined
   return {
     Image: referenceOf(instance),
     User: user,
@@ -75,10 +100,12 @@ export function configOf(launch: Blueprint): Docker.ContainerCreateOptions {
     HostConfig: {
       ...launch.confinement,
       NetworkMode: network,
-      PortBindings: bindingsOf(published),
+      // On the overlay, a container is reached at its own address.
+      PortBindings: bindingsOf(attachment ? ports.filter(({ hostPort }) => hostPort) : published),
       // Unlike `Binds`, these fail when the engine does not see the source, and make no empty folder of it.
       Mounts: launch.binds.map(dockerMountOf).concat(launch.confinement.Mounts ?? []),
       ExtraHosts: instance.template.pinnedHosts,
+      Dns: attachment && [attachment.gateway],
       DnsSearch: [`${instance.namespace}.rune`],
       // Under Docker's own ndots:0, musl never uses the search domain.
       DnsOptions: ["ndots:1"],
@@ -88,14 +115,14 @@ export function configOf(launch: Blueprint): Docker.ContainerCreateOptions {
       },
       RestartPolicy: { Name: "no" },
     },
-    NetworkingConfig: {
-      EndpointsConfig: { [network]: { Aliases: answersToName ? [`${service}.rune`, service] : [] } },
-    },
+    NetworkingConfig: { EndpointsConfig: { [network]: endpointOf(launch) } },
   }
 }
 
-function whereaboutsOf({ Id, Config, NetworkSettings }: Docker.ContainerInspectInfo, network: string): Whereabouts {
-  const ports: readonly ServicePort[] = JSON.parse(Config.Labels[LABEL.ports] ?? "[]")
+function whereaboutsOf({ Id, Config, HostConfig, NetworkSettings }: Docker.ContainerInspectInfo): Whereabouts {
+  const { NetworkMode: network = "" } = HostConfig
+  const ip = NetworkSettings.Networks[network]?.IPAddress ?? ""
+  const ports: readonly ResolvedPort[] = JSON.parse(Config.Labels[LABEL.ports] ?? "[]")
   const localRestarts = Number(Config.Labels[LABEL.localRestarts])
   const ephemeralFor = (key: string): number | undefined =>
     NetworkSettings.Ports?.[key]
@@ -103,10 +130,11 @@ function whereaboutsOf({ Id, Config, NetworkSettings }: Docker.ContainerInspectI
       .find((bound) => !ports.some((port) => portKeyOf(port) === key && port.hostPort === bound))
   return {
     containerId: Id,
-    ip: NetworkSettings.Networks[network]?.IPAddress ?? "",
+    ip,
     endpoints: ports.flatMap((declared) => {
-      const port = typeof declared.hostPort === "number" ? declared.hostPort : ephemeralFor(portKeyOf(declared))
-      return port ? [{ name: declared.name, host: LOOPBACK, port }] : []
+      const port = declared.hostPort ?? ephemeralFor(portKeyOf(declared))
+      if (port) return [{ name: declared.name, host: declared.hostIP ?? LOOPBACK, port }]
+      return network === OVERLAY_NETWORK ? [{ name: declared.name, host: ip, port: targetPortOf(declared) }] : []
     }),
     ...(Config.Labels[LABEL.localImage] === "true" && { localImage: true }),
     ...(localRestarts > 0 && { localRestarts }),
@@ -116,8 +144,8 @@ function whereaboutsOf({ Id, Config, NetworkSettings }: Docker.ContainerInspectI
 const exitOf = ({ ExitCode: code, OOMKilled: outOfMemory }: Docker.ContainerInspectInfo["State"]): Exit =>
   code < 0 || code > 255 ? {} : { ...exitWithStatus(code), outOfMemory }
 
-export function workloadOf(container: Docker.ContainerInspectInfo, network: string): Workload {
+export function workloadOf(container: Docker.ContainerInspectInfo): Workload {
   const { State } = container
-  if (State.Running) return { state: "running", whereabouts: whereaboutsOf(container, network) }
+  if (State.Running) return { state: "running", whereabouts: whereaboutsOf(container) }
   return State.Status === "created" ? { state: "unstarted" } : { state: "ended", exit: exitOf(State) }
 }

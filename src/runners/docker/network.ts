@@ -2,11 +2,23 @@ import { createHash } from "node:crypto"
 import { existsSync } from "node:fs"
 import type Docker from "dockerode"
 import pLimit from "p-limit"
+import type { Attachment } from "../overlay.ts"
 import { inTime, tolerate } from "./engine.ts"
 import { LABEL, labelsOf, type Proprietor } from "./labels.ts"
 
+/** The engine's network that a node's containers join. */
+export interface ContainerNetwork {
+  readonly name: string
+  /** Whether this node reaches containers by their addresses. Under Docker Desktop or a rootless engine it does not. */
+  readonly isAttached: boolean
+  ensure(): Promise<Attachment | undefined>
+  /** Someone may have removed it. */
+  doubt(): void
+  release(): Promise<void>
+}
+
 /** A cluster's bridge network on one engine. Any of its nodes there may create or remove it at any time. */
-export class Network {
+export class Network implements ContainerNetwork {
   readonly name: string
   /** Before Docker 25, two nodes that race can both create a network of one name, but never on one interface. */
   private readonly bridge: string
@@ -21,13 +33,12 @@ export class Network {
     this.bridge = `br-rune${createHash("sha256").update(this.name).digest("hex").slice(0, 8)}`
   }
 
-  /** Whether this node reaches containers by their addresses. Under Docker Desktop or a rootless engine it does not. */
   get isAttached(): boolean {
     return existsSync(`/proc/sys/net/ipv4/conf/${this.bridge}`)
   }
 
-  ensure(): Promise<void> {
-    return this.inTurn(async () => {
+  async ensure(): Promise<undefined> {
+    await this.inTurn(async () => {
       if (!this.isBelievedToExist && !(await this.find())) await this.create()
       this.isBelievedToExist = true
     })

@@ -6,7 +6,7 @@ import { LOOPBACK } from "../launch.ts"
 import { exitedWith, probeOverNetwork, type Target, timedOut } from "../probes.ts"
 import type { Observation } from "../runtime.ts"
 import { inTime, isLoopback, openStream } from "./engine.ts"
-import type { Network } from "./network.ts"
+import type { ContainerNetwork } from "./network.ts"
 
 /** The container's ports that its probes ask. */
 export const probedPortsOf = ({ template: { health = {} } }: Instance): number[] =>
@@ -18,7 +18,7 @@ export class Prober {
 
   constructor(
     private readonly engine: () => Docker,
-    private readonly network: Network,
+    private readonly network: ContainerNetwork,
   ) {}
 
   async probe(instance: Instance, probe: Probe): Promise<Observation> {

@@ -7,6 +7,7 @@ import { attempt, demandFeatures, launchFailed } from "../faults.ts"
 import type { Folders } from "../folders.ts"
 import { type Argv, readingsOf } from "../launch.ts"
 import { Mounts } from "../mounts.ts"
+import type { Overlay } from "../overlay.ts"
 import type { Attempt, Launch, Runtime, RuntimeWatcher, Supplies, Workload } from "../runtime.ts"
 import type { RunnerSettings } from "../settings.ts"
 import type { Driver } from "../volumes/driver.ts"
@@ -22,6 +23,7 @@ import { instanceIdIn, LABEL, type Proprietor } from "./labels.ts"
 import { meterContainers } from "./meter.ts"
 import { Network } from "./network.ts"
 import { KEPT_FILE, keepOutput, keptOutput, liveOutput } from "./output.ts"
+import { OverlayNetwork } from "./overlay-network.ts"
 import { Prober, probedPortsOf } from "./probes.ts"
 import { explainRefusal, NO_EXECUTABLE } from "./refusals.ts"
 import { dockerDriver } from "./volumes.ts"
@@ -36,6 +38,7 @@ export interface DockerRuntimeOptions {
   readonly vault: Vault["Service"]
   readonly dial: Dial
   readonly settings?: RunnerSettings
+  readonly overlay?: Overlay
 }
 
 export interface DockerRuntime extends Runtime {
@@ -60,6 +63,7 @@ export function makeDockerRuntime({
   vault,
   dial,
   settings,
+  overlay,
 }: DockerRuntimeOptions): DockerRuntime {
   /** The name or id of each instance's container. An instance that is not here has none, so costs no call. */
   const containers = new Map<string, string>()
@@ -74,7 +78,9 @@ export function makeDockerRuntime({
   }
   const collector = new Collector(engine, join(folders.dataDir, "images.json"), time)
   const images = new Images(engine, vault, collector, closed.signal)
-  const network = new Network(engine, proprietor)
+  const network = overlay
+    ? new OverlayNetwork(engine, () => info.ServerVersion ?? "", proprietor, overlay)
+    : new Network(engine, proprietor)
   const prober = new Prober(engine, network)
   const mounts = new Mounts(folders, "container-mounts")
 
@@ -86,7 +92,7 @@ export function makeDockerRuntime({
   async function inspect(id: string): Promise<Workload | undefined> {
     const found = await containerOf(id)?.inspect(inTime()).catch(tolerate(404))
     if (!found) containers.delete(id)
-    return found && workloadOf(found, network.name)
+    return found && workloadOf(found)
   }
 
   async function discard(id: string): Promise<void> {
@@ -100,7 +106,7 @@ export function makeDockerRuntime({
   async function configFor(order: Order): Promise<Docker.ContainerCreateOptions> {
     const { instance } = order
     demandFeatures(instance.template, lacksOf(info))
-    const [{ localImage }] = await Promise.all([images.ensure(instance), network.ensure()])
+    const [{ localImage }, attachment] = await Promise.all([images.ensure(instance), network.ensure()])
     const probedPorts = network.isAttached ? [] : probedPortsOf(instance)
     if (probedPorts.length > 0 && isRemote(engine()))
       throw launchFailed("The Docker engine is on another machine, which probes cannot reach. Use an exec probe.")
@@ -111,6 +117,7 @@ export function makeDockerRuntime({
       settings,
       proprietor,
       network: network.name,
+      attachment,
       localImage,
       probedPorts,
       confinement,
@@ -167,6 +174,7 @@ export function makeDockerRuntime({
   async function start(instance: Instance, given: Launch): Promise<Workload> {
     await fulfil({ ...given, instance, use: (container) => container.start(inTime()) })
     collector.promised.delete(instance.id)
+    await overlay?.welcome()
     return (await inspect(instance.id)) ?? { state: "ended", exit: {} }
   }
 

@@ -15,6 +15,7 @@ import { Cgroup } from "./cgroups.ts"
 import { type Abilities, tryFeatures } from "./features.ts"
 import { runOnce } from "./once.ts"
 import { inherited, outsideOf, programOf } from "./program.ts"
+import { RESOLVER_FILE, writeResolver } from "./resolver.ts"
 import { sandboxOf } from "./sandbox.ts"
 import type { Spawning } from "./spawn.ts"
 
@@ -43,12 +44,14 @@ export class Quarters {
     return this.tried
   }
 
-  /** For the workload itself. */
-  async setUp(instance: Instance, supplies: Supplies): Promise<Prepared> {
+  /** For the workload itself. In kernel mode, the node serves DNS at its `gateway`. */
+  async setUp(instance: Instance, supplies: Supplies, gateway?: string): Promise<Prepared> {
     const { id, template } = instance
     const { command = "", args = [] } = template.process ?? {}
     demandFeatures(template, (await this.abilities()).lacks)
     await this.folders.make(partsOf(id).instanceId, WORK_FOLDER)
+    if (gateway && !(await this.abilities()).lacks.processMounts)
+      await writeResolver(this.folders.path(id, RESOLVER_FILE), gateway, instance.namespace)
     const readings = readingsOf(command).map((words): Argv => [...words, ...args])
     return this.prepare(
       instance,
@@ -102,7 +105,8 @@ export class Quarters {
     const { id, template } = instance
     // Init steps work in their instance's folder, so that it finds their files.
     const scratch = this.folders.path(partsOf(id).instanceId, WORK_FOLDER)
-    const sandbox = await sandboxOf(template, { binds, scratch, cgroup: await this.cgroupFor(instance) })
+    const resolver = [this.folders.path(id, RESOLVER_FILE)].find(existsSync)
+    const sandbox = await sandboxOf(template, { binds, scratch, resolver, cgroup: await this.cgroupFor(instance) })
     const account = sandbox?.account
     if (account) chownSync(scratch, account.uid, account.gid)
     const env = { ...inherited(), ...account?.env, ...environmentOf(instance, LOOPBACK, supplied), ...more.env }

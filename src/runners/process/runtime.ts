@@ -12,6 +12,7 @@ import { exitOf, exitWithStatus } from "../endings.ts"
 import { attempt, CannotStart, launchFailed, must } from "../faults.ts"
 import type { Folders } from "../folders.ts"
 import { LOOPBACK } from "../launch.ts"
+import type { Overlay } from "../overlay.ts"
 import { probeOverNetwork } from "../probes.ts"
 import type { Exit, Launch, Runtime, RuntimeWatcher, Workload } from "../runtime.ts"
 import { attachToProcess } from "./attach.ts"
@@ -31,10 +32,11 @@ const WITNESS_POLL_MS = 10
 export interface ProcessRuntimeOptions {
   readonly folders: Folders
   readonly time: Time["Service"]
+  readonly overlay?: Overlay
 }
 
-const whereaboutsOf = ({ template }: Instance, localRestarts: number): Whereabouts => ({
-  ip: LOOPBACK,
+const whereaboutsOf = ({ template }: Instance, localRestarts: number, ip = LOOPBACK): Whereabouts => ({
+  ip,
   endpoints: (template.ports ?? []).map((port) => ({ name: port.name, host: LOOPBACK, port: targetPortOf(port) })),
   ...(localRestarts > 0 && { localRestarts }),
 })
@@ -51,7 +53,7 @@ const ledBy = (record: ProcessRecord, pid: number): ProcessRecord => ({
   leader: identify(pid),
 })
 
-export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Runtime {
+export function makeProcessRuntime({ folders, time, overlay }: ProcessRuntimeOptions): Runtime {
   const runs = new Map<string, Run>()
   const caps = new Map<string, Cap>()
   const quarters = new Quarters(folders, time)
@@ -134,13 +136,17 @@ export function makeProcessRuntime({ folders, time }: ProcessRuntimeOptions): Ru
   async function start(instance: Instance, launch: Launch): Promise<Workload> {
     const { id, template } = instance
     const { stopSignal, restartPolicy = "Always" } = template
-    const intent = { whereabouts: whereaboutsOf(instance, launch.localRestarts), ...(stopSignal && { stopSignal }) }
+    const gateway = (await overlay?.attachment())?.gateway
+    const intent = {
+      whereabouts: whereaboutsOf(instance, launch.localRestarts, gateway),
+      ...(stopSignal && { stopSignal }),
+    }
     let output: number | undefined
     try {
       await folders.make(id)
       output = openSync(folders.path(id, OUTPUT_FILE), "a", 0o600)
       writeRecord(folders.path(id, RECORD_FILE), intent)
-      const spawning = await quarters.setUp(instance, launch)
+      const spawning = await quarters.setUp(instance, launch, gateway)
       const { hasWitness } = await quarters.abilities()
       // A witness costs a process, so only those have one whose exit code decides what happens next.
       const statusFile = hasWitness && restartPolicy !== "Always" ? folders.path(id, STATUS_FILE) : undefined

@@ -6,6 +6,7 @@ import { capabilityOf, ulimitsOf } from "../limits.ts"
 import type { Bind } from "../runtime.ts"
 import { type Account, accountOf } from "./account.ts"
 import type { Cgroup } from "./cgroups.ts"
+import { HOST_RESOLVER } from "./resolver.ts"
 import { compileFilter } from "./seccomp.ts"
 import { runTool, tool } from "./tools.ts"
 
@@ -33,6 +34,8 @@ export interface Surrounds {
   /** The one folder that `readOnlyFS` spares. */
   readonly scratch: string
   readonly cgroup?: Cgroup
+  /** A file to stand in for the host's resolver settings. */
+  readonly resolver?: string
 }
 
 export const NO_SANDBOX: Sandbox = { outer: [], setup: [], inner: [], restrain: async () => {} }
@@ -67,10 +70,11 @@ function mountingOf({ binds, scratch }: Surrounds, readOnlyFS: boolean): string[
 }
 
 /** Without root, a user namespace lends the right to mount, and `privilegesOf` takes it away again. */
-const namespaceOf = (): string[] => [
+const namespaceOf = (...options: readonly string[]): string[] => [
   tool("unshare"),
   ...(isRoot() ? [] : ["--map-current-user", "--keep-caps"]),
   "--mount",
+  ...options,
   "--",
 ]
 
@@ -97,16 +101,19 @@ export async function sandboxOf(template: Template, surrounds: Surrounds): Promi
   const hasLists = allowedSyscalls.length + deniedSyscalls.length > 0
   const spelled = (limit: number): string => (limit === -1 ? "unlimited" : String(limit))
   const ulimits = ulimitsOf(template).map(({ name, soft, hard }) => `--${name}=${spelled(soft)}:${spelled(hard)}`)
-  if (setpriv.length === 0 && !hasLists && ulimits.length === 0 && !surrounds.cgroup) return undefined
+  const { cgroup, resolver } = surrounds
+  if (setpriv.length === 0 && !hasLists && ulimits.length === 0 && !cgroup && !resolver) return undefined
+  const resolving = resolver ? [line(tool("mount"), "--no-mtab", "--bind", "-o", "ro", resolver, HOST_RESOLVER)] : []
   return {
-    outer: mounting.length > 0 ? namespaceOf() : [],
+    // A process that is not confined goes on seeing what the host mounts.
+    outer: mounting.length > 0 ? namespaceOf() : resolver ? namespaceOf("--propagation=slave") : [],
     // The rehearsal makes a refusal a failure to start, with its cause, and not an exit of the workload.
-    setup: [...mounting, ...(setpriv.length > 0 ? [line(...setpriv, tool("true"))] : [])],
+    setup: [...resolving, ...mounting, ...(setpriv.length > 0 ? [line(...setpriv, tool("true"))] : [])],
     inner: setpriv,
     filter: hasLists ? await compileFilter(allowedSyscalls, deniedSyscalls) : undefined,
     account,
     async restrain(pid) {
-      surrounds.cgroup?.admit(pid)
+      cgroup?.admit(pid)
       if (ulimits.length > 0) await runTool("prlimit", [`--pid=${pid}`, ...ulimits])
     },
   }
