@@ -6,15 +6,17 @@ const shared = { bundle: true, splitting: true, format: "esm", platform: "node",
 await rm("dist", { recursive: true, force: true })
 
 // The binary bundles its dependencies, which makes it start several times sooner. Native ones stay outside.
-await build({
+const program = {
   ...shared,
-  entryPoints: { rune: "src/cli/main.ts" },
   outdir: "dist/bin",
   external: ["level", "msgpackr", "dockerode"],
   banner: {
     js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
   },
-})
+}
+await build({ ...program, entryPoints: { rune: "src/cli/main.ts" } })
+// The edge process is one file, since it keeps running while an upgrade replaces the others.
+await build({ ...program, entryPoints: { edge: "src/edge/main.ts" }, splitting: false })
 await chmod("dist/bin/rune.js", 0o755)
 
 // The libraries share their dependencies with the program that imports them.

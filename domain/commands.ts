@@ -9,6 +9,8 @@ import type { ConfigmapSpec, SecretSpec } from "./config/model.ts"
 import { type Decoder, decoder, suggest } from "./core/decode.ts"
 import { accept, decider, type Rules, type Tagged } from "./decider.ts"
 import type { FunctionSpec } from "./function/function-spec.ts"
+import type { GatewaySpec } from "./ingress/gateway-spec.ts"
+import type { RouteSpec } from "./ingress/route-spec.ts"
 import type { JobSpec } from "./job/job-spec.ts"
 import { SUBJECT_DECIDERS } from "./kinds.ts"
 import type { NamespaceSpec } from "./namespace/model.ts"
@@ -31,6 +33,8 @@ export interface Resources {
   readonly storageclasses?: readonly StorageClassSpec[]
   readonly volumes?: readonly VolumeSpec[]
   readonly services?: readonly ServiceSpec[]
+  readonly gateways?: readonly GatewaySpec[]
+  readonly routes?: readonly RouteSpec[]
 }
 
 export { CASTABLE_KINDS } from "./cast/cast.ts"

@@ -5,6 +5,7 @@ import type { Actor } from "./core/actor.ts"
 import type { Moment, Target } from "./core/envelope.ts"
 import type { Refusal } from "./core/refusal.ts"
 import type { FunctionEvent } from "./function/model.ts"
+import type { IngressEvent } from "./ingress/model.ts"
 import type { InstanceEvent } from "./instance/model.ts"
 import type { JobEvent } from "./job/model.ts"
 import type { KeyringEvent } from "./keyring/model.ts"
@@ -25,6 +26,7 @@ export type Event = Readonly<
   | ClusterEvent
   | ConfigEvent
   | FunctionEvent
+  | IngressEvent
   | InstanceEvent
   | JobEvent
   | KeyringEvent

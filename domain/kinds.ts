@@ -9,6 +9,10 @@ import { functionRunDeciders } from "./function/decide-runs.ts"
 import { functionKind, functionRunBlobs, functionRunKind } from "./function/kind.ts"
 import { functionPlanner } from "./function/plan.ts"
 import { functionRunsTopic } from "./function/topic.ts"
+import { certificateDeciders } from "./ingress/certificates.ts"
+import { ingressDeciders } from "./ingress/decide.ts"
+import { gatewayKind, routeKind } from "./ingress/kind.ts"
+import { ingressTopic } from "./ingress/topic.ts"
 import { instanceDeciders } from "./instance/decide.ts"
 import { instanceKind } from "./instance/kind.ts"
 import { rebalanceDeciders } from "./instance/rebalance.ts"
@@ -60,6 +64,8 @@ export const KINDS = {
   jobs: jobKind,
   jobruns: jobRunKind,
   services: serviceKind,
+  gateways: gatewayKind,
+  routes: routeKind,
   instances: instanceKind,
   releases: releaseKind,
   nodes: nodeKind,
@@ -99,6 +105,8 @@ export const SUBJECT_DECIDERS = [
   ...jobRunDeciders,
   ...rebalanceDeciders,
   ...instanceDeciders,
+  ...ingressDeciders,
+  ...certificateDeciders,
   ...sessionDeciders,
 ]
 
@@ -114,7 +122,7 @@ export const PLANNERS: readonly Planner[] = [
   namespacePlanner,
 ]
 
-export const TOPICS: readonly Topic[] = [functionRunsTopic, ...networkTopics, ...volumeTopics]
+export const TOPICS: readonly Topic[] = [functionRunsTopic, ...networkTopics, ...volumeTopics, ingressTopic]
 
 /** At most one for each table. */
 export const BLOB_HOLDERS: readonly BlobHolder[] = [functionRunBlobs, ...volumeBlobHolders]

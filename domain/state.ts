@@ -3,6 +3,7 @@ import { cluster } from "./cluster/model.ts"
 import { configmaps, configVersions, secrets } from "./config/model.ts"
 import type { Moment } from "./core/envelope.ts"
 import { functionReviews, functionRuns, functions } from "./function/model.ts"
+import { acmeAccounts, certificates, gateways, routes } from "./ingress/model.ts"
 import { instances } from "./instance/model.ts"
 import { jobRuns, jobs } from "./job/model.ts"
 import { keyring } from "./keyring/model.ts"
@@ -45,6 +46,10 @@ const emptyTables = {
   jobs,
   jobRuns,
   instances,
+  gateways,
+  routes,
+  certificates,
+  acmeAccounts,
   network,
   vips,
   freeVips,

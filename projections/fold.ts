@@ -5,6 +5,7 @@ import { clusterReducers } from "./cluster.ts"
 import { configReducers } from "./configs.ts"
 import { Draft, type Reducers } from "./draft.ts"
 import { functionReducers } from "./functions.ts"
+import { ingressReducers } from "./ingress.ts"
 import { instanceReducers } from "./instances.ts"
 import { jobReducers } from "./jobs.ts"
 import { keyringReducers } from "./keyring.ts"
@@ -33,6 +34,7 @@ const REDUCERS: Reducers<Event> = {
   ...jobReducers,
   ...instanceReducers,
   ...networkReducers,
+  ...ingressReducers,
   ...sessionReducers,
 }
 

@@ -3,7 +3,7 @@ import { dirname, join, relative } from "node:path"
 import { describe, expect, it } from "vitest"
 
 const GROUND = ["domain", "projections", "raft", "src/ports", "src/contract"]
-const WORK = ["src/runners", "src/cluster"]
+const WORK = ["src/runners", "src/cluster", "src/edge"]
 
 /** What each folder may import besides itself. The linter forbids cycles. */
 const ARROWS = {
@@ -15,6 +15,7 @@ const ARROWS = {
   "src/engine": GROUND,
   "src/runners": GROUND,
   "src/cluster": GROUND,
+  "src/edge": GROUND,
   "src/client": ["domain", "src/contract"],
   "src/formats": ["domain", "src/contract"],
   "src/testing": ["domain", "projections"],

@@ -21,7 +21,18 @@ export type Verb = (typeof VERBS)[number]
 /** Each resource is in one group, which settles what the built-in policies may do with it. */
 export const RESOURCES = {
   /** What a deployment creates and prunes. */
-  deployed: ["services", "jobs", "secrets", "configmaps", "functions", "volumes", "snapshots", "releases"],
+  deployed: [
+    "services",
+    "jobs",
+    "secrets",
+    "configmaps",
+    "functions",
+    "volumes",
+    "snapshots",
+    "releases",
+    "gateways",
+    "routes",
+  ],
   /** What comes of a deployment. */
   derived: ["instances", "jobruns", "logs", "functionruns"],
   cluster: ["namespaces", "nodes", "storageclasses", "network", "health", "audit"],

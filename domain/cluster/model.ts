@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import { Natural } from "../core/fields.ts"
+import { Natural, Text } from "../core/fields.ts"
 import { Table } from "../core/table.ts"
 import { ImageReference } from "../instance/init-spec.ts"
 import { Resources } from "../instance/resources-spec.ts"
@@ -23,6 +23,7 @@ export const Settings = Schema.Struct({
   secretLimits: Schema.optionalKey(DataLimits),
   configmapLimits: Schema.optionalKey(DataLimits),
   storage: Schema.optionalKey(StorageSettings),
+  acme: Schema.optionalKey(Schema.Struct({ directory: Schema.optionalKey(Text), email: Schema.optionalKey(Text) })),
   accessLifetimeMs: Schema.optionalKey(Natural),
   refreshLifetimeSeconds: Schema.optionalKey(Natural),
   rotationGraceMs: Schema.optionalKey(Natural),

@@ -10,6 +10,7 @@ import { describe, notFound, refuse } from "../core/refusal.ts"
 import { same } from "../core/same.ts"
 import { accept, type Decision, decider, type Rules } from "../decider.ts"
 import type { Event } from "../entry.ts"
+import { secretUsersOf } from "../ingress/sites.ts"
 import { reachesHost } from "../instance/needs-spec.ts"
 import type { TemplateSpec } from "../instance/template.ts"
 import { ensureNamespace } from "../namespace/decide.ts"
@@ -140,7 +141,9 @@ const rollingBack = (kind: ConfigKind): Rules<Conditional & { readonly version?:
 const deleting = (kind: ConfigKind): Rules<Conditional> =>
   onExisting("delete", kind, (state, config) => {
     const target = targetOf(kind, config)
-    const [user] = consumersOf(state, kind, config)
+    const [service] = consumersOf(state, kind, config)
+    const [tls] = kind === "secret" ? secretUsersOf(state, config) : []
+    const user = service ? { ...service, kind: "service" } : tls?.user
     if (!user) return accept({ type: "ConfigDeleted", ...target })
     const who =
       user.namespace === config.namespace ? `${user.kind} "${user.name}"` : `a ${user.kind} of another namespace`

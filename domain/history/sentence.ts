@@ -43,6 +43,10 @@ function plainPhrase(event: Event, subject: Touch | undefined): string {
 
 /** What an actor did, as the rest of a sentence. */
 export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames }: Account): string {
+  if (event.type === "CertificateFailed") return `got no certificate for ${event.host}${aside(event.message)}`
+  if (event.type === "CertificateChallenged") return `published the challenge for ${event.host}`
+  if (event.type === "AcmeAccountCreated") return `made an account key for ${event.directory}`
+  if ("host" in event) return `${plainPhrase(event, undefined)} for ${event.host}`
   if (!subject) return plainPhrase(event, subject)
   const it = titleOf(subject)
   switch (event.type) {

@@ -8,6 +8,7 @@ import { existing, writable } from "../core/precondition.ts"
 import { refuse } from "../core/refusal.ts"
 import { same } from "../core/same.ts"
 import { accept, decider, type Tagged } from "../decider.ts"
+import { deletionsOfIngress, isTlsUsedElsewhere } from "../ingress/claims.ts"
 import { isUninstalled } from "../release/kind.ts"
 import type { State } from "../state.ts"
 import { lendsVolumes, storageDeletionsIn } from "../volume/namespace.ts"
@@ -16,7 +17,17 @@ import { limitsInstances } from "./quota.ts"
 
 const namespaceTarget = (name: string): Target => ({ kind: "namespace", namespace: "", name })
 
-const CONTENTS = ["services", "jobs", "secrets", "configmaps", "functions", "volumes", "snapshots"] as const
+const CONTENTS = [
+  "services",
+  "jobs",
+  "secrets",
+  "configmaps",
+  "functions",
+  "volumes",
+  "snapshots",
+  "gateways",
+  "routes",
+] as const
 
 export const isEmptyNamespace = (state: State, name: string): boolean =>
   CONTENTS.every((table) => state[table].values(`${name}/`)[Symbol.iterator]().next().done)
@@ -76,10 +87,7 @@ export const DeleteNamespace = decider(
             `Namespace "${name}" still has the release "${installed.name}". Uninstall it, or use force.`,
           )
         if (!force && !isEmptyNamespace(state, name))
-          return refuse(
-            "Conflict",
-            `Namespace "${name}" still has services, jobs, volumes, snapshots, secrets or configmaps. Use force to delete them with it.`,
-          )
+          return refuse("Conflict", `Namespace "${name}" still has resources. Use force to delete them with it.`)
         const usedInside = (["secret", "configmap"] as const).flatMap((kind) => [
           ...state.services.sorted("uses", `${kind} ${name}/`),
           ...state.jobs.sorted("uses", `${kind} ${name}/`),
@@ -89,12 +97,15 @@ export const DeleteNamespace = decider(
             "Conflict",
             `A service or job of another namespace uses a secret or configmap in namespace "${name}".`,
           )
+        if (isTlsUsedElsewhere(state, name))
+          return refuse("Conflict", `Another namespace uses a secret in namespace "${name}" for TLS.`)
         if (lendsVolumes(state, name))
           return refuse("Conflict", `An instance of another namespace uses a volume in namespace "${name}".`)
         const services = [...state.services.values(`${name}/`)].filter((service) => !isDeleting(service))
         return Result.succeed([
           { type: "NamespaceDeletionRequested", name } as const,
           ...releases.map((release) => ({ type: "ReleasePurged", namespace: name, name: release.name }) as const),
+          ...deletionsOfIngress(state, name),
           ...(["secret", "configmap"] as const).flatMap((kind) =>
             Array.from(
               state[TABLE_OF[kind]].values(`${name}/`),

@@ -36,6 +36,14 @@ export const NodeFacts = Schema.Struct({
   diskPressure: Schema.optionalKey(Text),
   /** In kernel mode: the largest packet that the overlay carries for this node. */
   overlay: Schema.optionalKey(Schema.Struct({ mtu: Whole(576, 65_535) })),
+  /** On an edge node: the ports that it listens on, and what it could not do. */
+  ingress: Schema.optionalKey(
+    Schema.Struct({
+      httpPort: Schema.optionalKey(Port),
+      httpsPort: Schema.optionalKey(Port),
+      fault: Schema.optionalKey(Text),
+    }),
+  ),
   /** Where clients reach this server. */
   apiUrls: Schema.Array(Text),
 })
@@ -111,11 +119,12 @@ export const labelsOf = ({ facts, labelOverrides }: Node): Labels =>
 
 export const isKernelNode = (node: Node): boolean => node.facts?.overlay !== undefined
 
+/** The label may list several roles, with commas between them. */
 export const isEdge = ({ facts, labelOverrides = {} }: Node): boolean =>
-  (ROLE_LABEL in labelOverrides ? labelOverrides[ROLE_LABEL] : facts?.labels[ROLE_LABEL]) === "edge"
+  /(^|,) *edge *(,|$)/.test((ROLE_LABEL in labelOverrides ? labelOverrides : facts?.labels)?.[ROLE_LABEL] ?? "")
 
 export const nodes = Table.empty({
   key: (node: Node) => node.id,
-  indexes: { name: (node) => node.name, role: (node) => node.role },
+  indexes: { name: (node) => node.name, role: (node) => node.role, edge: (node) => (isEdge(node) ? "" : undefined) },
   tallies: { condition: (node) => node.condition },
 })

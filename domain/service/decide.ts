@@ -13,6 +13,8 @@ import { refuse } from "../core/refusal.ts"
 import { same } from "../core/same.ts"
 import { accept, type Decision, decider } from "../decider.ts"
 import type { Event } from "../entry.ts"
+import { refusalOfExpose, rightsToUse } from "../ingress/claims.ts"
+import { secretsOfExpose } from "../ingress/model.ts"
 import { isLive, isWanted } from "../instance/model.ts"
 import { pullSecretOf, reachesHost, referencesOf } from "../instance/needs-spec.ts"
 import { withDefaults } from "../instance/resources-spec.ts"
@@ -92,28 +94,42 @@ export const ApplyService = decider(
     from: (state, { spec }) => [
       ...needs(state.services.get(keyOf(spec)) ? "update" : "create")(state, spec),
       ...rightsToRun(spec),
+      ...(spec.expose ? rightsToUse(secretsOfExpose(spec.expose, spec.namespace)) : []),
     ],
     target: ({ spec }) => serviceTarget(spec),
     before: (state, { spec }) => ensureNamespace(state, spec.namespace),
     decide: (state, { spec, ifGeneration }, { now, newId }) =>
       Result.flatMap(writable(state.services.get(keyOf(spec)), serviceTarget(spec), ifGeneration), (current) => {
-        const { namespace, name, labels = {}, scale, updateStrategy, dependencies, discovery, ...written } = spec
+        const {
+          namespace,
+          name,
+          labels = {},
+          scale,
+          updateStrategy,
+          dependencies,
+          discovery,
+          expose,
+          ...written
+        } = spec
         const template = filledIn(state, written)
         const policy: RolloutPolicy = {
           ...(updateStrategy && { updateStrategy }),
           ...(dependencies && { dependencies }),
           ...(discovery && { discovery }),
+          ...(expose && { expose }),
         }
         const cycle = dependencies && cycleRefusal(state, serviceTarget(spec), dependenciesOf({ namespace, policy }))
         if (cycle) return Result.fail(cycle)
         const excess =
           overQuota(state, namespace, current, scale, template) ?? flawInMounts(state, "service", spec, template, scale)
         if (excess) return Result.fail(excess)
+        const clash = expose && refusalOfExpose(state, spec, expose)
+        if (clash) return Result.fail(clash)
         if (!current) {
           const id = newId()
           const created = { type: "ServiceCreated", namespace, name, id, labels, scale, template } as const
           return Result.map(allocateVip(state, id, now), (allocation) => [
-            updateStrategy || dependencies || discovery ? { ...created, policy } : created,
+            updateStrategy || dependencies || discovery || expose ? { ...created, policy } : created,
             allocation,
           ])
         }

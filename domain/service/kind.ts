@@ -1,5 +1,6 @@
 import { specOf } from "../config/inputs.ts"
 import { type Finalizer, isoTime, keyOf, optionalTime } from "../core/envelope.ts"
+import { type Exposure, exposureOf } from "../ingress/view.ts"
 import { type Standing, standingOf } from "../instance/kind.ts"
 import { isLive } from "../instance/model.ts"
 import type { TemplateSpec } from "../instance/template.ts"
@@ -17,7 +18,7 @@ import { progressOf, type ServiceStatus, standingOfService } from "./progress.ts
 import { healthOfService, pinService } from "./release.ts"
 import { layoutOf } from "./slots.ts"
 
-export interface ServiceView extends ServiceSpec, Standing<ServiceStatus> {
+export interface ServiceView extends ServiceSpec, Exposure, Standing<ServiceStatus> {
   readonly id: string
   readonly discovery: Discovery & { readonly vip?: string }
   /** `upToDate` counts the replicas whose instance of the present template is ready, or has finished as it should. */
@@ -63,6 +64,7 @@ function viewService(state: State, service: Service): ServiceView {
     ...shownTemplate(specOf(service.template)),
     ...service.policy,
     discovery: { ...service.policy?.discovery, vip: vipOf(state, service) },
+    ...(service.policy?.expose && exposureOf(state, service)),
     ...standingOfService(state, service, layout, progress),
     instanceCounts: { desired: layout.slots.length, live: live.length, ready, upToDate: progress.settled },
     imageDigest: service.imageDigest,

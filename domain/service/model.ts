@@ -4,6 +4,8 @@ import { type Envelope, isDeleting, keyOf, type Ref, type Target } from "../core
 import { between, Choice, Labels, RefFields, Whole, withDefault } from "../core/fields.ts"
 import { MAX_SCALE } from "../core/limits.ts"
 import { sortable, Table } from "../core/table.ts"
+import { checkExpose, Expose } from "../ingress/expose-spec.ts"
+import { groupsOfExpose } from "../ingress/model.ts"
 import { referencesOf } from "../instance/needs-spec.ts"
 import { chargeOf } from "../instance/resources-spec.ts"
 import { checkTemplate } from "../instance/rules-spec.ts"
@@ -20,6 +22,7 @@ const RolloutPolicy = Schema.Struct({
   updateStrategy: Schema.optionalKey(Schema.Union([Strategy, Schema.Struct({ type: Strategy })])),
   dependencies: Schema.optionalKey(Schema.Array(DependencySpec)),
   discovery: Schema.optionalKey(Discovery),
+  expose: Schema.optionalKey(Expose),
 })
 export type RolloutPolicy = typeof RolloutPolicy.Type
 
@@ -30,10 +33,11 @@ export const ServiceSpec = Schema.Struct({
   ...Template.fields,
   ...RolloutPolicy.fields,
 })
-  .annotate({ unsupported: ["autoscale", "expose"] })
+  .annotate({ unsupported: ["autoscale"] })
   .check(
     between((spec, fault) => {
       checkTemplate(spec, fault)
+      checkExpose(spec, fault)
       if (spec.mode === "global" && spec.scale > 1) fault("must be 1, or 0 to stop it, when mode is global", "scale")
     }),
   )
@@ -155,6 +159,7 @@ export const services = Table.empty({
     uses: ({ template, namespace, missing }) =>
       template.inputs || missing ? referencesOf(template, namespace).map(sourceKeyOf) : undefined,
     dependsOn: (service) => service.policy && dependenciesOf(service).map(dependencyKeyOf),
+    ingress: ({ policy, namespace }) => policy?.expose && groupsOfExpose(policy.expose, namespace),
     global: (service) => (isGlobal(service) ? service.namespace : undefined),
     due: (service) => {
       const time = dueAt(service)

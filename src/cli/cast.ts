@@ -7,6 +7,7 @@ import { describeFault, type Fault } from "../formats/fault.ts"
 import type { Compiled, Inputs } from "../formats/format.ts"
 import { SPEC_KINDS } from "../formats/specs.ts"
 import { EXIT, Failure } from "./failure.ts"
+import { tellIngresses } from "./ingress.ts"
 import { counted, type Format, note, print, printable, printData } from "./output.ts"
 import { awaitRollout, type Whereabouts, whereaboutsOf } from "./rollout.ts"
 import { lineOfField } from "./steps.ts"
@@ -57,7 +58,9 @@ export async function castAndWait(
     if (detach || dryRun || refs.length === 0) return
     services = await showWhereabouts(client, await awaitRollout(client, refs, { from: index, timeoutMs }), output)
   } finally {
-    if (output !== "table") await printData({ index, dryRun, impacts, plan, services }, output)
+    const specs = resources.map(({ spec }) => spec)
+    const ingresses = dryRun ? undefined : await tellIngresses(client, impacts, specs, output)
+    if (output !== "table") await printData({ index, dryRun, impacts, plan, services, ingresses }, output)
   }
 }
 

@@ -121,6 +121,23 @@ export const COLUMNS: { readonly [Kind in Plural]: readonly Column<ViewOf<Kind>>
     ["AGE", ({ metadata }) => age(metadata)],
     ["REASON", reasonOf],
   ],
+  gateways: [
+    ["NAME", ({ name }) => name],
+    ["STATUS", ({ status }) => status],
+    ["HOSTNAME", ({ hostname }) => hostname ?? "*"],
+    ["PORTS", ({ ports }) => ports.map(({ port, protocol }) => `${port}/${protocol}`).join(",")],
+    ["TLS", ({ tls }) => tls?.mode],
+    ["ROUTES", ({ routeCount }) => routeCount],
+    ["AGE", age],
+  ],
+  routes: [
+    ["NAME", ({ name }) => name],
+    ["STATUS", ({ status }) => status],
+    ["GATEWAY", ({ gateway }) => gateway],
+    ["URLS", ({ ingress }) => ingress.urls.join(",")],
+    ["AGE", age],
+    ["REASON", ({ statusMessage, ingress }) => statusMessage ?? ingress.warning],
+  ],
   instances: [
     ["NAME", ({ name }) => name],
     [

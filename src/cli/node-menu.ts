@@ -30,12 +30,6 @@ const repeated =
   <Value>(parse: (text: string) => Value) =>
   (text: string, earlier: readonly Value[] = []): Value[] => [...earlier, parse(text)]
 
-/** A flag of the interface whose feature this version lacks. */
-const unsupported = (flag: string, instead: string): Option =>
-  new Option(flag).hideHelp().argParser(() => {
-    throw new InvalidArgumentError(`It is not supported by this version of Runelog. ${instead}`)
-  })
-
 const dataDirFlag = (): Option => new Option("--data-dir <dir>", "where the node keeps its data").argParser(directory)
 const runefileFlag = (): Option => new Option("--config <runefile>", "settings in YAML or TOML; a flag wins over them")
 const advertiseFlag = (): Option =>
@@ -103,7 +97,11 @@ export function addNodeCommands(program: Command, cluster: Command, admin: Comma
     .addOption(passphraseFlag())
     .addOption(historyAgeFlag())
     .addOption(historySizeFlag())
-    .addOption(unsupported("--http <host:port>", "It has no ingress: ports are published on loopback."))
+    .option(
+      "--http <host:port>",
+      "where ingress listens (default: 127.0.0.1:8080, once something is exposed)",
+      endpoint,
+    )
     .action(lazily(loadRun, "dev"))
 
   const serverExamples = [

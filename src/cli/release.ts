@@ -8,6 +8,7 @@ import { merged, namesIn, type Values } from "../formats/values.ts"
 import { byPlural, type CastOptions, overridesIn, showWhereabouts } from "./cast.ts"
 import { confirmed } from "./confirm.ts"
 import { EXIT, Failure, misuse } from "./failure.ts"
+import { tellIngresses } from "./ingress.ts"
 import { counted, note, print, printData } from "./output.ts"
 import { awaitRollout, type Whereabouts } from "./rollout.ts"
 import { textOfSteps } from "./steps.ts"
@@ -159,6 +160,7 @@ export async function reviseAndWait(
     const refs = impacts.filter(({ kind }) => kind === "service")
     const [release, running] = await follow(client, { ...ref, revision }, refs, { from: index, timeoutMs, atomic })
     services = await showWhereabouts(client, running, output)
+    await tellIngresses(client, impacts, running, output)
     for (const line of keptIn(release)) note(line)
     const pruned = plan.filter(({ action }) => action === "prune").length
     if (output === "table")

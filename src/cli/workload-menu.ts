@@ -73,7 +73,7 @@ function addReadingCommands(program: Command): void {
     "get service web -o yaml",
     "get instances -w",
   )
-    .argument("<kind>", `${KIND_LIST}, network or events`)
+    .argument("<kind>", `${KIND_LIST}, ingresses, network or events`)
     .argument("[name]", "one resource; KIND/NAME works too")
     .addOption(namespaceFlag())
     .addOption(new Option("-A, --all-namespaces", "list every namespace").conflicts("namespace"))

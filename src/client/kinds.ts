@@ -49,6 +49,8 @@ const FACTS = {
   jobs: { name: "job", aliases: [], namespaced: true, apply: "ApplyJob", deletion: "DeleteJob" },
   jobruns: { name: "jobrun", aliases: [], namespaced: true, deletion: "DeleteJobRun" },
   services: { name: "service", aliases: ["svc"], namespaced: true, apply: "ApplyService", deletion: "DeleteService" },
+  gateways: { name: "gateway", aliases: ["gw"], namespaced: true, apply: "ApplyGateway", deletion: "DeleteGateway" },
+  routes: { name: "route", aliases: [], namespaced: true, apply: "ApplyRoute", deletion: "DeleteRoute" },
   instances: { name: "instance", aliases: ["inst"], namespaced: true, deletion: "DeleteInstance" },
   releases: { name: "release", aliases: [], namespaced: true, deletion: "UninstallRelease" },
   nodes: { name: "node", aliases: [], namespaced: false, deletion: "RemoveNode", forcible: true },

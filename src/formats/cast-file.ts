@@ -4,6 +4,7 @@ import { type Path, suggest } from "../../domain/core/decode.ts"
 import { MAX_OBJECT_BYTES } from "../../domain/core/limits.ts"
 import { DEFAULT_NAMESPACE } from "../../domain/namespace/model.ts"
 import { cyclesAmong } from "./cycles.ts"
+import { withExposedHostPort } from "./exposed-port.ts"
 import { describePlace, type Fault, mebibytes, type Place, placeFinder, type Report, UNSUPPORTED } from "./fault.ts"
 import { foreignFormatOf, helmOffset, isRunefile, LOOKS_LIKE_HELM, LOOKS_LIKE_RUNEFILE } from "./foreign.ts"
 import { MANIFEST_FILE, type Source, sourcesAt } from "./sources.ts"
@@ -165,7 +166,7 @@ class CastFile {
     else this.#defined.set(identity, place)
 
     const fields = { ...mapping, offset, pairs: mapping.pairs.filter((pair) => pair !== skip) }
-    const transcript = new Transcript(fields, kind.ast, report)
+    const transcript = new Transcript(withExposedHostPort(fields), kind.ast, report)
     // A namespace of the wrong shape stays, to be refused.
     const stated = pairNamed(mapping, "namespace")?.value
     const placement = namespace === undefined || (stated && stated.shape !== "scalar") ? {} : { namespace }

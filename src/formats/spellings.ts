@@ -41,7 +41,7 @@ export const SECTION_SPELLINGS: ReadonlyMap<string, string> = new Map([
 
 /** Top-level keys, singular and plural, of kinds that cannot be cast yet. */
 export const FUTURE_KEYS: ReadonlySet<string> = new Set([
-  ...["gateway", "route", "stack"].flatMap(withPlural),
+  ...["stack"].flatMap(withPlural),
   ...["secretsEngine", "alertRule", "channel", "savedView"].flatMap(withPlural),
 ])
 

@@ -5,9 +5,11 @@ import { FoundCluster } from "../../domain/cluster/decide.ts"
 import { NETWORK } from "../../domain/network/model.ts"
 import type { Ranges } from "../../domain/network/topics.ts"
 import { initialise, inspect, type Store, type Transport } from "../../raft/index.ts"
+import { Issuer, LETS_ENCRYPT } from "../cluster/acme/issuer.ts"
 import { serveNodes } from "../cluster/feed-server.ts"
 import { type Identity, peerOf } from "../cluster/identity/index.ts"
 import { reconcileMembers } from "../cluster/membership.ts"
+import { serveCredentials } from "../cluster/vault/credentials.ts"
 import { serveKeys } from "../cluster/vault/exchange.ts"
 import type { ClusterKeys } from "../cluster/vault/keys.ts"
 import { Ring } from "../cluster/vault/ring.ts"
@@ -18,6 +20,7 @@ import { type Engine, startEngine } from "../engine/engine.ts"
 import { RaftStore, RaftTransport } from "../ports/consensus.ts"
 import type { Entropy } from "../ports/entropy.ts"
 import { HistoryStore } from "../ports/history.ts"
+import { whileLeading } from "../ports/leading.ts"
 import { Link } from "../ports/link.ts"
 import { NodeError } from "../ports/node-error.ts"
 import { Time } from "../ports/time.ts"
@@ -107,10 +110,13 @@ export const startControlPlane = Effect.fnUntraced(function* (
   yield* checkAgainstLog(engine, options)
   const [link, time] = [yield* Link, yield* Time]
   serveKeys(keys, link)
+  const issuing = { replica: engine, keys, link, time, defaultDirectory: options.mode === "dev" ? "" : LETS_ENCRYPT }
   for (const stop of [
     serveNodes(engine, link, time),
     serveWithdrawals(engine, link, time),
     serveVault(engine, keys, link, time),
+    serveCredentials(engine, keys, link),
+    whileLeading(engine, time, (signal) => void new Issuer(issuing, signal).run()),
     reconcileMembers(engine, link, time),
   ])
     yield* Effect.addFinalizer(() => Effect.sync(stop))

@@ -1,4 +1,7 @@
+import { ROLE_LABEL } from "../../domain/node/model.ts"
 import { volumeTopic } from "../../domain/volume/topics.ts"
+import { HOST_RESOLVER, startEdge } from "./edge.ts"
+import { factsTeller } from "./facts.ts"
 import { serveFunctions } from "./functions.ts"
 import "effect/schema/SchemaJITCompiler/enable"
 import * as Deferred from "effect/Deferred"
@@ -165,19 +168,34 @@ export const runNode = Effect.fnUntraced(function* (
   const { isCurrent } = uplink.view
   const facts = {
     version: VERSION,
-    labels,
+    labels: mode === "dev" ? { [ROLE_LABEL]: "edge", ...labels } : labels,
     resources: hostResources(),
     apiUrls: apiUrlsOf(listeners, options, standing.identity),
   }
-  const network = yield* startNetwork({ overlay, view: uplink.view, halt, onAttached: () => {} })
+  const describe = factsTeller(facts, (all) => void network.complete(all).then(uplink.describe))
+  const edge = yield* startEdge(options, {
+    view: uplink.view,
+    link,
+    servers,
+    address: standing.identity.address,
+    hasOverlay: overlay !== undefined,
+    onFacts: (ingress) => describe("edge", ingress ? { ingress } : {}),
+  })
+  const network = yield* startNetwork({
+    overlay,
+    view: uplink.view,
+    halt,
+    onAttached: ({ gateway }, instanceCidr) =>
+      void edge.serveDns({ addresses: [gateway, HOST_RESOLVER], clients: [instanceCidr] }),
+  })
   const reach = { view: uplink.view, link, time: yield* Time }
-  const stopConfirming = confirmWithdrawals(reach, [network.settled])
+  const stopConfirming = confirmWithdrawals(reach, [network.settled, edge.settled])
   yield* Effect.addFinalizer(() => Effect.sync(stopConfirming))
   const runners = yield* startRunners({
     dataDir,
     servers,
     settings: options.runnerSettings,
-    onFacts: (observed) => void network.complete({ ...facts, ...observed }).then(uplink.describe),
+    onFacts: (observed) => describe("runners", observed),
     overlay: network.overlay,
     withdraw: withdrawer(reach, servers),
   }).pipe(
@@ -198,6 +216,7 @@ export const runNode = Effect.fnUntraced(function* (
     yield* waitUntil(network.isReady)
     if (server) yield* waitUntil(() => server.keys.keyFor(server.engine.state()) !== undefined)
     if (backend) yield* applyRunefile(backend, options)
+    yield* briefly(edge.settled)
     if (server) yield* keepAdminConfig(server)
     yield* Effect.logInfo(`Node ${name} is ready${facts.apiUrls[0] ? ` at ${facts.apiUrls[0]}` : ""}`)
     onReady()

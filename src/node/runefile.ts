@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import { ConfigureTokens, runefileTokensOf } from "../../domain/access/tokens.ts"
 import { Configure } from "../../domain/cluster/decide.ts"
 import { ConfigureSecret } from "../../domain/config/decide.ts"
+import { parseDuration } from "../../domain/core/duration.ts"
 import { parseBytes } from "../../domain/core/quantity.ts"
 import type { Tagged } from "../../domain/decider.ts"
 import { ConfigureRegistry } from "../../domain/registry/decide.ts"
@@ -29,6 +30,18 @@ function keySourceIn({ secret }: Written, dataDir: string): ClusterKeySource | u
   return isAbsolute(file ?? "") || existsSync(path) ? { file: path } : undefined
 }
 
+function ingressIn({ ingress = {} }: Written): NodeOptions["ingress"] {
+  const settings: NodeOptions["ingress"] = {
+    http: parseEndpoint(ingress.http_addr ?? ""),
+    https: parseEndpoint(ingress.https_addr ?? ""),
+    trustedProxies: ingress.trusted_proxies,
+    maxBodyBytes: parseBytes(ingress.max_body_size ?? ""),
+    headerTimeoutMs: parseDuration(ingress.header_timeout ?? ""),
+    idleTimeoutMs: parseDuration(ingress.idle_timeout ?? ""),
+  }
+  return Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined))
+}
+
 /** The flags' options, with the runefile's wherever they are silent. */
 export function withRunefile(
   flags: NodeOptions,
@@ -51,6 +64,8 @@ export function withRunefile(
     clusterKey: flags.clusterKey ?? keySourceIn(written, flags.dataDir),
     ownCertificate: enabled && certFile && keyFile ? { certFile, keyFile } : undefined,
     defaultNamespace: written.namespace,
+    ingress: ingressIn(written),
+    dnsForwarders: written.dns?.forwarders,
     runnerSettings: {
       localVolumeRoot: written.storage?.drivers?.local?.localVolumeRoot,
       keptOutputBytes: written.failed_instance_retention?.snapshot_log_bytes,

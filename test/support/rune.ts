@@ -6,6 +6,7 @@ import { join } from "node:path"
 import { fileURLToPath } from "node:url"
 import { connect } from "../../src/client/index.ts"
 import { runningIn } from "../../src/cluster/nats/process.ts"
+import { edgeFolderOf, edgeIn, terminate } from "../../src/edge/process.ts"
 import { isAlive } from "../../src/ports/process-table.ts"
 import { systemTime } from "../../src/ports/time.ts"
 import { Folders } from "../../src/runners/folders.ts"
@@ -129,6 +130,11 @@ export class RuneNode {
     return runningIn(join(this.dataDir, "nats"))
   }
 
+  /** Its edge process, if that runs. */
+  get edge() {
+    return edgeIn(edgeFolderOf(this.dataDir))
+  }
+
   async killNats() {
     const { nats } = this
     if (!nats) return
@@ -152,6 +158,7 @@ export class RuneNode {
   /** Ends the node and all that it has started, but for containers. */
   async destroy() {
     await this.crash()
+    await terminate(edgeFolderOf(this.dataDir))
     const { workloads } = this
     for (const { pid } of workloads) signalGroup(pid, "SIGKILL")
     await until("the workloads have gone", () => !workloads.some(isAlive))

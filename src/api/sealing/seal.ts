@@ -22,6 +22,7 @@ import { type Context, type Ring, secretContext } from "../../cluster/vault/ring
 import { type Problem, problem } from "../../contract/problem.ts"
 import type { Weighed } from "../../ports/replica.ts"
 import type { Backend } from "../route.ts"
+import { problemOfCertificates } from "./certificates.ts"
 import { type Plain, type Reveal, resolveValues, type Written } from "./values.ts"
 
 const KEY_IS_AWAITED = problem("NoQuorum", KEY_AWAITED, { fate: "not-applied" })
@@ -33,7 +34,7 @@ export const ringOf = ({ keys, engine }: Backend, state = engine.state()): Resul
   Result.fromNullishOr(keys.ringFor(state), () => KEY_IS_AWAITED)
 
 /** The parts of a command that may have `Sensitive` fields. */
-interface Parts extends Pick<Resources, "configmaps" | "services" | "jobs" | "registries"> {
+interface Parts extends Pick<Resources, "configmaps" | "services" | "jobs" | "registries" | "gateways"> {
   readonly secrets?: readonly Written[]
   readonly exec?: ExecSpec
 }
@@ -53,9 +54,11 @@ function partsOf(command: Command): Parts | undefined {
     case "PatchSecret":
       return { secrets: [{ ...command, isPartial: true }] }
     case "ApplyService":
-      return command.spec.registry?.auth && { services: [command.spec] }
+      return (command.spec.registry?.auth ?? command.spec.expose?.tls) && { services: [command.spec] }
     case "ApplyJob":
       return command.spec.template.registry?.auth && { jobs: [command.spec] }
+    case "ApplyGateway":
+      return { gateways: [command.spec] }
     case "ApplyRegistry":
     case "ConfigureRegistry":
       return { registries: [command.spec] }
@@ -75,7 +78,8 @@ export function isSensitive(command: Tagged): boolean {
       parts?.secrets?.length ||
       parts?.registries?.length ||
       parts?.jobs?.some(({ template }) => template.registry?.auth) ||
-      parts?.services?.some(({ registry }) => registry?.auth),
+      parts?.gateways?.some(({ tls }) => tls) ||
+      parts?.services?.some(({ registry, expose }) => registry?.auth ?? expose?.tls),
   )
 }
 
@@ -162,11 +166,13 @@ export const sealed = Effect.fnUntraced(function* (
         : ring.seal(value, context, stored),
   }
   const plain = yield* resolveValues({ state, actor, reveal }, parts.secrets ?? [], parts.configmaps ?? [])
+  const unusable = yield* Effect.promise(() => problemOfCertificates({ state, ring, actor }, parts, plain))
+  if (unusable) return yield* Effect.fail(unusable)
   const secrets = yield* Effect.forEach(parts.secrets ?? [], (spec) => sealSecret(place, spec, plain.get(spec)))
   const services = yield* each(parts.services, (spec) => sealService(place, spec))
   const jobs = yield* each(parts.jobs, (spec) => sealJob(place, spec))
   const registries = yield* each(parts.registries, (spec) => sealRegistry(place, spec))
-  const [only] = [...secrets, ...services, ...jobs, ...registries]
+  const [only] = [...secrets, ...services, ...jobs, ...registries, ...(parts.gateways ?? [])]
   const fields = command.type === "Cast" ? { secrets, services, jobs, registries } : { spec: only }
   const whole = command.type === "PatchSecret" ? (only as unknown as Tagged) : { ...command, ...fields }
   return { ...submission, command: whole, bytes: Math.max(submission.bytes ?? 0, weightOf(plain.values())) }

@@ -1,7 +1,8 @@
 import type { Client, Indexed, Plural, Point, ViewOf } from "../../client/index.ts"
 import { KIND_FACTS } from "../../client/kinds.ts"
 import { COLUMNS, NAMESPACE_COLUMN } from "../columns.ts"
-import { misuse } from "../failure.ts"
+import { EXIT, Failure, misuse } from "../failure.ts"
+import { INGRESS_COLUMNS, type Ingress, listIngresses } from "../ingress.ts"
 import { type Format, note, pour, print, printData, toYaml } from "../output.ts"
 import { clientFor, type SessionOptions } from "../session.ts"
 import { type Column, Table } from "../table.ts"
@@ -26,6 +27,7 @@ const DELETED: object = { status: "Deleted" }
 
 export async function get(kind: string, second: string | undefined, options: Options): Promise<void> {
   if (kind === "network") return getNetwork(second, options)
+  if (/^ing(ress(es)?)?$/.test(kind)) return getIngresses(second, options)
   if (/^events?$/.test(kind)) return (await import("./log.ts")).events(second, options)
   const { plural, name } = parseTarget(kind, second)
   const { output, allNamespaces, selector, service, stale, at } = options
@@ -95,6 +97,19 @@ async function watch(
     await show([...changed, ...gone.map((view) => Object.assign(view, DELETED))], false)
     before = now
   }
+}
+
+async function getIngresses(name: string | undefined, options: Options): Promise<void> {
+  const { allNamespaces, selector: labels, stale, at, output } = options
+  if (options.watch || options.service) throw misuse("`rune get ingresses` takes no -w or --service.")
+  const all = await listIngresses(await clientFor(options), { allNamespaces, labels, stale, at })
+  const shown = all.filter((ingress) => ingress.name === (name ?? ingress.name))
+  if (name !== undefined && shown.length === 0)
+    throw new Failure(`There is no exposed service or route "${name}".`, EXIT.notFound)
+  if (output !== "table") return printData(name === undefined ? shown : shown[0], output)
+  if (shown.length === 0) return note("Nothing is exposed.")
+  const columns = allNamespaces ? [NAMESPACE_COLUMN, ...INGRESS_COLUMNS] : INGRESS_COLUMNS
+  print(new Table<Ingress>(columns).render(shown, options.headers))
 }
 
 async function getNetwork(name: string | undefined, options: Options): Promise<void> {

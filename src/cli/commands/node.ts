@@ -29,6 +29,7 @@ interface Flags {
   readonly name?: string
   readonly advertise?: string
   readonly api?: readonly Endpoint[]
+  readonly http?: Endpoint
   readonly apiName?: readonly string[]
   readonly label?: readonly string[]
   readonly joinTokenFile?: string

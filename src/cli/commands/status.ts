@@ -1,6 +1,7 @@
 import { type ClusterStatus, isProblem } from "../../client/index.ts"
 import { COLUMNS, NAMESPACE_COLUMN } from "../columns.ts"
 import { EXIT, Failure } from "../failure.ts"
+import { ingressesIn, warningsOf } from "../ingress.ts"
 import { counted, type Format, print, printData } from "../output.ts"
 import { clientFor, type SessionOptions } from "../session.ts"
 import { type Column, table } from "../table.ts"
@@ -18,15 +19,17 @@ export async function status(options: Options): Promise<void> {
   const client = await clientFor(options)
   const cluster = await ifAllowed(client.clusterStatus())
   const stale = options.stale || cluster?.leader === null
-  const [nodes, services] = await Promise.all([
+  const [nodes, services, routes = []] = await Promise.all([
     ifAllowed(client.list("nodes", { stale })),
     client.list("services", { stale, allNamespaces: namespace === undefined }),
+    ifAllowed(client.list("routes", { stale, allNamespaces: namespace === undefined })),
   ])
   if (output !== "table") await printData({ cluster, nodes, services }, output)
   else {
     if (cluster) printCluster(cluster)
     if (nodes) print(section("Nodes", "Ready", COLUMNS.nodes, nodes))
     print(section("Services", "Running", [NAMESPACE_COLUMN, ...COLUMNS.services], services))
+    for (const warning of warningsOf(ingressesIn([...services, ...routes]))) print(`\nIngress: ${warning}`)
   }
   if (cluster?.leader === null && !options.stale)
     throw new Failure(`There is no leader, so this is only what ${client.server} last knew (--stale).`, EXIT.timeout)

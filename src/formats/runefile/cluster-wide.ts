@@ -61,6 +61,7 @@ export function settingsIn(file: Written, blame: Blame): Settings | undefined {
     storage: storageIn(file),
     secretLimits: limitsOf(file.secret?.limits),
     configmapLimits: limitsOf(file.config?.limits),
+    acme: file.acme?.directory || file.acme?.email ? filled(file.acme) : undefined,
     accessLifetimeMs: lasting(auth.session_access_ttl),
     refreshLifetimeSeconds: lasting(auth.session_refresh_ttl, 1_000),
     rotationGraceMs: lasting(auth.session_grace_window),

@@ -33,6 +33,7 @@ const SERVER_KEYS = [
   ...["namespace", "server.http_address", "server.tls", "networking.cluster_cidr", "docker.registries", "resources"],
   ...["auth", "secret", "config", "failed_instance_retention.per_service_cap", "failed_instance_retention.ttl"],
   "networking.instance_cidr",
+  "acme",
 ]
 
 const decode = decoder(RunefileSchema as unknown as Schema.ConstraintDecoder<Written>)

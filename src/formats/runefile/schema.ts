@@ -1,3 +1,4 @@
+import { isIP } from "node:net"
 import * as Schema from "effect/Schema"
 import { parseDuration } from "../../../domain/core/duration.ts"
 import {
@@ -14,6 +15,7 @@ import {
 } from "../../../domain/core/fields.ts"
 import { MAX_OBJECT_BYTES, MAX_REQUEST_BYTES } from "../../../domain/core/limits.ts"
 import { parseBytes } from "../../../domain/core/quantity.ts"
+import { Ranges } from "../../../domain/ingress/fields-spec.ts"
 import { ImageReference } from "../../../domain/instance/init-spec.ts"
 import { InstanceCidr, ServiceCidr } from "../../../domain/network/address-spec.ts"
 import { HostPath } from "../../../domain/volume/mount-spec.ts"
@@ -62,9 +64,11 @@ export const STRAY_KEYS: Readonly<Record<string, string>> = {
 }
 const Stray = Schema.Unknown
 
+const Listener = Text.check(rule((text: string) => text === "" || parseEndpoint(text) !== undefined, ENDPOINT_RULE))
+
 const Server = Section({
   grpc_address: Stray,
-  http_address: Text.check(rule((text: string) => text === "" || parseEndpoint(text) !== undefined, ENDPOINT_RULE)),
+  http_address: Listener,
   require_tls: Schema.Boolean,
   tls: Section({
     enabled: Schema.Boolean,
@@ -150,6 +154,34 @@ const Kek = Section({
   passphrase: Section({ enabled: Schema.Boolean, env: Text }),
 })
 
+const Patience = Lifetime.check(rule((text: string) => (parseDuration(text) ?? 0) <= 86_400_000, "must be at most 24h"))
+
+const Ingress = Section({
+  http_addr: Listener,
+  https_addr: Listener,
+  trusted_proxies: Ranges,
+  max_body_size: Text.check(rule((text: string) => (parseBytes(text) ?? 0) > 0, "must be a size, such as 100Mi")),
+  header_timeout: Patience,
+  idle_timeout: Patience,
+})
+
+const Acme = Section({
+  directory: Text.check(
+    rule(
+      (text: string) => text === "" || (text.startsWith("https://") && URL.canParse(text)),
+      "must be an https:// URL",
+    ),
+  ),
+  email: Text.check(rule((text: string) => /^([^\s@]+@[^\s@]+)?$/.test(text), "must be an email address")),
+})
+
+const Forwarder = Text.check(
+  rule(
+    (text: string) => isIP(text) !== 0 || parseEndpoint(text) !== undefined,
+    "must be an IP address, with or without a port",
+  ),
+)
+
 const ROLES = ["", "edge", "worker"]
 
 export const rolesIn = (text: string): string[] => text.split(",").map((role) => role.trim().toLowerCase())
@@ -194,8 +226,9 @@ export const RunefileSchema = Section({
     snapshot_log_bytes: Whole(0, MAX_REQUEST_BYTES),
   }),
   telemetry: Section({ metrics_addr: blank() }),
-  ingress: Section({ http_addr: blank(), https_addr: blank() }),
-  acme: Section({ directory: blank(), email: blank() }),
+  ingress: Ingress,
+  acme: Acme,
+  dns: Section({ forwarders: Schema.Array(Forwarder) }),
   storage: Section({
     defaultStorageClass: Schema.Union([Schema.Literal(""), Name]),
     preserveOnDelete: Schema.Boolean,

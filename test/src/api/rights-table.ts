@@ -25,6 +25,8 @@ const job = { ...ref, suspend: true, template: { image: "app:1" } }
 const config = { ...ref, data: { key: "value" } }
 const code = { ...ref, spec: { runtime: "shell", code: { inline: "true" } } }
 const registry = { ...named, registry: "registry.example" }
+const gateway = { ...ref, ports: [{ port: 80, protocol: "HTTP" }] }
+const route = { ...ref, gateway: "target", http: [{ destination: { service: "target", port: 80 } }] }
 const policy = { ...named, rules: [] }
 const volume = { ...ref, size: "1Gi" }
 const storageClass = { ...named, driver: "local" }
@@ -50,6 +52,8 @@ export const ROUTES = {
   ...kind("services", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: service, namespaced: true }),
   ...kind("jobs", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: job, namespaced: true }),
   ...kind("jobruns", { list: FILTERED, read: READERS, write: DEPLOYERS, namespaced: true }),
+  ...kind("gateways", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: gateway, namespaced: true }),
+  ...kind("routes", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: route, namespaced: true }),
   ...kind("instances", { list: FILTERED, read: READERS, write: WRITERS, namespaced: true }),
   ...kind("secrets", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: config, namespaced: true }),
   ...kind("configmaps", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: config, namespaced: true }),
@@ -185,6 +189,10 @@ export const COMMANDS = {
   SpareResource: [INTERNAL],
   ConcludeRelease: [INTERNAL],
   UndoRelease: [INTERNAL],
+  ApplyGateway: [DEPLOYERS, { spec: gateway }],
+  DeleteGateway: [DEPLOYERS, ref],
+  ApplyRoute: [DEPLOYERS, { spec: route }],
+  DeleteRoute: [DEPLOYERS, ref],
   ApplyRegistry: [ADMINS, { spec: registry }],
   DeleteRegistry: [ADMINS, named],
   RequestKeyRotation: [ADMINS],
@@ -214,6 +222,12 @@ export const COMMANDS = {
   RevokeJoinToken: [ADMINS, named],
   Revert: [INTERNAL],
   Configure: [INTERNAL],
+  CreateAcmeAccount: [INTERNAL],
+  OrderCertificate: [INTERNAL],
+  PublishChallenge: [INTERNAL],
+  StoreCertificate: [INTERNAL],
+  FailCertificate: [INTERNAL],
+  DropCertificate: [INTERNAL],
   ConfigureRegistry: [INTERNAL],
   ConfigureSecret: [INTERNAL],
   ConfigureTokens: [INTERNAL],

@@ -1,0 +1,41 @@
+import { X509Certificate } from "node:crypto"
+import acme from "acme-client"
+import type { Challenge } from "../../../domain/ingress/model.ts"
+
+const CALL_TIMEOUT_MS = 15_000
+const POLLING = { backoffMin: 500, backoffMax: 4_000, backoffAttempts: 12 }
+
+acme.axios.defaults.timeout = CALL_TIMEOUT_MS
+
+export interface Order {
+  readonly directory: string
+  readonly email?: string
+  readonly accountKey: Buffer
+  readonly host: string
+  /** Resolves once the edges answer it. */
+  publish(challenge: Challenge): Promise<void>
+}
+
+export const newKey = (): Promise<Buffer> => acme.crypto.createPrivateEcdsaKey()
+
+/** Talks to the authority, from the account to the certificate. It rejects in the authority's own words. */
+export async function order({
+  directory,
+  email,
+  accountKey,
+  host,
+  publish,
+}: Order): Promise<{ chain: string; key: Buffer; expiresAt: number }> {
+  const [key, csr] = await acme.crypto.createCsr({ altNames: [host] }, await newKey())
+  const chain = await new acme.Client({ directoryUrl: directory, accountKey, ...POLLING }).auto({
+    csr,
+    email,
+    termsOfServiceAgreed: true,
+    challengePriority: ["http-01"],
+    // The cluster may not be able to reach its own public address.
+    skipChallengeVerification: true,
+    challengeCreateFn: (_, { token }, answer) => publish({ token, answer }),
+    challengeRemoveFn: async () => {},
+  })
+  return { chain, key, expiresAt: Date.parse(new X509Certificate(chain).validTo) }
+}

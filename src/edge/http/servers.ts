@@ -1,0 +1,61 @@
+import { createServer, IncomingMessage, type Server, ServerResponse } from "node:http"
+import { createServer as createHttp2Server, type Http2Server } from "node:http2"
+import type { Socket } from "node:net"
+import type { Request, Response } from "./visit.ts"
+
+const MAX_HEADER_BYTES = 32 * 1024
+const MAX_STREAMS = 256
+
+/** Longer than common load balancers keep theirs, so that they close first. */
+const KEEP_ALIVE_MS = 75_000
+
+/** Only a WebSocket may leave HTTP. A tunnel for any other protocol, such as h2c, would bypass the routing table. */
+class ProxiedMessage extends IncomingMessage {
+  declare private asksToUpgrade: boolean
+
+  get upgrade(): boolean {
+    return this.asksToUpgrade && this.method === "GET" && this.headers.upgrade?.toLowerCase() === "websocket"
+  }
+
+  set upgrade(asks: boolean) {
+    this.asksToUpgrade = asks === true
+  }
+}
+
+export interface HttpServers {
+  readonly http1: Server
+  readonly http2: Http2Server
+}
+
+/** Node's two HTTP servers. They listen nowhere: each connection is handed to one. */
+export function createHttpServers(
+  serve: (request: Request, response: Response, isWebSocket: boolean) => void,
+): HttpServers {
+  const http1 = createServer(
+    {
+      IncomingMessage: ProxiedMessage,
+      maxHeaderSize: MAX_HEADER_BYTES,
+      keepAliveTimeout: KEEP_ALIVE_MS,
+      requestTimeout: 0,
+      connectionsCheckingInterval: 500,
+    },
+    (request, response) => serve(request, response, false),
+  )
+  http1.on("upgrade", (request: IncomingMessage, socket: Socket, head: Buffer) => {
+    const response = new ServerResponse(request)
+    socket.on("error", () => {}).unshift(head)
+    response.shouldKeepAlive = false
+    response.assignSocket(socket)
+    response.on("finish", () => socket.destroySoon())
+    serve(request, response, true)
+  })
+  // This starts its check for slow headers.
+  http1.emit("listening")
+
+  const settings = { maxConcurrentStreams: MAX_STREAMS, maxHeaderListSize: MAX_HEADER_BYTES }
+  const http2 = createHttp2Server({ settings }, (request, response) =>
+    serve(request, response as unknown as Response, false),
+  )
+  http2.on("session", (session) => session.setTimeout(KEEP_ALIVE_MS, () => session.close()))
+  return { http1, http2 }
+}
