@@ -15,6 +15,7 @@ import type { JobSpec } from "./job/job-spec.ts"
 import { SUBJECT_DECIDERS } from "./kinds.ts"
 import type { NamespaceSpec } from "./namespace/model.ts"
 import type { RegistrySpec } from "./registry/model.ts"
+import type { SecretsEngineSpec } from "./rotation/rotation-spec.ts"
 import type { ServiceSpec } from "./service/model.ts"
 import type { StorageClassSpec } from "./volume/class-model.ts"
 import type { VolumeSpec } from "./volume/model.ts"
@@ -27,6 +28,7 @@ export interface Resources {
   readonly namespaces?: readonly NamespaceSpec[]
   readonly configmaps?: readonly ConfigmapSpec[]
   readonly functions?: readonly FunctionSpec[]
+  readonly secretsengines?: readonly SecretsEngineSpec[]
   readonly secrets?: readonly SecretSpec[]
   readonly registries?: readonly RegistrySpec[]
   readonly jobs?: readonly JobSpec[]

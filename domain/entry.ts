@@ -15,6 +15,7 @@ import type { NodeEvent } from "./node/model.ts"
 import type { Impact, Once } from "./receipt/model.ts"
 import type { RegistryEvent } from "./registry/model.ts"
 import type { ReleaseEvent } from "./release/model.ts"
+import type { RotationEvent } from "./rotation/model.ts"
 import type { ServiceEvent } from "./service/model.ts"
 import type { SessionEvent } from "./session/model.ts"
 import type { StorageClassEvent } from "./volume/class-model.ts"
@@ -36,6 +37,7 @@ export type Event = Readonly<
   | DiscardEvent
   | SnapshotEvent
   | ReleaseEvent
+  | RotationEvent
   | NamespaceEvent
   | NetworkEvent
   | NodeEvent

@@ -36,6 +36,8 @@ import type { Planner } from "./planner.ts"
 import { registryDeciders } from "./registry/decide.ts"
 import { registryKind } from "./registry/kind.ts"
 import { releaseKind } from "./release/kind.ts"
+import { rotationDeciders } from "./rotation/decide.ts"
+import { secretsEngineKind } from "./rotation/engines.ts"
 import { serviceDeciders } from "./service/decide.ts"
 import { rolloutDeciders } from "./service/decide-rollout.ts"
 import { serviceKind } from "./service/kind.ts"
@@ -56,6 +58,7 @@ export const KINDS = {
   configmaps: configmapKind,
   functions: functionKind,
   functionruns: functionRunKind,
+  secretsengines: secretsEngineKind,
   secrets: secretKind,
   registries: registryKind,
   storageclasses: storageClassKind,
@@ -93,6 +96,7 @@ export const SUBJECT_DECIDERS = [
   ...configDeciders,
   ...functionDeciders,
   ...functionRunDeciders,
+  ...rotationDeciders,
   ...keyringDeciders,
   ...registryDeciders,
   ...storageClassDeciders,

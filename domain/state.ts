@@ -13,6 +13,7 @@ import { nodes } from "./node/model.ts"
 import { receipts, sessions } from "./receipt/model.ts"
 import { registries } from "./registry/model.ts"
 import { ownerships, releases, renderings } from "./release/model.ts"
+import { secretsengines } from "./rotation/model.ts"
 import { services } from "./service/model.ts"
 import { storageClasses } from "./volume/class-model.ts"
 import { discards, volumes } from "./volume/model.ts"
@@ -30,6 +31,7 @@ const emptyTables = {
   secrets,
   configmaps,
   configVersions,
+  secretsengines,
   functions,
   functionRuns,
   functionReviews,

@@ -19,7 +19,7 @@ function keep(draft: Draft, kind: ConfigKind, config: Config): void {
   draft.remove("configVersions", versionKey(configId, version - VERSIONS_KEPT))
 }
 
-function newVersion(draft: Draft, named: Named, dataOf: (config: Config) => Data): void {
+export function newVersion(draft: Draft, named: Named, dataOf: (config: Config) => Data): void {
   const config = draft.state[TABLE_OF[named.kind]].get(keyOf(named))
   if (config) keep(draft, named.kind, revise(config, draft.state, { data: dataOf(config) }))
 }

@@ -15,6 +15,7 @@ import { nodeReducers } from "./nodes.ts"
 import { recordReceipt } from "./receipts.ts"
 import { registryReducers } from "./registries.ts"
 import { releaseReducers } from "./releases.ts"
+import { rotationReducers } from "./rotation.ts"
 import { serviceReducers } from "./services.ts"
 import { sessionReducers } from "./sessions.ts"
 import { volumeReducers } from "./volumes.ts"
@@ -25,6 +26,7 @@ const REDUCERS: Reducers<Event> = {
   ...namespaceReducers,
   ...nodeReducers,
   ...configReducers,
+  ...rotationReducers,
   ...functionReducers,
   ...keyringReducers,
   ...registryReducers,

@@ -32,6 +32,7 @@ export const RESOURCES = {
     "releases",
     "gateways",
     "routes",
+    "secretsengines",
   ],
   /** What comes of a deployment. */
   derived: ["instances", "jobruns", "logs", "functionruns"],

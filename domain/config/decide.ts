@@ -11,11 +11,9 @@ import { same } from "../core/same.ts"
 import { accept, type Decision, decider, type Rules } from "../decider.ts"
 import type { Event } from "../entry.ts"
 import { secretUsersOf } from "../ingress/sites.ts"
-import { reachesHost } from "../instance/needs-spec.ts"
-import type { TemplateSpec } from "../instance/template.ts"
 import { ensureNamespace } from "../namespace/decide.ts"
+import { defineSecret, rightsToRotate } from "../rotation/define.ts"
 import type { State } from "../state.ts"
-import { sourceKeysOf, usersOf } from "./inputs.ts"
 import { overLimits } from "./limits.ts"
 import {
   type Config,
@@ -27,7 +25,8 @@ import {
   TABLE_OF,
   versionKey,
 } from "./model.ts"
-import { type ConfigKind, sourceKeyOf } from "./reference-spec.ts"
+import { consumersOf, rightsOverConsumers } from "./reach.ts"
+import type { ConfigKind } from "./reference-spec.ts"
 
 /** Sealing makes a value half as large again, and adds a little to each. */
 const MAX_STORED_CHARS = { configmap: MAX_OBJECT_BYTES, secret: 2 * MAX_OBJECT_BYTES }
@@ -44,19 +43,13 @@ const needs = (verb: Verb, kind: ConfigKind, { namespace }: Ref): readonly Right
   right(verb, TABLE_OF[kind], namespace),
 ]
 
-function consumersOf(state: State, kind: ConfigKind, ref: Ref): (Target & { readonly template: TemplateSpec })[] {
-  const config = rowOf(state, kind, ref)
-  const keys = config ? sourceKeysOf(kind, config) : [sourceKeyOf({ kind, namespace: ref.namespace, name: ref.name })]
-  return keys.flatMap((key) => usersOf(state, key))
-}
-
-/** Whoever writes a service's environment or files chooses what it runs. */
-const needsToWrite = (state: State, verb: Verb, kind: ConfigKind, ref: Ref): readonly Right[] => [
+export const needsToWrite = (state: State, verb: Verb, kind: ConfigKind, ref: Ref): readonly Right[] => [
   ...needs(verb, kind, ref),
-  ...consumersOf(state, kind, ref)
-    .filter(({ template }) => reachesHost(template))
-    .map(({ namespace }) => right("privileged", "services", namespace)),
+  ...rightsOverConsumers(state, kind, ref),
 ]
+
+const needsToApply = (state: State, kind: ConfigKind, ref: Ref): readonly Right[] =>
+  needsToWrite(state, rowOf(state, kind, ref) ? "update" : "create", kind, ref)
 
 /** A new version with this data, unless it has that already. */
 function changeTo(state: State, kind: ConfigKind, config: Config, data: Data): Decision {
@@ -85,7 +78,7 @@ const applying = (
   readonly spec: Ref & { readonly labels?: Labels; readonly data?: Data }
   readonly ifGeneration?: number
 }> => ({
-  from: (state, { spec }) => needsToWrite(state, rowOf(state, kind, spec) ? "update" : "create", kind, spec),
+  from: (state, { spec }) => needsToApply(state, kind, spec),
   target: ({ spec }) => targetOf(kind, spec),
   before: (state, { spec }) => ensureNamespace(state, spec.namespace),
   decide: (state, { spec, ifGeneration }, { newId }) => {
@@ -119,6 +112,11 @@ const patching = (
   kind: ConfigKind,
 ): Rules<Conditional & { readonly data?: Data; readonly unset?: readonly string[] }> =>
   onExisting("update", kind, (state, config, { data, unset = [] }) => {
+    if (config.dynamic)
+      return refuse(
+        "Conflict",
+        `The ${describe(targetOf(kind, config))} is dynamic, so only its engine sets its values.`,
+      )
     const absent = unset.find((key) => !Object.hasOwn(config.data, key))
     if (absent !== undefined)
       return refuse("NotFound", `The ${describe(targetOf(kind, config))} has no key "${absent.slice(0, 256)}".`)
@@ -141,9 +139,9 @@ const rollingBack = (kind: ConfigKind): Rules<Conditional & { readonly version?:
 const deleting = (kind: ConfigKind): Rules<Conditional> =>
   onExisting("delete", kind, (state, config) => {
     const target = targetOf(kind, config)
-    const [service] = consumersOf(state, kind, config)
+    const [workload] = consumersOf(state, kind, config)
     const [tls] = kind === "secret" ? secretUsersOf(state, config) : []
-    const user = service ? { ...service, kind: "service" } : tls?.user
+    const user = workload ?? tls?.user
     if (!user) return accept({ type: "ConfigDeleted", ...target })
     const who =
       user.namespace === config.namespace ? `${user.kind} "${user.name}"` : `a ${user.kind} of another namespace`
@@ -155,7 +153,27 @@ const Unset = { unset: Schema.optionalKey(Schema.Array(Text)) }
 const Version = { version: Schema.optionalKey(Natural) }
 const { data, dataBase64 } = SecretSpec.fields
 
-export const ApplySecret = decider("ApplySecret", { spec: SecretSpec, ...ConditionFields }, applying("secret"))
+const applyingValues = applying("secret")
+
+export const ApplySecret = decider(
+  "ApplySecret",
+  { spec: SecretSpec, ...ConditionFields },
+  {
+    ...applyingValues,
+    from: (state, { spec }) => [...needsToApply(state, "secret", spec), ...rightsToRotate(spec)],
+    decide(state, command, circumstances) {
+      const { spec, ifGeneration } = command
+      const { namespace, name, engine } = spec
+      const current = rowOf(state, "secret", spec)
+      if (engine)
+        return Result.flatMap(writable(current, targetOf("secret", spec), ifGeneration), () =>
+          defineSecret(state, spec, engine, current, circumstances.newId),
+        )
+      const dropping: Event[] = current?.dynamic ? [{ type: "SecretEngineDropped", namespace, name }] : []
+      return Result.map(applyingValues.decide(state, command, circumstances), (events) => [...dropping, ...events])
+    },
+  },
+)
 
 /** From a server's runefile. */
 export const ConfigureSecret = decider(

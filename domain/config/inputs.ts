@@ -18,8 +18,11 @@ export function findConfig(state: State, reference: Reference): Config | undefin
 export const sourceKeysOf = (kind: Reference["kind"], { namespace, name, id }: Config): string[] =>
   [name, `id/${id}`].map((either) => sourceKeyOf({ kind, namespace, name: either }))
 
-/** The services and jobs whose templates take from a source. */
-export const usersOf = ({ services, jobs }: State, sourceKey: string): (Target & { readonly template: Template })[] => [
+/** The services, jobs and functions whose templates take from a source. */
+export const usersOf = (
+  { services, jobs, functions }: State,
+  sourceKey: string,
+): (Target & { readonly template: Template })[] => [
   ...services
     .within("uses", sourceKey)
     .filter((service) => !isDeleting(service))
@@ -28,6 +31,10 @@ export const usersOf = ({ services, jobs }: State, sourceKey: string): (Target &
     .within("uses", sourceKey)
     .filter((job) => !isDeleting(job))
     .map(({ spec }) => ({ kind: "job", ...spec })),
+  ...functions
+    .within("uses", sourceKey)
+    .filter((row) => !isDeleting(row))
+    .map(({ namespace, name, template }) => ({ kind: "function", namespace, name, template })),
 ]
 
 export function specOf(template: Template): Template {
@@ -50,7 +57,8 @@ export function resolveInputs(state: State, namespace: string, template: Templat
   const inputs: Record<string, Record<string, string>> = {}
   for (const reference of references) {
     const { key } = reference
-    const data = findConfig(state, reference)?.data
+    const { data, generation } = findConfig(state, reference) ?? {}
+    if (generation === 0) return { template: spec, missing: `The ${describe(reference)} is yet to be generated.` }
     if (!data) return { template: spec, missing: `There is no ${describe(reference)}.` }
     if (key !== undefined && !Object.hasOwn(data, key))
       return { template: spec, missing: `The ${describe(reference)} has no key "${key}".` }

@@ -1,7 +1,8 @@
-import { isoTime, keyOf } from "../core/envelope.ts"
+import { isoTime, keyOf, optionalTime } from "../core/envelope.ts"
 import type { Labels } from "../core/fields.ts"
 import { type Kind, prefixOf } from "../kind.ts"
 import { type OwnedBy, ownedBy } from "../release/kind.ts"
+import { type Dynamic, nextRotationOf, type RotationPolicy, type SecretEngine } from "../rotation/rotation-spec.ts"
 import type { State } from "../state.ts"
 import { ApplyConfigmap, ApplySecret, DeleteConfigmap, DeleteSecret, RollbackSecret } from "./decide.ts"
 import { type Config, ConfigmapSpec, type Data, SecretSpec, TABLE_OF } from "./model.ts"
@@ -27,7 +28,14 @@ interface ConfigView {
 }
 
 export interface SecretView extends ConfigView {
-  readonly type: "static"
+  readonly type: "static" | "dynamic"
+  readonly engine?: SecretEngine
+  readonly rotation?: RotationPolicy
+  readonly status?: "Pending" | "Rotating" | "Failed" | "Ready"
+  /** Why the last rotation failed. */
+  readonly statusMessage?: string
+  readonly lastRotated?: string
+  readonly nextRotation?: string
 }
 
 export interface ConfigmapView extends ConfigView {
@@ -52,6 +60,19 @@ const viewConfig = (state: State, kind: ConfigKind, config: Config): ConfigView 
   })),
 })
 
+function viewDynamic(dynamic: Dynamic): Omit<SecretView, keyof ConfigView> {
+  const { engine, rotation, claim, requestedAt, failure, rotatedAt } = dynamic
+  return {
+    type: "dynamic",
+    engine,
+    rotation,
+    status: claim ? "Rotating" : requestedAt !== undefined ? "Pending" : failure ? "Failed" : "Ready",
+    statusMessage: failure?.message,
+    lastRotated: optionalTime(rotatedAt),
+    nextRotation: claim ? undefined : optionalTime(nextRotationOf(dynamic)),
+  }
+}
+
 const common = (
   name: ConfigKind,
 ): Pick<Kind<Config>, "name" | "plural" | "namespaced" | "table" | "find" | "list"> => ({
@@ -66,7 +87,10 @@ const common = (
 export const secretKind: Kind<Config, SecretView> = {
   ...common("secret"),
   aliases: [],
-  view: (state, secret) => ({ ...viewConfig(state, "secret", secret), type: "static" }),
+  view: (state, secret) => ({
+    ...viewConfig(state, "secret", secret),
+    ...(secret.dynamic ? viewDynamic(secret.dynamic) : { type: "static" }),
+  }),
   cast: { spec: SecretSpec, command: ApplySecret.type },
   revert: ({ namespace, name, generation }) => RollbackSecret.make({ namespace, name, version: generation }),
   deletion: DeleteSecret.type,

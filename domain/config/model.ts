@@ -1,7 +1,8 @@
 import * as Schema from "effect/Schema"
 import { type Envelope, keyOf, type Ref } from "../core/envelope.ts"
 import { between, Choice, Labels, MapOf, RefFields, rule, Sensitive, Text, withDefault } from "../core/fields.ts"
-import { Table } from "../core/table.ts"
+import { sortable, Table } from "../core/table.ts"
+import { attentionDueAt, type Dynamic, RotationPolicy, SecretEngine } from "../rotation/rotation-spec.ts"
 import { type ConfigKind, hasSoundReferences, KEY_PATTERN, KEY_RULE } from "./reference-spec.ts"
 
 /** Versions kept for `versions` and `rollback`. */
@@ -28,21 +29,25 @@ const isEmpty = (data: object | undefined): boolean => Object.keys(data ?? {}).l
 export const SecretSpec = Schema.Struct({
   ...RefFields,
   labels: Schema.optionalKey(Labels),
-  type: withDefault(Choice("static"), "static"),
+  type: withDefault(Choice("static", "dynamic"), "static"),
   data: Schema.optionalKey(SecretData),
   dataBase64: Schema.optionalKey(MapOf(KEY_PATTERN, KEY_RULE, Base64).check(fewKeys)),
   value: Schema.optionalKey(Sensitive.check(hasSoundReferences)),
   valueBase64: Schema.optionalKey(Base64),
-})
-  .annotate({ unsupported: ["engine", "rotation"] })
-  .check(
-    between(({ data, dataBase64, value, valueBase64 }, fault) => {
-      const keys = [...Object.keys(data ?? {}), ...Object.keys(dataBase64 ?? {})]
-      for (const single of [value, valueBase64]) if (single !== undefined) keys.push("value")
-      if (keys.length === 0) fault("must have at least one key, unless value or valueBase64 is given", "data")
-      if (new Set(keys).size < keys.length) fault("sets a key that value, valueBase64 or dataBase64 sets too", "data")
-    }),
-  )
+  engine: Schema.optionalKey(SecretEngine),
+  rotation: Schema.optionalKey(RotationPolicy),
+}).check(
+  between(({ type, data, dataBase64, value, valueBase64, engine, rotation }, fault) => {
+    const keys = [...Object.keys(data ?? {}), ...Object.keys(dataBase64 ?? {})]
+    for (const single of [value, valueBase64]) if (single !== undefined) keys.push("value")
+    if (type === "dynamic") {
+      if (!engine) fault("is required when type is dynamic", "engine")
+      if (keys.length > 0) fault("cannot be dynamic when values are given: its engine makes them", "type")
+    } else if (engine || rotation) fault("must be dynamic for an engine or a rotation", "type")
+    else if (keys.length === 0) fault("must have at least one key, unless value or valueBase64 is given", "data")
+    if (new Set(keys).size < keys.length) fault("sets a key that value, valueBase64 or dataBase64 sets too", "data")
+  }),
+)
 export type SecretSpec = typeof SecretSpec.Type
 
 export const ConfigmapSpec = Schema.Struct({
@@ -58,6 +63,7 @@ export type Data = Readonly<Record<string, string>>
 export interface Config extends Envelope {
   readonly labels: Labels
   readonly data: Data
+  readonly dynamic?: Dynamic
 }
 
 export interface ConfigVersion {
@@ -83,7 +89,17 @@ export const TABLE_OF = { secret: "secrets", configmap: "configmaps" } as const
 
 const shape = { key: (config: Config) => keyOf(config), indexes: { id: (config: Config) => config.id } }
 
-export const secrets = Table.empty(shape)
+export const secrets = Table.empty({
+  ...shape,
+  indexes: {
+    ...shape.indexes,
+    engine: ({ namespace, dynamic }: Config) => dynamic && keyOf({ namespace, name: dynamic.engine.name }),
+    due({ dynamic }: Config) {
+      const time = dynamic && attentionDueAt(dynamic)
+      return time === undefined ? undefined : sortable(time)
+    },
+  },
+})
 export const configmaps = Table.empty(shape)
 
 export const versionKey = (configId: string, version: number): string =>

@@ -1,10 +1,11 @@
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { right } from "../access/rights.ts"
+import { rightsOverSecretsOf } from "../config/reach.ts"
 import { isDeleting, keyOf, type Ref, type Target } from "../core/envelope.ts"
 import { ConditionFields, Natural, RefFields, Text } from "../core/fields.ts"
 import { existing, writable } from "../core/precondition.ts"
-import { refuse } from "../core/refusal.ts"
+import { describe, refuse } from "../core/refusal.ts"
 import { same } from "../core/same.ts"
 import { accept, decider } from "../decider.ts"
 import type { Event } from "../entry.ts"
@@ -36,6 +37,9 @@ export const ApplyFunction = decider(
   {
     from: (state, { spec: { namespace, name, spec } }) => [
       right(state.functions.get(keyOf({ namespace, name })) ? "update" : "create", "functions", namespace),
+      ...state.secretsengines
+        .within("function", keyOf({ namespace, name }))
+        .flatMap((engine) => rightsOverSecretsOf(state, engine)),
       ...rightsToRun({ namespace, ...templateOf(state, spec) }),
     ],
     target: ({ spec }) => functionTarget(spec),
@@ -87,6 +91,9 @@ export const DeleteFunction = decider(
     decide: (state, command) => {
       const row = state.functions.get(keyOf(command))
       if (row && isDeleting(row)) return accept()
+      const [engine] = state.secretsengines.within("function", keyOf(command))
+      if (engine)
+        return refuse("Conflict", `The ${describe(functionTarget(command))} is used by engine "${engine.name}".`)
       return Result.map(existingFunction(state, command), ({ namespace, name }): Event[] => [
         { type: "FunctionDeletionRequested", namespace, name },
       ])

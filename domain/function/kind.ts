@@ -29,7 +29,11 @@ function viewFunction(state: State, row: StoredFunction): FunctionView {
     labels,
     spec,
     image: template.image,
-    status: isDeleting(row) ? "Terminating" : live.some(({ whereabouts }) => whereabouts) ? "Warm" : "Cold",
+    status: isDeleting(row)
+      ? "Terminating"
+      : live.some(({ whereabouts, stopRequested }) => whereabouts && !stopRequested)
+        ? "Warm"
+        : "Cold",
     instances: live.length,
     runs: { pending: count("Pending"), running: count("Running") },
     createdAt: isoTime(row.createdAt),

@@ -1,8 +1,10 @@
 import type { BlobRef } from "../blob/model.ts"
+import { sourceKeyOf } from "../config/reference-spec.ts"
 import type { Actor } from "../core/actor.ts"
 import { type Envelope, keyOf, type Owner, type Ref } from "../core/envelope.ts"
 import type { Labels } from "../core/fields.ts"
 import { sortable, Table } from "../core/table.ts"
+import { referencesOf } from "../instance/needs-spec.ts"
 import { chargeOf } from "../instance/resources-spec.ts"
 import type { Template } from "../instance/template.ts"
 import type { FunctionDefinition } from "./function-spec.ts"
@@ -75,6 +77,7 @@ export const hasEnded = (run: FunctionRun): boolean => run.endedAt !== undefined
 /** Against a quota, a function counts with all the instances that it may have. */
 export const functions = Table.empty({
   key: (row: StoredFunction) => keyOf(row),
+  indexes: { uses: ({ template, namespace }) => referencesOf(template, namespace).map(sourceKeyOf) },
   tallies: {
     instances: ({ namespace, spec }) => [namespace, spec.maxInstances],
     cpu: ({ namespace, spec, template }) => [namespace, spec.maxInstances * chargeOf(template.resources).cpu],

@@ -127,6 +127,12 @@ export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames 
       return `gave up revision ${event.revision} of ${it}${aside(event.message)}`
     case "ReleaseUndoFailed":
       return `could not undo the failed revision of ${it}${aside(event.message)}`
+    case "SecretRotationRequested":
+      return `asked for a new version of ${it}`
+    case "SecretRotationFailed":
+      return `could not rotate ${it}${aside(event.message)}`
+    case "SecretActionFailed":
+      return `left out an action of ${it}${aside(event.message)}`
     case "NodeJoined":
       return `admitted ${it}`
     case "NodeConditionChanged":

@@ -107,6 +107,8 @@ export interface Instance extends Envelope, Lease {
   /** When it first was. */
   readonly readyAt?: number
   readonly unreadiness?: Unreadiness
+  /** The entry that last asked it to take a rotated secret as it runs. */
+  readonly reload?: { readonly index: number; readonly isDone: boolean }
   /** It is withdrawn from traffic. Its node drains it, and then stops it. */
   readonly stopRequested: boolean
   /** In place of the template's drain and grace period. */

@@ -27,6 +27,7 @@ const CONTENTS = [
   "snapshots",
   "gateways",
   "routes",
+  "secretsengines",
 ] as const
 
 export const isEmptyNamespace = (state: State, name: string): boolean =>
@@ -111,6 +112,10 @@ export const DeleteNamespace = decider(
               state[TABLE_OF[kind]].values(`${name}/`),
               (config) => ({ type: "ConfigDeleted", kind, namespace: name, name: config.name }) as const,
             ),
+          ),
+          ...Array.from(
+            state.secretsengines.values(`${name}/`),
+            (engine) => ({ type: "SecretsEngineDeleted", namespace: name, name: engine.name }) as const,
           ),
           ...[...state.functions.values(`${name}/`)]
             .filter((row) => !isDeleting(row))

@@ -7,6 +7,7 @@ import { describeFault, type Fault } from "../formats/fault.ts"
 import type { Compiled, Inputs } from "../formats/format.ts"
 import { SPEC_KINDS } from "../formats/specs.ts"
 import { EXIT, Failure } from "./failure.ts"
+import { awaitGeneration } from "./generation.ts"
 import { tellIngresses } from "./ingress.ts"
 import { counted, type Format, note, print, printable, printData } from "./output.ts"
 import { awaitRollout, type Whereabouts, whereaboutsOf } from "./rollout.ts"
@@ -55,7 +56,10 @@ export async function castAndWait(
   const refs = impacts.filter(({ kind }) => kind === "service")
   let services: Whereabouts[] | undefined
   try {
-    if (detach || dryRun || refs.length === 0) return
+    if (detach || dryRun) return
+    for (const { kind, spec } of resources)
+      if (kind === "secret" && "engine" in spec) await awaitGeneration(client, spec, { from: index, timeoutMs })
+    if (refs.length === 0) return
     services = await showWhereabouts(client, await awaitRollout(client, refs, { from: index, timeoutMs }), output)
   } finally {
     const specs = resources.map(({ spec }) => spec)

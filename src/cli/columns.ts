@@ -60,7 +60,13 @@ export const COLUMNS: { readonly [Kind in Plural]: readonly Column<ViewOf<Kind>>
     ["AGE", age],
     ["ERROR", ({ error }) => error],
   ],
-  secrets: CONFIG_COLUMNS,
+  secretsengines: [
+    ["NAME", ({ name }) => name],
+    ["TYPE", ({ type }) => type],
+    ["RUNS", (engine) => engine.function ?? engine.path],
+    ["AGE", age],
+  ],
+  secrets: [...CONFIG_COLUMNS, ["ENGINE", ({ engine }) => engine?.name], ["STATUS", ({ status }) => status]],
   registries: [
     ["NAME", ({ name }) => name],
     ["REGISTRY", ({ registry }) => registry],

@@ -1,6 +1,16 @@
 import { type Command, Option } from "commander"
 import type { ConfigKind } from "../../domain/config/reference-spec.ts"
-import { dryRunFlag, lazily, namespaceFlag, outputFlag, remote, wholeNumber, withExamples } from "./flags.ts"
+import {
+  detachFlag,
+  dryRunFlag,
+  lazily,
+  namespaceFlag,
+  outputFlag,
+  remote,
+  timeoutFlag,
+  wholeNumber,
+  withExamples,
+} from "./flags.ts"
 
 const loadConfigs = (): Promise<typeof import("./commands/configs.ts")> => import("./commands/configs.ts")
 const loadRegistries = (): Promise<typeof import("./commands/registries.ts")> => import("./commands/registries.ts")
@@ -58,6 +68,11 @@ function addKind(program: Command, create: Command, kind: ConfigKind, aliases: r
   add("unset <name> <key...>", "Remove some keys", `${kind} unset db url`)
     .addOption(dryRunFlag())
     .action(doing("unset"))
+  if (kind === "secret")
+    add("rotate <name>", "Have its engine make a new version now", "secret rotate db")
+      .addOption(detachFlag())
+      .addOption(timeoutFlag())
+      .action(lazily(() => import("./commands/rotate.ts"), "rotate"))
   add("versions <name>", "List the versions that are kept", `${kind} versions db`)
     .addOption(outputFlag())
     .action(doing("versions"))

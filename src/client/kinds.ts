@@ -35,6 +35,13 @@ const FACTS = {
     deletion: "DeleteFunction",
   },
   functionruns: { name: "functionrun", aliases: [], namespaced: true, deletion: "DeleteFunctionRun" },
+  secretsengines: {
+    name: "secretsengine",
+    aliases: ["engine", "engines"],
+    namespaced: true,
+    apply: "ApplySecretsEngine",
+    deletion: "DeleteSecretsEngine",
+  },
   secrets: { name: "secret", aliases: [], namespaced: true, apply: "ApplySecret", deletion: "DeleteSecret" },
   registries: { name: "registry", aliases: [], namespaced: false, apply: "ApplyRegistry", deletion: "DeleteRegistry" },
   storageclasses: {

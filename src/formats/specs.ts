@@ -84,7 +84,7 @@ function withMarks(spec: Authenticating): Authenticating {
 /** The part of an object from the API that can be cast again. A cast refuses each mark until its value is filled in. */
 export function specIn(kind: SpecKind, view: object): object {
   const spec = withoutVip(Object.fromEntries(Object.entries(view).filter(([key]) => kind.fields.includes(key))))
-  if (kind.name !== "secret") return withMarks(spec)
+  if (kind.name !== "secret" || "engine" in spec) return withMarks(spec)
   return { ...spec, data: Object.fromEntries((view as SecretView).dataKeys.map((key) => [key, REDACTED])) }
 }
 

@@ -37,12 +37,14 @@ export const FOREIGN_WORDS: ReadonlyMap<string, string> = new Map([
 export const SECTION_SPELLINGS: ReadonlyMap<string, string> = new Map([
   ["storageClass", "storageclass"],
   ["storageClasses", "storageclasses"],
+  ["secretsEngine", "secretsengine"],
+  ["secretsEngines", "secretsengines"],
 ])
 
 /** Top-level keys, singular and plural, of kinds that cannot be cast yet. */
 export const FUTURE_KEYS: ReadonlySet<string> = new Set([
   ...["stack"].flatMap(withPlural),
-  ...["secretsEngine", "alertRule", "channel", "savedView"].flatMap(withPlural),
+  ...["alertRule", "channel", "savedView"].flatMap(withPlural),
 ])
 
 function withPlural(word: string): string[] {

@@ -20,8 +20,11 @@ type Opened<Value> = Promise<Result.Result<Value, VaultFailure>>
 export class Vault extends Context.Service<
   Vault,
   {
-    /** The secrets among `template.inputs`, under the same keys. */
-    secretsOf(instanceId: string): Opened<Readonly<Record<string, Readonly<Record<string, Uint8Array>>>>>
+    /** The secrets among `template.inputs`, under the same keys, as of the entry `since` or later. */
+    secretsOf(
+      instanceId: string,
+      since?: number,
+    ): Opened<Readonly<Record<string, Readonly<Record<string, Uint8Array>>>>>
     /** For the instance's image or one of its init steps'. Nothing means an anonymous pull. */
     pullAuthFor(instanceId: string, image: string): Opened<PullAuth | undefined>
   }

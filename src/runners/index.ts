@@ -18,6 +18,7 @@ import { Folders } from "./folders.ts"
 import { runFunctions } from "./functions/runner.ts"
 import type { Overlay } from "./overlay.ts"
 import { makeProcessRuntime } from "./process/runtime.ts"
+import { reloadInstances } from "./reload.ts"
 import { makeRunner, type Runner, type RunnerOptions } from "./runner.ts"
 import type { Lacks } from "./runtime.ts"
 import { serveSessions } from "./sessions/serve.ts"
@@ -115,6 +116,7 @@ export const startRunners = Effect.fnUntraced(function* ({
     link.handle(SampleUsage, (wanted) => sampleUsage(runtimes, time, wanted)),
     serveSessions({ link, time, vault, runtimes: volumes.runtimes }),
     runFunctions({ view, link, time, folders, servers, runtime: runtimes.container }),
+    reloadInstances({ view, submit, time, vault, runtimes, warn }),
     runner.close,
     volumes.close,
   ]

@@ -69,6 +69,7 @@ const foldersOf = ({ template, namespace }: Instance, sources: Sources): Supplie
 /** What one instance takes from secrets and configmaps. Secrets are opened once, and held in memory only. */
 export class Inputs {
   private opening: Promise<Sources> | undefined
+  private lastReload: number | undefined
 
   constructor(
     private readonly instanceId: string,
@@ -78,6 +79,8 @@ export class Inputs {
   /** For the instance, or for one of its init steps. */
   supply(workload: Instance): Attempt<Supplies> {
     return attempt(async () => {
+      if (workload.reload?.index !== this.lastReload) this.drop()
+      this.lastReload = workload.reload?.index
       this.opening ??= this.open(workload.template.inputs ?? {})
       const sources = await this.opening
       return { env: variablesOf(workload, sources), mounts: foldersOf(workload, sources) }
@@ -91,7 +94,7 @@ export class Inputs {
   private async open(inputs: Sources): Promise<Sources> {
     const plain = Object.entries(inputs).filter(([source]) => !source.startsWith("secret "))
     if (plain.length === Object.keys(inputs).length) return inputs
-    const opened = await this.vault.secretsOf(this.instanceId)
+    const opened = await this.vault.secretsOf(this.instanceId, this.lastReload)
     if (Result.isSuccess(opened)) return { ...Object.fromEntries(plain), ...opened.success }
     this.drop()
     const message = `Its secrets cannot be opened: ${opened.failure.message}`

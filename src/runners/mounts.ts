@@ -5,7 +5,9 @@ import {
   constants,
   lstat,
   mkdir,
+  readdir,
   readlink,
+  rename,
   rm,
   rmdir,
   statfs,
@@ -66,6 +68,19 @@ export class Mounts {
       throw launchFailed(`Cannot write the files of its mounts: ${messageOf(error)}.`)
     }
     return this.find(id, mounts)
+  }
+
+  /** For a workload that runs. Each file changes in one step, and those of keys that are gone go last. */
+  async rewrite(id: string, mounts: Supplies["mounts"]): Promise<void> {
+    for (const [at, { source }] of (await this.find(id, mounts)).entries()) {
+      const [files, draft] = [mounts[at]?.files ?? [], `${source}.next`]
+      await rm(draft, { recursive: true, force: true })
+      await writeFolder(draft, files)
+      for (const { path } of files) await rename(join(draft, path), join(source, path))
+      const kept = new Set(files.map(({ path }) => path.split("/")[0]))
+      for (const name of await readdir(source)) if (!kept.has(name)) await rm(join(source, name))
+      await rm(draft, { recursive: true })
+    }
   }
 
   /** Where `write` has put them. */

@@ -113,6 +113,8 @@ export interface Runtime {
   stop(instanceId: string, graceMs: number): Attempt<void>
   /** Freezes or thaws a workload, if it runs. It may overlap any other call. */
   setPaused(instanceId: string, isPaused: boolean): Attempt<void>
+  /** Replaces the files of its mounts, and then sends SIGHUP to its main process. It may overlap any other call. */
+  reload(instanceId: string, mounts: Supplies["mounts"]): Attempt<void>
   /** Removes a workload that does not run, and keeps the end of its output. */
   remove(instanceId: string): Attempt<void>
   /** Deletes what `remove` kept. */

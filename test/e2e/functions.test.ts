@@ -139,6 +139,49 @@ describeWith(["root", "ip", "dockerd", "busybox", "python3"], "functions on a re
     )
   })
 
+  it.concurrent("generates a secret, whose values no result shows", async () => {
+    const code = `exports.handler = ({ current, secret, role, config, engineConfig }) => {
+      if (secret.version === 3) throw new Error("the database is down")
+      return { data: { login: [engineConfig.host, role, config.grant, secret.version].join("-"), was: current.login ?? "" } }
+    }`
+    await client.cast({
+      functions: [{ name: "minter", spec: { runtime: "node", code: { inline: code } } }],
+      secretsengines: [{ name: "minted", type: "function", function: "minter", config: { host: "db" } }],
+      secrets: [
+        { name: "minted", type: "dynamic", engine: { name: "minted", role: "app", config: { grant: "read" } } },
+      ],
+    })
+    await until("it is generated", async () => (await client.get("secrets", "minted")).version === 1)
+    expect((await dev.rune(["secret", "rotate", "minted"])).stdout).toBe("secret default/minted rotated, version 2\n")
+    const failed = await dev.rune(["secret", "rotate", "minted"])
+    expect(failed).toMatchObject({ code: 1, stderr: expect.stringContaining("stays at version 2") })
+    expect((await client.secrets.reveal("minted")).data).toEqual({ login: "db-app-read-2", was: "db-app-read-1" })
+    const runs = (await client.list("functionruns")).filter(({ functionName }) => functionName === "minter")
+    const results = JSON.stringify(await Promise.all(runs.map(({ name }) => client.functions.result(name))))
+    expect(results).toContain("the database is down")
+    expect(results).not.toContain("db-app")
+  })
+
+  it.concurrent("reloads a container with a rotated secret", async () => {
+    const script = 'trap "cat /keys/password; echo" HUP; trap exit TERM; while :; do sleep 600 & wait; done'
+    const rotation = { onRotate: [{ reloadServices: ["reader"] }] }
+    await client.cast({
+      secrets: [{ name: "keys", type: "dynamic", engine: { name: "builtin" }, rotation }],
+      services: [
+        {
+          name: "reader",
+          image: IMAGES.shell,
+          args: ["sh", "-c", script],
+          secretMounts: [{ name: "keys", mountPath: "/keys" }],
+        },
+      ],
+    })
+    await until("it runs", async () => (await client.get("services", "reader")).status === "Running")
+    await dev.rune(["secret", "rotate", "keys"])
+    const { password } = (await client.secrets.reveal("keys")).data
+    await until("it has read the new file", async () => (await dev.rune(["logs", "reader"])).stdout.includes(password))
+  })
+
   it("does not repeat a run that a crash of its node interrupted", async () => {
     const invoke = await define("once", "shell", 'echo run >> /tmp/runs; [ "$(cat)" = {} ] || sleep 600', {
       timeout: "10m",

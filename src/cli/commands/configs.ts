@@ -50,7 +50,9 @@ export async function create(name: string, options: Options & { readonly replace
 
 export async function update(name: string, options: Options): Promise<void> {
   const [data, client] = [await dataOf(options), await clientFor(options)]
-  const { namespace, labels, version } = await client.get(pluralOf(options.kind), name)
+  const { namespace, labels, version, ...view } = await client.get(pluralOf(options.kind), name)
+  if ("engine" in view)
+    throw new Failure(`The secret "${name}" is dynamic. Rotate it, or cast it again as a static one.`, EXIT.conflict)
   await send(client, "Apply", { spec: { namespace, name, labels, ...data }, ifGeneration: version }, options)
 }
 

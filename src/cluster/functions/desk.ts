@@ -10,7 +10,7 @@ import { CloseRun, OpenRun, RunOutcome, type RunResult } from "../../ports/funct
 import type { Link } from "../../ports/link.ts"
 import type { Replica } from "../../ports/replica.ts"
 import type { Cancel, Time } from "../../ports/time.ts"
-import { type ClusterKeys, KEY_AWAITED } from "../vault/keys.ts"
+import type { ClusterKeys } from "../vault/keys.ts"
 import type { Context, Ring } from "../vault/ring.ts"
 import { allowListKeeper } from "./look-up.ts"
 
@@ -84,9 +84,7 @@ export class RunDesk {
   }
 
   private ring(): Ring {
-    const ring = this.keys.ringFor(this.replica.state())
-    if (!ring) throw new Error(KEY_AWAITED)
-    return ring
+    return this.keys.ringOrThrow(this.replica.state())
   }
 
   private async open(run: FunctionRun, { digest }: BlobRef): Promise<string> {

@@ -72,4 +72,10 @@ export class ClusterKeys {
     if (ring) this.rings.set(keyring, ring)
     return ring
   }
+
+  ringOrThrow(state: State): Ring {
+    const ring = this.ringFor(state)
+    if (!ring) throw new Error(KEY_AWAITED)
+    return ring
+  }
 }

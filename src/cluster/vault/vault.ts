@@ -21,7 +21,11 @@ const CATCH_UP_MS = 1_000
 const LOOK_EVERY_MS = 20
 const CALL_TIMEOUT_MS = 3_000
 
-const Question = Schema.Struct({ instanceId: Schema.String, image: Schema.optionalKey(Schema.String) })
+const Question = Schema.Struct({
+  instanceId: Schema.String,
+  since: Schema.optionalKey(Schema.Number),
+  image: Schema.optionalKey(Schema.String),
+})
 type Question = typeof Question.Type
 type Reply<Value> = { readonly value: Value } | VaultFailure
 
@@ -77,6 +81,7 @@ export function serveVault(
       const [state, instance] = [replica.state(), find()]
       if (instance?.nodeId !== from || !isLive(instance))
         return { isPassing: instance?.nodeId === undefined, message: "This node has no such live instance." }
+      if (state.index < (question.since ?? 0)) return { isPassing: true, message: "This server is behind." }
       const ring = keys.ringFor(state)
       if (!ring) return { isPassing: true, message: KEY_AWAITED }
       return Result.match(open(state, ring, instance, question), {
@@ -111,8 +116,8 @@ export function makeVault(link: Link["Service"], servers: () => readonly string[
     return Result.fail(failure)
   }
   return {
-    secretsOf: async (instanceId) =>
-      Result.map(await ask(OpenSecrets, { instanceId }), (secrets) =>
+    secretsOf: async (instanceId, since = 0) =>
+      Result.map(await ask(OpenSecrets, { instanceId, since }), (secrets) =>
         Object.fromEntries(secrets.map(([source, values]) => [source, Object.fromEntries(values)])),
       ),
     pullAuthFor: (instanceId, image) => ask(OpenPullAuth, { instanceId, image }),

@@ -252,6 +252,13 @@ export function makeDockerRuntime({
         if (State?.Running && State.Paused !== isPaused) await container[isPaused ? "pause" : "unpause"](inTime())
       }),
     volumes: dockerDriver(engine, proprietor),
+    reload: (id, supplied) =>
+      attempt(async () => {
+        await mounts.rewrite(id, supplied)
+        await containerOf(id)
+          ?.kill({ signal: "SIGHUP", ...inTime() })
+          .catch(tolerate(404, 409))
+      }),
     remove: (id) =>
       attempt(async () => {
         const container = containers.get(id)

@@ -29,7 +29,7 @@ const layered = ({ volumes = [] }: Supplies, files: readonly Bind[]): Bind[] =>
 
 /** Sets up what a process runs in: its folder, mounts and cgroup. Probes and users' commands run in the same. */
 export class Quarters {
-  private readonly mounts: Mounts
+  readonly mounts: Mounts
   private tried: Promise<Abilities> | undefined
 
   constructor(

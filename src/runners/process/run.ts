@@ -63,6 +63,12 @@ export class Run {
     await this.empty()
   }
 
+  /** To the leader alone, since its children may not expect it. */
+  hangUp(): void {
+    const { leader } = this.record
+    if (leader && !this.ending && isAlive(leader)) process.kill(leader.pid, "SIGHUP")
+  }
+
   signal(signal: NodeJS.Signals): void {
     if (this.record.leader && !this.isEmpty) signalGroup(this.record.leader.pid, signal)
   }

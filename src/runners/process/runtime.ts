@@ -212,6 +212,11 @@ export function makeProcessRuntime({ folders, time, overlay }: ProcessRuntimeOpt
     inspect: (id) => attempt(() => runs.get(id)?.workload()),
     stop: (id, graceMs) => attempt(() => runs.get(id)?.stop(graceMs)),
     setPaused: (id, isPaused) => attempt(() => setPaused(id, isPaused)),
+    reload: (id, supplied) =>
+      attempt(async () => {
+        await quarters.mounts.rewrite(id, supplied)
+        runs.get(id)?.hangUp()
+      }),
     remove: (id) =>
       attempt(async () => {
         await caps.get(id)?.count()

@@ -24,6 +24,7 @@ const service = { ...ref, image: "app:1", scale: 0 }
 const job = { ...ref, suspend: true, template: { image: "app:1" } }
 const config = { ...ref, data: { key: "value" } }
 const code = { ...ref, spec: { runtime: "shell", code: { inline: "true" } } }
+const engine = { ...ref, type: "builtin" }
 const registry = { ...named, registry: "registry.example" }
 const gateway = { ...ref, ports: [{ port: 80, protocol: "HTTP" }] }
 const route = { ...ref, gateway: "target", http: [{ destination: { service: "target", port: 80 } }] }
@@ -65,6 +66,7 @@ export const ROUTES = {
   "GET /v1/namespaces/{namespace}/releases/{name}/diff": [READERS],
   "POST /v1/namespaces/{namespace}/releases/{name}/reveal": [ADMINS],
   "POST /v1/plan": [DEPLOYERS, { type: "Cast", services: [service] }],
+  ...kind("secretsengines", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: engine, namespaced: true }),
   ...kind("registries", { list: ADMINS, write: ADMINS, spec: registry }),
   ...kind("storageclasses", { list: OBSERVERS, write: ADMINS, spec: storageClass }),
   ...kind("volumes", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: volume, namespaced: true }),
@@ -193,6 +195,13 @@ export const COMMANDS = {
   DeleteGateway: [DEPLOYERS, ref],
   ApplyRoute: [DEPLOYERS, { spec: route }],
   DeleteRoute: [DEPLOYERS, ref],
+  ApplySecretsEngine: [DEPLOYERS, { spec: engine }],
+  DeleteSecretsEngine: [DEPLOYERS, ref],
+  RotateSecret: [DEPLOYERS, ref],
+  ClaimRotation: [INTERNAL],
+  CompleteRotation: [INTERNAL],
+  FailRotation: [INTERNAL],
+  ReportReload: [INTERNAL],
   ApplyRegistry: [ADMINS, { spec: registry }],
   DeleteRegistry: [ADMINS, named],
   RequestKeyRotation: [ADMINS],

@@ -30,7 +30,7 @@ export class FakeCluster {
   intercept = (_report) => undefined
   now = Date.now
   private index = 0
-  private listener
+  private readonly listeners = new Set()
 
   constructor(
     readonly clusterId = "C1",
@@ -39,10 +39,8 @@ export class FakeCluster {
 
   get view() {
     const subscribe = (listener) => {
-      this.listener = listener
-      return () => {
-        this.listener = undefined
-      }
+      this.listeners.add(listener)
+      return () => this.listeners.delete(listener)
     }
     return {
       clusterId: this.clusterId,
@@ -105,7 +103,8 @@ export class FakeCluster {
 
   private publish(update) {
     const { epoch, index, keepUnknown } = this
-    this.listener?.({ epoch, index, keepUnknown, whole: false, instances: [], removed: [], ...update })
+    for (const listener of this.listeners)
+      listener({ epoch, index, keepUnknown, whole: false, instances: [], removed: [], ...update })
   }
 }
 
