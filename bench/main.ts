@@ -3,10 +3,12 @@ import { missing } from "../test/support/programs.ts"
 import { commands } from "./commands.ts"
 import { history } from "./history.ts"
 import { starts } from "./starts.ts"
+import { volumes } from "./volumes.ts"
 
 const BENCHMARKS = {
   commands: { run: commands, needs: ["nats-server"] },
   starts: { run: starts, needs: ["root", "nats-server", "dockerd", "busybox", "ip"] },
+  volumes: { run: volumes, needs: ["root", "nats-server"] },
   history: { run: history, needs: [] },
 }
 

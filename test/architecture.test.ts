@@ -63,7 +63,7 @@ function domainFloorOf(path) {
   if (path.startsWith("domain/core/")) return 0
   if (/^domain\/(kinds|commands|index)\.ts$|^domain\/cast\//.test(path)) return 4
   if (/^domain\/[\w-]+\.ts$/.test(path)) return 2
-  return /\/(model|template|template-pool|[\w-]+-spec)\.ts$/.test(path) ? 1 : 3
+  return /\/(model|template|template-pool|[\w-]+-(spec|model))\.ts$/.test(path) ? 1 : 3
 }
 
 describe("imports", () => {

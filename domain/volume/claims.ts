@@ -14,7 +14,7 @@ import type { State } from "../state.ts"
 import { type Drafted, draftFor, growthBy, overStorageQuota, realise } from "./blueprint.ts"
 import { admits } from "./class-model.ts"
 import { findClass, holdersOf, homeOf, isBound, volumesOf } from "./lookup.ts"
-import { type Blueprint, type Claimant, isExclusive, isInTransit, isPin, refOf, volumeTarget } from "./model.ts"
+import { type Blueprint, type Claimant, isExclusive, isInTransit, isPrivate, refOf, volumeTarget } from "./model.ts"
 import { claimedBy, type Mounter, type VolumeMount, volumeKeysOf, volumeOf } from "./mount-spec.ts"
 
 const MAX_NAME_CHARS = 63
@@ -46,7 +46,8 @@ function resolve(state: State, applicant: Applicant, mount: VolumeMount, ref: Re
   if (volume && isDeleting(volume)) return refuse("Conflict", `The ${title} is being deleted.`)
   if (mount.claim) {
     if (!volume) return refuse("NotFound", `There is no ${title}.`, "claim")
-    if (isPin(volume)) return refuse("Conflict", `The ${title} stands for a hostPath, and cannot be claimed.`, "claim")
+    if (isPrivate(volume))
+      return refuse("Conflict", `The ${title} was made for a privileged mount, and cannot be claimed.`, "claim")
     return fitting(applicant.template, mount, volume)
   }
   if (ref.name.length > MAX_NAME_CHARS)

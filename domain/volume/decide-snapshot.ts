@@ -12,7 +12,7 @@ import type { Event } from "../entry.ts"
 import { isWanted, Message } from "../instance/model.ts"
 import type { State } from "../state.ts"
 import { draft, growthBy, overStorageQuota, realise, scheduling } from "./blueprint.ts"
-import { titleOf, withVolume } from "./decide.ts"
+import { rightsToOpen, titleOf, withVolume } from "./decide.ts"
 import { holdersOf, isBeingSnapshotted } from "./lookup.ts"
 import { copyOf, handleFor, isOnSource, isProvisioned, isShared, refOf, type Volume, volumeTarget } from "./model.ts"
 import { snapshotNameFor } from "./names.ts"
@@ -54,7 +54,11 @@ export const CreateSnapshot = decider(
   "CreateSnapshot",
   { ...RefFields, sourceVolume: Name, labels: optional(Labels) },
   {
-    from: (_, { namespace }) => [right("create", "snapshots", namespace), right("get", "volumes", namespace)],
+    from: (state, { namespace, sourceVolume: name }) => [
+      right("create", "snapshots", namespace),
+      right("get", "volumes", namespace),
+      ...rightsToOpen(state, { namespace, name }),
+    ],
     target: snapshotTarget,
     decide: (state, { namespace, name, sourceVolume, labels }, { newId }) =>
       withVolume(state, { namespace, name: sourceVolume }, (volume) => {

@@ -14,12 +14,28 @@ import { ensureNamespace } from "../namespace/decide.ts"
 import type { State } from "../state.ts"
 import { draft, growthBy, overStorageQuota, realise } from "./blueprint.ts"
 import { holdersOf, isBeingSnapshotted, storageSettingsOf, usersOf } from "./lookup.ts"
-import { copyOf, isPin, isProvisioned, Outcome, refOf, type Volume, VolumeSpec, volumeTarget } from "./model.ts"
+import {
+  copyOf,
+  isPin,
+  isPrivate,
+  isProvisioned,
+  Outcome,
+  refOf,
+  type Volume,
+  VolumeSpec,
+  volumeTarget,
+} from "./model.ts"
 import { hasAny } from "./mount-spec.ts"
 
 export const needs =
   (verb: Verb) =>
   (_: State, { namespace }: Ref): readonly Right[] => [right(verb, "volumes", namespace)]
+
+/** What it takes to get at the files of a volume that was made for somebody's privileged mount. */
+export function rightsToOpen(state: State, ref: Ref): readonly Right[] {
+  const volume = state.volumes.get(keyOf(ref))
+  return volume && isPrivate(volume) ? needs("privileged")(state, ref) : []
+}
 
 export const titleOf = (volume: Ref): string => describe(volumeTarget(volume))
 
@@ -116,7 +132,7 @@ export const ReclaimVolume = decider("ReclaimVolume", RefFields, {
 
 /** Makes a template's volume a plain one, which its service's deletion leaves alone. */
 export const DetachVolume = decider("DetachVolume", RefFields, {
-  from: needs("update"),
+  from: (state, ref) => [...needs("update")(state, ref), ...rightsToOpen(state, ref)],
   target: volumeTarget,
   decide: (state, ref) =>
     withVolume(state, ref, (volume) => {

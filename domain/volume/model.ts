@@ -6,7 +6,7 @@ import { parseBytes } from "../core/quantity.ts"
 import { sortable, Table } from "../core/table.ts"
 import { Message } from "../instance/model.ts"
 import type { DriverName } from "./class-model.ts"
-import { type Parameters, type ReclaimPolicy, StorageFields } from "./mount-spec.ts"
+import { hasAny, type Parameters, type ReclaimPolicy, StorageFields } from "./mount-spec.ts"
 
 export const VolumeSpec = Schema.Struct({ ...RefFields, labels: Schema.optionalKey(Labels), ...StorageFields })
 export type VolumeSpec = typeof VolumeSpec.Type
@@ -126,6 +126,9 @@ export const isExclusive = ({ spec }: Blueprint): boolean => spec.accessMode ===
 
 /** It only stands for a `hostPath` mount. */
 export const isPin = ({ claimant }: Volume): boolean => claimant !== undefined && claimant.ordinal === undefined
+
+/** Its parameters reach the node for one workload, whose author needed the `privileged` verb. */
+export const isPrivate = ({ claimant, spec }: Volume): boolean => claimant !== undefined && hasAny(spec.parameters)
 
 /** Until a move has been verified, the old copy is the volume. */
 export const isOnSource = ({ stage }: VolumeMove): boolean => stage !== "start" && stage !== "remove"

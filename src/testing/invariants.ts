@@ -5,6 +5,8 @@ import { ownerRowOf } from "../../domain/instance/owners.ts"
 import { hostPortsOf } from "../../domain/instance/template.ts"
 import { FIRST_OFFSET, NETWORK } from "../../domain/network/model.ts"
 import type { State } from "../../domain/state.ts"
+import { holdersOf } from "../../domain/volume/lookup.ts"
+import { isExclusive } from "../../domain/volume/model.ts"
 
 const repeated = (values: readonly string[]): string[] =>
   Object.entries(groupBy(values, (value) => value)).flatMap(([value, group]) => (group.length > 1 ? [value] : []))
@@ -38,10 +40,16 @@ function instanceViolations(state: State): string[] {
   ]
 }
 
+const volumeViolations = (state: State): string[] =>
+  [...state.volumes.values()]
+    .filter((volume) => isExclusive(volume) && holdersOf(state, volume).length > 1)
+    .map((volume) => `ReadWriteOnce volume ${keyOf(volume)} has two holders`)
+
 /** What must never be true of any state. It reads every row, so it is for tests. */
 export const violationsIn = (state: State): string[] => [
   ...addressViolations(state),
   ...instanceViolations(state),
+  ...volumeViolations(state),
   ...[...state.services.values()]
     .filter(({ namespace }) => !state.namespaces.get(namespace))
     .map((service) => `service ${keyOf(service)} has outlived its namespace`),

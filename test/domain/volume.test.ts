@@ -239,6 +239,10 @@ describe("classes and quotas", () => {
         .reason,
     ).toBe("Forbidden")
     expect(cast(templated()).refusal).toBeUndefined()
+    world.cast("agent", [{ name: "etc", mountPath: "/host", hostPath: "/etc" }])
+    world.converge()
+    const snapshot = decoded({ type: "CreateSnapshot", name: "etc", sourceVolume: "etc-agent" })
+    expect(world.send("user:dev", snapshot).refusal.reason).toBe("Forbidden")
   })
 
   it("go with their namespace, once their instances have stopped", () => {

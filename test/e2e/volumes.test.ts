@@ -52,6 +52,7 @@ describeWith(["root", "ip", "dockerd", "busybox"], "volumes on a real engine", (
   const inside = (service, script) => must("exec", service, "--no-tty", "--", "sh", "-c", script)
   const volume = async (name) => JSON.parse(await must("volume", "get", name, "-o", "json"))
   const tryCast = (resources) => dev.rune(["cast", dev.write(`${Math.random()}.yaml`, JSON.stringify(resources))])
+  const deploy = async (service) => expect(await tryCast({ service })).toMatchObject({ code: 0 })
 
   it.concurrent("are formatted once, keep their data through a rollout, and come back from a snapshot", async () => {
     const initSteps = [{ name: "format", image: BUSYBOX, command: "sh", args: ["-c", "echo formatted >> /data/log"] }]
@@ -59,9 +60,9 @@ describeWith(["root", "ip", "dockerd", "busybox"], "volumes on a real engine", (
       user: "70",
       initSteps,
     })
-    await cast(dev, db)
+    await deploy(db)
     expect(await inside("db", "stat -c '%u %g %a' /data; echo one > /data/row")).toBe("70 71 750\n")
-    await cast(dev, { ...db, env: { VERSION: "2" } })
+    await deploy({ ...db, env: { VERSION: "2" } })
     await must("snapshot", "create", "data-db-0", "--name", "first")
     await inside("db", "echo two >> /data/row")
     const before = await volume("data-db-0")
@@ -100,14 +101,14 @@ describeWith(["root", "ip", "dockerd", "busybox"], "volumes on a real engine", (
     await until("it counts on", () => readFileSync(join(path, "z")).length > length)
     await must("delete", "service", "counter", "--force")
     await must("snapshot", "restore", "counted", "--as", "copy")
-    await cast(dev, idle("reader", [{ name: "copy", mountPath: "/data", readOnly: true, claim: { name: "copy" } }]))
+    await deploy(idle("reader", [{ name: "copy", mountPath: "/data", readOnly: true, claim: { name: "copy" } }]))
     expect(
       await inside("reader", "echo $(($(wc -l < /data/a) - $(wc -l < /data/z))); touch /data/x 2>&1 || true"),
     ).toMatch(/^[01]\n.*Read-only/)
   })
 
   it.concurrent("follow no link out of a subPath, and are not made again once they are gone", async () => {
-    await cast(dev, idle("parts", [data({}, { subPath: "a/b" })]))
+    await deploy(idle("parts", [data({}, { subPath: "a/b" })]))
     await inside("parts", "echo here > /data/file")
     const { path } = await volume("data-parts-0")
     expect(readFileSync(join(path, "a/b/file"), "utf8")).toBe("here\n")
@@ -155,12 +156,12 @@ describeWith(["root", "ip", "dockerd", "busybox"], "volumes on a real engine", (
       "-f",
       dev.write("class.yaml", JSON.stringify({ storageClass: { name: "exported", driver: "docker", parameters } })),
     )
-    await cast(dev, idle("files", [data({ storageClassName: "exported", reclaimPolicy: "delete" })]))
+    await deploy(idle("files", [data({ storageClassName: "exported", reclaimPolicy: "delete" })]))
     await inside("files", "echo shared > /data/file")
     expect(readFileSync(onHost("exports/data-files-0/file"), "utf8")).toBe("shared\n")
     await must("snapshot", "create", "data-files-0", "--name", "files")
     await must("snapshot", "restore", "files", "--as", "files-copy")
-    await cast(dev, idle("files-reader", [{ name: "copy", mountPath: "/data", claim: { name: "files-copy" } }]))
+    await deploy(idle("files-reader", [{ name: "copy", mountPath: "/data", claim: { name: "files-copy" } }]))
     expect(await inside("files-reader", "cat /data/file")).toBe("shared\n")
     await must("delete", "service", "files", "--force")
     await until("the engine has no volume", async () => (await engine.docker.listVolumes()).Volumes.length === 0)

@@ -31,7 +31,7 @@ export class LocalDriver implements Driver {
   /** Begins an empty draft, and says how many bytes there is room for. */
   async allocate(copy: Named): Promise<number> {
     await mkdir(this.root, { recursive: true, mode: 0o700 })
-    await rm(this.draftOf(copy), { recursive: true, force: true })
+    await this.dropDraft(copy)
     await mkdir(this.draftOf(copy))
     // Whichever user a workload runs as can write to a new volume.
     await chmod(this.draftOf(copy), 0o777)
@@ -41,7 +41,10 @@ export class LocalDriver implements Driver {
 
   async fill(copy: Named, archive: AsyncIterable<Uint8Array>, signal: AbortSignal): Promise<void> {
     await this.allocate(copy)
-    await unpack(this.draftOf(copy), archive, signal)
+    await unpack(this.draftOf(copy), archive, signal).catch(async (error) => {
+      await this.dropDraft(copy)
+      throw error
+    })
   }
 
   async commit(copy: Named): Promise<void> {
@@ -66,6 +69,11 @@ export class LocalDriver implements Driver {
   }
 
   async remove(copy: Named): Promise<void> {
-    for (const path of [this.draftOf(copy), this.pathOf(copy)]) await rm(path, { recursive: true, force: true })
+    await this.dropDraft(copy)
+    await rm(this.pathOf(copy), { recursive: true, force: true })
+  }
+
+  private dropDraft(copy: Named): Promise<void> {
+    return rm(this.draftOf(copy), { recursive: true, force: true })
   }
 }
