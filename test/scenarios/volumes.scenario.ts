@@ -15,6 +15,7 @@ const database = (site, more = {}) => ({
     image: `${REGISTRY}/postgres:1`,
     args: ["-c", "shared_buffers=32MB"],
     user: "postgres",
+    ports: [{ name: "postgres", port: 5432 }],
     tmpfs: ["/var/run/postgresql"],
     env: { POSTGRES_PASSWORD_FILE: "/run/secrets/postgres", PGPASSWORD: "{{ secret:passwords/postgres }}", ...more },
     secretMounts: [{ name: "passwords", mountPath: "/run/secrets" }],
@@ -110,7 +111,7 @@ describeWith(
       const before = await volume()
       const [target, bystander] = site.nodes.filter(({ name }) => name !== before.nodeName)
       const victim = end === "to" ? target : site.node(before.nodeName)
-      await site.must("cluster", "transfer", "--to", bystander.name)
+      await site.must("cluster", "transfer", bystander.name)
       // The watch tells of a stage sooner than a node can get through it.
       const watch = site.follow(
         bystander,
