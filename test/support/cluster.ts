@@ -14,7 +14,7 @@ export class TestCluster {
   #config
 
   constructor({ env, clientHost, network = "local" } = {}) {
-    Object.assign(this, { env, clientHost, network })
+    Object.assign(this, { env, clientHost, networkMode: network })
   }
 
   get config() {
@@ -57,11 +57,11 @@ export class TestCluster {
 
   /** A node that has not been started. */
   define(role, name, { host, address = host.address, env, args = [] }) {
-    if (this.network === "kernel" && !host) throw new Error("Routes and rules belong on a test host.")
+    if (this.networkMode === "kernel" && !host) throw new Error("Routes and rules belong on a test host.")
     const node = new RuneNode({
       home: this.home,
       name,
-      args: [role, "--name", name, "--advertise", address, "--network", this.network, ...args],
+      args: [role, "--name", name, "--advertise", address, "--network", this.networkMode, ...args],
       env: { ...this.env, ...env },
       host,
       address,

@@ -4,6 +4,7 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { text } from "node:stream/consumers"
 import { afterEach, beforeEach, describe, expect, it } from "vitest"
+import { CASTABLE_KINDS } from "../../../domain/commands.ts"
 import { buildProgram } from "../../../src/cli/program.ts"
 import { problem } from "../../../src/contract/problem.ts"
 import { RUNE, removeDir, runRune, scratchDir } from "../../support/rune.ts"
@@ -72,13 +73,7 @@ describe("files", () => {
   it("renders without a server, as JSON or as a cast file", async () => {
     const { stdout } = await rune("cast - --render -o json -n prod", { input: WEB })
     const expected = {
-      namespaces: [],
-      configmaps: [],
-      secrets: [],
-      policies: [],
-      registries: [],
-      users: [],
-      serviceaccounts: [],
+      ...Object.fromEntries(CASTABLE_KINDS.map(({ plural }) => [plural, []])),
       services: [{ namespace: "prod", name: "web", image: "nginx", scale: 1 }],
     }
     expect(JSON.parse(stdout)).toEqual(expected)

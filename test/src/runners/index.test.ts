@@ -3,6 +3,7 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import { afterEach, beforeEach, expect, it, vi } from "vitest"
+import { BlobStore } from "../../../src/ports/blobs.ts"
 import { Link } from "../../../src/ports/link.ts"
 import { NodeView } from "../../../src/ports/node-view.ts"
 import { ReadOutput } from "../../../src/ports/output.ts"
@@ -39,6 +40,7 @@ function withRunners(cluster, use) {
     Effect.provideService(NodeView, cluster.view),
     Effect.provideService(Submit, cluster.submit),
     Effect.provideService(Link, { provide, handle: () => () => {} }),
+    Effect.provideService(BlobStore, {}),
     Effect.provideService(Vault, new FakeVault()),
     Effect.provideService(Time, systemTime),
     Effect.runPromise,
