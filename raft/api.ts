@@ -89,6 +89,8 @@ export interface Raft {
   transfer(to?: string): Promise<Outcome>
   /** Has the followers of this leader hold no election for a while. Block the event loop only once it resolves. */
   excuse(ms: number): Promise<void>
+  /** On a leader: callers wait on this member, so for a moment it is sent everything at once, however busy we are. */
+  attend(id: string): void
   /** Saves the machine's state as of an applied record, then trims the log. A failure goes to `machine.failed`. */
   snapshot(index: number, chunks: AsyncIterable<Uint8Array>): Promise<void>
   /** Leaves the store open. */

@@ -19,6 +19,10 @@ export const PIECE_BYTES = 256 * KiB
 export const MAX_UNACKNOWLEDGED_PIECES = 8
 export const SHIPMENT_PATIENCE_MS = 10_000
 
+/** From this rate of records and read rounds on, a leader holds back what no majority needs, for this long at most. */
+export const BUSY_EXCHANGES_PER_TICK = 4
+export const LINGER_MS = 20
+
 /** Records not yet applied. Beyond this a leader refuses proposals and a follower withholds acknowledgements. */
 export const MAX_BACKLOG_BYTES = 64 * MiB
 /** Kept in memory behind the snapshot, so that a slightly slow follower needs no snapshot. */

@@ -4,6 +4,7 @@ import type { Member, Position, RecordBody } from "../record.ts"
 import { hasMajority, isVoter, reachedByMajority } from "./membership.ts"
 import { Peer } from "./peer.ts"
 import type { Replica } from "./replica.ts"
+import { Thrift } from "./thrift.ts"
 
 interface PendingRead {
   readonly from: string
@@ -17,6 +18,7 @@ export class Leader {
   readonly hearsLeader = true
   readonly leader: string
   readonly peers = new Map<string, Peer>()
+  readonly thrift = new Thrift()
   handover: { readonly to: Peer; ticksLeft: number; invited: boolean } | undefined
   private readonly replica: Replica
   /** The record to apply before taking proposals. */
@@ -73,6 +75,7 @@ export class Leader {
   tick(): boolean {
     const { members, commit, ticks } = this.replica
     this.recentCommits = [this.recentCommits[1], commit]
+    this.thrift.tick()
     for (const peer of this.peers.values()) peer.tick()
     if (this.handover) {
       this.handover.invited = false
@@ -86,6 +89,7 @@ export class Leader {
     const { log, term } = this.replica
     const position = { index: log.last.index + 1, term }
     log.append({ ...position, ...body })
+    this.thrift.count()
     if (body.kind === "members") this.reconcilePeers()
     return position
   }
@@ -96,6 +100,7 @@ export class Leader {
 
   /** A read that does not fit is asked again by its member. */
   read(from: string, id: number): void {
+    this.peers.get(from)?.attend()
     if (this.reads.length < MAX_READ_BATCHES) this.reads.push({ from, id, round: this.round + 1 })
   }
 
@@ -104,7 +109,8 @@ export class Leader {
     const changing = replica.log.membership.index > replica.commit
     this.advanceCommit()
     if ((this.reads.at(-1)?.round ?? 0) > this.round) this.startRound()
-    for (const peer of this.peers.values()) peer.flush(this.round)
+    if (changing || this.handover) this.thrift.release()
+    this.thrift.flush([...this.peers.values()], replica.members, this.round)
     // After the flush, so that a removed member is told of the commit.
     if (changing) this.reconcilePeers()
     this.confirmReads()
@@ -147,6 +153,7 @@ export class Leader {
 
   private startRound(): void {
     this.round++
+    this.thrift.count()
     for (const peer of this.peers.values()) if (peer.active && isVoter(this.replica.members, peer.id)) peer.poll()
   }
 

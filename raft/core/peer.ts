@@ -5,6 +5,7 @@ import type { Accepted, Cargo, Rejected } from "./messages.ts"
 import type { Replica } from "./replica.ts"
 
 const ORIGIN: Position = { index: 0, term: 0 }
+const AWAITED_TICKS = 2
 
 const lastIndexOf = (cargo: Cargo): number =>
   cargo.kind === "snapshot" ? cargo.checkpoint.index : cargo.previous.index + 1
@@ -27,6 +28,7 @@ export class Peer {
   private toldCommit = 0
   private pollDue = true
   private silentTicks = Number.POSITIVE_INFINITY
+  private awaitedTicks = 0
 
   /** The log's last record must be one that is new to the peer. */
   constructor(replica: Replica, id: string) {
@@ -47,6 +49,24 @@ export class Peer {
     return this.heardWithin(ticks.shipment) && index >= log.base.index ? index : Number.POSITIVE_INFINITY
   }
 
+  /** It has callers of its own, who wait for it to apply what commits. */
+  get isAwaited(): boolean {
+    return this.awaitedTicks > 0
+  }
+
+  /** There is something to send that the peer would answer. */
+  get hasQuestion(): boolean {
+    return this.pollDue || (this.sent < this.replica.log.last.index && this.mayStream)
+  }
+
+  get isOwed(): boolean {
+    return this.hasQuestion || this.lacksCommit
+  }
+
+  attend(): void {
+    this.awaitedTicks = AWAITED_TICKS
+  }
+
   heardWithin(ticks: number): boolean {
     return this.silentTicks <= ticks
   }
@@ -57,6 +77,7 @@ export class Peer {
 
   tick(): void {
     this.silentTicks++
+    if (this.isAwaited) this.awaitedTicks--
     this.poll()
   }
 
@@ -92,7 +113,7 @@ export class Peer {
   }
 
   flush(round: number): void {
-    const { log, commit } = this.replica
+    const { log } = this.replica
     if (!this.cargo && this.sent < log.base.index) this.probe(log.base.index)
     while (this.mayStream) {
       const records = log.after(this.sent, MAX_APPEND_BYTES)
@@ -102,7 +123,11 @@ export class Peer {
       else if (this.match < this.sent) break
       else this.ship({ kind: "record", previous: log.positionAt(this.sent), term: first.term })
     }
-    if (this.pollDue || (!this.probing && Math.min(commit, this.sent) > this.toldCommit)) this.append([], round)
+    if (this.pollDue || this.lacksCommit) this.append([], round)
+  }
+
+  private get lacksCommit(): boolean {
+    return !this.probing && Math.min(this.replica.commit, this.sent) > this.toldCommit
   }
 
   private get mayStream(): boolean {

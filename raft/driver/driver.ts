@@ -2,6 +2,7 @@ import type { RaftOptions, Status } from "../api.ts"
 import { decode, encode } from "../codec.ts"
 import type { Core } from "../core/core.ts"
 import { type Outcome, refuse, StorageError } from "../errors.ts"
+import { LINGER_MS } from "../limits.ts"
 import type { Store } from "../store.ts"
 import { Applier } from "./applier.ts"
 import { Freight } from "./freight.ts"
@@ -30,6 +31,7 @@ export class Driver implements Host {
   private failed = false
   private stopping: Promise<void> | undefined
   private cancelTick = (): void => {}
+  private cancelRelease: (() => void) | undefined
   private stopListening = (): void => {}
 
   constructor(core: Core, options: RaftOptions, tickMs: number) {
@@ -141,6 +143,7 @@ export class Driver implements Host {
       if (to === replica.id) this.route(to, term, message)
       else this.send(to, message, term)
     }
+    this.releaseLater()
     this.freight.flush()
     // Before applying, so that a deposed leader's machine knows it before it meets its successor's records.
     this.announce()
@@ -151,6 +154,16 @@ export class Driver implements Host {
       const outcome = probe()
       if (outcome && this.waiters.delete(probe)) resolve(outcome)
     }
+  }
+
+  private releaseLater(): void {
+    const { role } = this.core
+    if (role.name !== "leader" || !role.thrift.isHolding) return
+    this.cancelRelease ??= this.options.clock.after(LINGER_MS, () => {
+      this.cancelRelease = undefined
+      role.thrift.release()
+      this.wake()
+    })
   }
 
   private async write(): Promise<void> {
@@ -202,6 +215,7 @@ export class Driver implements Host {
     if (this.stopped) return
     this.stopped = true
     this.cancelTick()
+    this.cancelRelease?.()
     this.stopListening()
     this.freight.close()
     this.reads.close(STOPPED)

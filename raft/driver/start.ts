@@ -47,6 +47,7 @@ function handleOf(driver: Driver): Raft {
     change: async (change) => (driver.stopped ? STOPPED : commitChange(driver, change)),
     transfer: async (to) => (driver.stopped ? STOPPED : transfer(driver, to)),
     excuse: (ms) => driver.excuse(ms),
+    attend: (id) => core.peers.find((peer) => peer.id === id)?.attend(),
     snapshot: (index, chunks) => snapshot(driver, index, chunks),
     stop: () => driver.stop(),
   }

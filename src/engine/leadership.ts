@@ -90,6 +90,12 @@ export class Leadership {
     else void braceFor(this.office.raft, bytes).then(enqueue)
   }
 
+  /** A server that forwards commands may need to have applied them before it can answer. */
+  attend(nodeId: string): void {
+    const node = this.tip.nodes.get(nodeId)
+    if (node) this.office.raft.attend(memberIdOf(node))
+  }
+
   /** Gives back the commands that it never decided. */
   end(): Waiting[] {
     this.hasEnded = true

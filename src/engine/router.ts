@@ -43,9 +43,10 @@ export class Router {
     private readonly link: Link["Service"],
     private readonly time: Time["Service"],
   ) {
-    this.stopServing = link.handle(Forward, (submissions) =>
-      Promise.all(submissions.map((one) => this.decideHere(one))),
-    )
+    this.stopServing = link.handle(Forward, (submissions, from) => {
+      if (typeof this.leader === "object") this.leader.attend(from)
+      return Promise.all(submissions.map((one) => this.decideHere(one)))
+    })
   }
 
   submit(submission: Weighed): Promise<Answer> {

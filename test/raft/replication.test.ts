@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest"
 import { MAX_RECORD_BYTES } from "../../raft/index.ts"
+import { LINGER_MS } from "../../raft/limits.ts"
 import { Cluster, KiB, MiB } from "./cluster.ts"
 import { bytes, ListMachine, reasonOf } from "./machine.ts"
 
@@ -238,5 +239,46 @@ describe("starting and stopping", () => {
     await cluster.until(() => A.machine.failure)
     expect(A.machine.failure.message).toBe("poison")
     await expect(A.start(Object.assign(new ListMachine(), broken))).rejects.toMatchObject({ reason: "Failed" })
+  })
+})
+
+describe("a busy leader", () => {
+  async function busyCluster() {
+    const cluster = await Cluster.of("ABC")
+    for (const item of numbered("warm", 50)) await cluster.A.write(item)
+    cluster.sent = []
+    return cluster
+  }
+  const appendsTo = ({ sent }, id) => sent.filter(({ to, type }) => to === id && type === "append").length
+
+  it("sends each record at once to one follower, and gathers the other's", async () => {
+    const cluster = await busyCluster()
+    for (const item of numbered("a", 100)) await cluster.A.write(item)
+    const [spared, needed] = [appendsTo(cluster, "B"), appendsTo(cluster, "C")].sort((a, b) => a - b)
+    expect(spared).toBeLessThan(30)
+    expect(needed).toBeLessThan(130)
+    await cluster.until(() => cluster.running.every(({ texts }) => texts.length === 150), LINGER_MS + 5)
+  })
+
+  it.each(["B", "C"])("waits once, and briefly, when %s stalls", async (id) => {
+    const cluster = await busyCluster()
+    const { now } = cluster
+    cluster.nodes[id].frozen = true
+    for (const item of numbered("a", 10)) await cluster.A.write(item)
+    expect(cluster.now - now).toBeLessThanOrEqual(LINGER_MS + 10 * 3)
+  })
+
+  it.each(["B", "C"])("holds nothing back from %s when it reads or is attended", async (id) => {
+    const cluster = await busyCluster()
+    const { A, nodes } = cluster
+    for (const item of numbered("a", 20)) {
+      A.raft.attend(id)
+      await A.write(item)
+      await cluster.until(() => nodes[id].texts.at(-1) === item, 2)
+    }
+    for (const item of numbered("b", 50)) {
+      await A.write(item)
+      await cluster.finish(nodes[id].raft.read(), 5)
+    }
   })
 })
