@@ -21,27 +21,30 @@ export class Draft {
   }
 
   put<Name extends TableName>(kind: Name, row: RowOf<Name>): void {
-    this.write(kind, this.table(kind).keyOf(row), row)
+    const table = this.table(kind)
+    const id = table.keyOf(row)
+    this.write(kind, id, table.get(id), row)
   }
 
   /** Reducers are total: a row that is not there is left alone. */
   update<Name extends TableName>(kind: Name, id: string, change: (row: RowOf<Name>) => RowOf<Name>): void {
     const row = this.table(kind).get(id)
-    if (row !== undefined) this.write(kind, id, change(row))
+    if (row !== undefined) this.write(kind, id, row, change(row))
   }
 
   remove(kind: TableName, id: string): void {
-    this.write(kind, id, undefined)
+    this.write(kind, id, this.table(kind).get(id), undefined)
   }
 
   private table<Name extends TableName>(kind: Name): Table<RowOf<Name>> {
     return this.current[kind] as unknown as Table<RowOf<Name>>
   }
 
-  private write<Name extends TableName>(kind: Name, id: string, after: RowOf<Name> | undefined): void {
+  private write<Name extends TableName>(kind: Name, id: string, before?: RowOf<Name>, after?: RowOf<Name>): void {
+    if (before === after) return
     if (this.current[kind] === this.base[kind]) this.current[kind] = this.base[kind].fork() as State[Name]
-    const before = this.table(kind).write(id, after)
-    if (before !== after) this.changes.push({ kind, id, index: this.current.index, before, after } as Change)
+    this.table(kind).replace(id, before, after)
+    this.changes.push({ kind, id, index: this.current.index, before, after } as Change)
   }
 }
 

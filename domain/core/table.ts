@@ -11,7 +11,13 @@ export interface TableShape<Row, Index extends string, Tally extends string> {
 
 type Tree<Value> = sorted.default<string, Value>
 
-const emptyTree = <Value>(): Tree<Value> => EmptyBTree.clone()
+/** The package is CommonJS, whose default export differs between Node, bundlers and the compiler. */
+const BTree = EmptyBTree.constructor as typeof sorted.default
+
+/** The library's own comparator first tells types apart, which takes as long again. */
+const compare = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0)
+
+const emptyTree = (): Tree<unknown> => new BTree(undefined, compare)
 
 /** Sorts before every character of a group's name, so one group never interleaves with another. */
 const SEPARATOR = "\u0000"
@@ -26,23 +32,42 @@ function* scan<Row>(tree: Tree<Row>, prefix: string, from: string): Generator<Ro
   }
 }
 
+type Groups = string | readonly string[] | undefined
+type Share = string | readonly [string, number] | undefined
+
+/** A shape with its trees numbered: the rows are tree 0, then come the indexes, then the tallies. */
+interface Layout<Row> {
+  readonly key: (row: Row) => string
+  readonly indexes: readonly ((row: Row) => Groups)[]
+  readonly tallies: readonly ((row: Row) => Share)[]
+  readonly indexAt: ReadonlyMap<string, number>
+  readonly tallyAt: ReadonlyMap<string, number>
+}
+
+const ROWS = 0
+
+const numbered = (names: readonly string[], first: number): Map<string, number> =>
+  new Map(names.map((name, at) => [name, first + at]))
+
 /** Sorted rows with derived indexes. A published table never changes: edit a `fork`, which shares what it leaves alone. */
-export class Table<Row, Index extends string = never, Tally extends string = never> {
+export class Table<Row extends object, Index extends string = never, Tally extends string = never> {
+  /** A bit for each tree that is no longer shared with the table that this one was forked from. */
+  #owned = 0
+
   private constructor(
-    private readonly shape: TableShape<Row, string, string>,
-    private readonly rows: Tree<Row>,
-    private readonly indexes: Readonly<Record<string, Tree<Row>>>,
-    private readonly tallies: Readonly<Record<string, Tree<number>>>,
+    private readonly layout: Layout<Row>,
+    private readonly trees: Tree<unknown>[],
   ) {}
 
-  static empty<Row, Index extends string = never, Tally extends string = never>(
+  static empty<Row extends object, Index extends string = never, Tally extends string = never>(
     shape: TableShape<Row, Index, Tally>,
   ): Table<Row, Index, Tally> {
+    const { key, indexes = {}, tallies = {} }: TableShape<Row, string, string> = shape
+    const indexAt = numbered(Object.keys(indexes), 1)
+    const tallyAt = numbered(Object.keys(tallies), 1 + indexAt.size)
     return new Table(
-      shape,
-      emptyTree(),
-      mapValues(shape.indexes ?? {}, emptyTree<Row>),
-      mapValues(shape.tallies ?? {}, emptyTree<number>),
+      { key, indexes: Object.values(indexes), tallies: Object.values(tallies), indexAt, tallyAt },
+      Array.from({ length: 1 + indexAt.size + tallyAt.size }, emptyTree),
     )
   }
 
@@ -55,7 +80,7 @@ export class Table<Row, Index extends string = never, Tally extends string = nev
   }
 
   keyOf(row: Row): string {
-    return this.shape.key(row)
+    return this.layout.key(row)
   }
 
   /** Rows whose key starts with `prefix`, in key order, beginning at `from`. */
@@ -69,8 +94,9 @@ export class Table<Row, Index extends string = never, Tally extends string = nev
   }
 
   within(index: Index, group: string): Row[] {
+    const tree = this.index(index)
     const rows: Row[] = []
-    this.index(index).forRange(group + SEPARATOR, `${group}\u0001`, false, (_, row) => void rows.push(row))
+    if (tree.size > 0) tree.forRange(group + SEPARATOR, `${group}\u0001`, false, (_, row) => void rows.push(row))
     return rows
   }
 
@@ -82,62 +108,65 @@ export class Table<Row, Index extends string = never, Tally extends string = nev
   }
 
   count(tally: Tally, group: string): number {
-    return this.tallies[tally]?.get(group) ?? 0
+    return (this.trees[this.layout.tallyAt.get(tally) as number] as Tree<number>).get(group) ?? 0
   }
 
   fork(): Table<Row, Index, Tally> {
-    const clone = <Value>(tree: Tree<Value>): Tree<Value> => tree.clone()
-    return new Table(this.shape, this.rows.clone(), mapValues(this.indexes, clone), mapValues(this.tallies, clone))
+    this.#owned = 0
+    return new Table(this.layout, this.trees.slice())
   }
 
-  /** Puts a row, or removes one, in place, and returns the row that was there. Only for a fork. */
-  write(key: string, after: Row | undefined): Row | undefined {
-    const before = this.rows.get(key)
-    if (after === undefined) this.rows.delete(key)
-    else this.rows.set(key, after)
-    for (const name in this.indexes) this.reindex(name, key, before, after)
-    for (const name in this.tallies) this.retally(name, before, after)
-    return before
+  /** Puts a row, or removes one, in place. `before` must be the row that is there. Only for a fork. */
+  replace(key: string, before: Row | undefined, after: Row | undefined): void {
+    if (after === undefined) this.edit(ROWS).delete(key)
+    else this.edit(ROWS).set(key, after)
+    let at = ROWS
+    for (const groupsOf of this.layout.indexes)
+      this.reindex(++at, key, before && groupsOf(before), after && groupsOf(after), after)
+    for (const shareOf of this.layout.tallies) this.retally(++at, before && shareOf(before), after && shareOf(after))
+  }
+
+  private get rows(): Tree<Row> {
+    return this.trees[ROWS] as Tree<Row>
   }
 
   private index(name: Index): Tree<Row> {
-    return this.indexes[name] as Tree<Row>
+    return this.trees[this.layout.indexAt.get(name) as number] as Tree<Row>
   }
 
-  private reindex(name: string, key: string, before: Row | undefined, after: Row | undefined): void {
-    const groupsOf = (row: Row | undefined): readonly string[] => {
-      const groups = row === undefined ? undefined : this.shape.indexes?.[name]?.(row)
-      return typeof groups === "string" ? [groups] : (groups ?? NONE)
+  private edit<Value>(at: number): Tree<Value> {
+    // Beyond the bits of a number, a tree is just cloned each time.
+    const bit = at < 30 ? 1 << at : 0
+    if ((this.#owned & bit) === 0) this.trees[at] = (this.trees[at] as Tree<unknown>).clone()
+    this.#owned |= bit
+    return this.trees[at] as Tree<Value>
+  }
+
+  private reindex(at: number, key: string, from: Groups, to: Groups, row: Row | undefined): void {
+    if (from !== undefined && from !== to)
+      for (const group of listOf(from)) this.edit(at).delete(group + SEPARATOR + key)
+    if (to !== undefined) for (const group of listOf(to)) this.edit(at).set(group + SEPARATOR + key, row)
+  }
+
+  private retally(at: number, from: Share, to: Share): void {
+    if (groupOf(from) === groupOf(to)) this.add(at, groupOf(to), amountOf(to) - amountOf(from))
+    else {
+      this.add(at, groupOf(from), -amountOf(from))
+      this.add(at, groupOf(to), amountOf(to))
     }
-    const [tree, from, to] = [this.index(name as Index), groupsOf(before), groupsOf(after)]
-    for (const group of from) if (from.length > 1 || group !== to[0]) tree.delete(group + SEPARATOR + key)
-    for (const group of to) tree.set(group + SEPARATOR + key, after as Row)
   }
 
-  private retally(name: string, before: Row | undefined, after: Row | undefined): void {
-    const shareOf = (row: Row | undefined): readonly [string, number] => {
-      const share = row === undefined ? undefined : this.shape.tallies?.[name]?.(row)
-      return typeof share === "string" ? [share, 1] : (share ?? NO_SHARE)
-    }
-    const [tree, from, to] = [this.tallies[name] as Tree<number>, shareOf(before), shareOf(after)]
-    if (from[0] === to[0] && from[1] === to[1]) return
-    addTo(tree, from[0], -from[1])
-    addTo(tree, to[0], to[1])
+  private add(at: number, group: string, amount: number): void {
+    if (amount === 0) return
+    const tree = this.edit<number>(at)
+    const sum = (tree.get(group) ?? 0) + amount
+    if (sum === 0) tree.delete(group)
+    else tree.set(group, sum)
   }
 }
 
-const NONE: readonly string[] = []
-const NO_SHARE = ["", 0] as const
+const listOf = (groups: string | readonly string[]): readonly string[] =>
+  typeof groups === "string" ? [groups] : groups
 
-function addTo(tree: Tree<number>, group: string, amount: number): void {
-  if (amount === 0) return
-  const sum = (tree.get(group) ?? 0) + amount
-  if (sum === 0) tree.delete(group)
-  else tree.set(group, sum)
-}
-
-function mapValues<From, To>(record: Readonly<Record<string, From>>, map: (value: From) => To): Record<string, To> {
-  const mapped: Record<string, To> = {}
-  for (const name in record) mapped[name] = map(record[name] as From)
-  return mapped
-}
+const groupOf = (share: Share): string => (typeof share === "object" ? share[0] : (share ?? ""))
+const amountOf = (share: Share): number => (typeof share === "object" ? share[1] : share === undefined ? 0 : 1)

@@ -20,7 +20,8 @@ it("every edition keeps its own rows, indexes and tallies, whatever is written t
       const editions = [{ table: empty, model: new Map() }]
       for (const { removes, ...row } of steps) {
         const [table, model] = [editions.at(-1).table.fork(), new Map(editions.at(-1).model)]
-        expect(table.write(row.key, removes ? undefined : row)).toBe(model.get(row.key))
+        expect(table.get(row.key)).toBe(model.get(row.key))
+        table.replace(row.key, table.get(row.key), removes ? undefined : row)
         if (removes) model.delete(row.key)
         else model.set(row.key, row)
         editions.push({ table, model })
