@@ -91,6 +91,12 @@ function neighboursBy(state: State, namespace: string, term: string): { ids: str
   return { ids, instances: ids.flatMap((id) => state.instances.within("owner", id)).filter(isWanted) }
 }
 
+/** The nodes that share the best ranks. */
+interface Lead {
+  readonly ranks: readonly number[]
+  readonly tied: Candidate[]
+}
+
 /** Chooses nodes for the instances of one revision of one service: it filters them, and then scores those that pass. */
 export class Placer {
   private readonly requests: Amounts
@@ -108,6 +114,7 @@ export class Placer {
     ids: string[]
     onNode: Map<string, Instance[]>
   }[]
+  private lead: Lead | undefined
 
   constructor(
     private readonly state: State,
@@ -170,7 +177,7 @@ export class Placer {
     const { cpu = 1, memory = 1 } = node.facts?.resources ?? {}
     return [
       node.id === preferredNode ? 0 : 1,
-      this.preferences.filter((matches) => !matches(labels)).length,
+      this.preferences.reduce((unmet, matches) => unmet + Number(!matches(labels)), 0),
       spread === undefined ? 0 : (this.inDomain.get(domainOf(labels, spread)) ?? 0),
       this.onNode.get(node.id) ?? 0,
       Math.floor(10 * Math.max(requested.cpu / cpu, requested.memory / memory)),
@@ -179,13 +186,21 @@ export class Placer {
   }
 
   best(instance: Instance, berth?: Berth): Candidate | undefined {
-    let best: { candidate: Candidate; ranks: number[] } | undefined
+    const isPlain = !(berth ?? instance.boundTo ?? instance.preferredNode ?? this.byOrdinal.get(instance.ordinal))
+    const suits = (candidate: Candidate): boolean => this.objection(instance, candidate, berth) === undefined
+    // A booking only makes nodes worse, so one that tied for the lead, and still ranks the same, is the best now.
+    if (isPlain)
+      for (let next = this.lead?.tied.pop(); this.lead && next; next = this.lead.tied.pop())
+        if (compare(this.ranksOf(instance, next), this.lead.ranks) === 0 && suits(next)) return next
+    let lead: Lead | undefined
     for (const candidate of this.eligibleFor(instance, berth)) {
       const ranks = this.ranksOf(instance, candidate)
-      if ((!best || precedes(ranks, best.ranks)) && this.objection(instance, candidate, berth) === undefined)
-        best = { candidate, ranks }
+      const order = lead ? compare(ranks, lead.ranks) : -1
+      if (order === 0) lead?.tied.push(candidate)
+      else if (order < 0 && suits(candidate)) lead = { ranks, tied: [candidate] }
     }
-    return best?.candidate
+    this.lead = isPlain ? lead : undefined
+    return lead?.tied.reverse().pop()
   }
 
   explain(instance: Instance, berth?: Berth): string {
@@ -206,7 +221,10 @@ export class Placer {
     candidate.load += step
     candidate.requested = { cpu: cpu + step * this.requests.cpu, memory: memory + step * this.requests.memory }
     this.count(candidate.node, step)
-    if (step < 0) return
+    if (step < 0) {
+      this.lead = undefined
+      return
+    }
     if (needsAddress(this.sample.template, candidate.node))
       candidate.addressesLeft = addressesLeftOf(this.state, candidate) - 1
     candidate.newcomers.add(this.sample.owner.id)
@@ -228,7 +246,7 @@ export class Placer {
   }
 }
 
-function precedes(ranks: readonly number[], others: readonly number[]): boolean {
-  const at = ranks.findIndex((rank, position) => rank !== others[position])
-  return at !== -1 && (ranks[at] ?? 0) < (others[at] ?? 0)
+function compare(ranks: readonly number[], others: readonly number[]): number {
+  for (let at = 0; at < ranks.length; at++) if (ranks[at] !== others[at]) return (ranks[at] ?? 0) - (others[at] ?? 0)
+  return 0
 }

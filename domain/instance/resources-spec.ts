@@ -48,10 +48,18 @@ export interface Amounts {
 
 const NOTHING: Amounts = { cpu: 0, memory: 0 }
 
-const amountsOf = (resources: Resources | undefined, end: keyof Range): Amounts =>
-  resources
-    ? { cpu: parseCpu(resources.cpu?.[end] ?? "0") ?? 0, memory: parseBytes(resources.memory?.[end] ?? "0") ?? 0 }
-    : NOTHING
+/** Every write of an instance asks, and a service's instances share one object. */
+const parsed = { request: new WeakMap<Resources, Amounts>(), limit: new WeakMap<Resources, Amounts>() }
+
+function amountsOf(resources: Resources | undefined, end: keyof Range): Amounts {
+  if (!resources) return NOTHING
+  const known = parsed[end].get(resources)
+  if (known) return known
+  const { cpu, memory } = resources
+  const amounts = { cpu: parseCpu(cpu?.[end] ?? "0") ?? 0, memory: parseBytes(memory?.[end] ?? "0") ?? 0 }
+  parsed[end].set(resources, amounts)
+  return amounts
+}
 
 export const requestsOf = (resources: Resources | undefined): Amounts => amountsOf(resources, "request")
 export const limitsOf = (resources: Resources | undefined): Amounts => amountsOf(resources, "limit")

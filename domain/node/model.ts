@@ -126,5 +126,5 @@ export const isEdge = ({ facts, labelOverrides = {} }: Node): boolean =>
 export const nodes = Table.empty({
   key: (node: Node) => node.id,
   indexes: { name: (node) => node.name, role: (node) => node.role, edge: (node) => (isEdge(node) ? "" : undefined) },
-  tallies: { condition: (node) => node.condition },
+  tallies: { condition: (node) => node.condition, draining: (node) => (isDraining(node) ? "" : undefined) },
 })

@@ -62,7 +62,8 @@ export function layoutOf(state: State, service: Service): Layout {
 /** Made from this revision, and not on its way to another node. A drain leaves one that its volume holds back. */
 function embodies(state: State, instance: Instance, revision: Revision): boolean {
   if (instance.generation !== revision.templateGeneration || instance.movingTo) return false
-  const node = instance.nodeId === undefined ? undefined : state.nodes.get(instance.nodeId)
+  if (instance.nodeId === undefined || state.nodes.count("draining", "") === 0) return true
+  const node = state.nodes.get(instance.nodeId)
   return !(node && isDraining(node) && !anchorOf(state, instance))
 }
 
