@@ -23,35 +23,57 @@ interface Header extends Omit<Edition, "state"> {
 }
 
 /** Small enough that making or loading one never delays a heartbeat. */
-const CHUNK_BYTES = 256 * 1024
+const CHUNK_BYTES = 96 * 1024
+const RUN_BYTES = 64 * 1024
+const MAX_RUN_ROWS = 256
 
-const packr = new Packr({ useRecords: false })
+/** The rows of a run share their structures, which halves its size and the time to load it. */
+const packr = new Packr({ useRecords: true })
 
 const hasTemplate = (kind: TableName): boolean => kind === "services" || kind === "instances"
 
-/** Chunks of `[table, row]` pairs. */
-export function* packRows(changes: Iterable<Change>): Generator<Uint8Array> {
+/** Runs of one table's rows. A row's size is known only once it is packed, so each run is sized by the last. */
+function* packRuns(changes: Iterable<Change>): Generator<Uint8Array> {
   const pool = templatePacker()
-  let rows: Buffer[] = []
-  let bytes = 0
-  for (const { kind, after } of changes) {
-    const row = packr.pack([kind, hasTemplate(kind) ? pool(after as Instance) : after])
-    rows.push(row)
-    bytes += row.length
-    if (bytes < CHUNK_BYTES) continue
-    yield Buffer.concat(rows)
+  let table: TableName | undefined
+  let rows: unknown[] = []
+  let room = 1
+  function pack(): Uint8Array {
+    const run = packr.pack([table, rows])
+    room = Math.min(4 * rows.length, Math.ceil((rows.length * RUN_BYTES) / run.length), MAX_RUN_ROWS)
     rows = []
+    return run
+  }
+  for (const { kind, after } of changes) {
+    if (rows.length > 0 && (kind !== table || rows.length >= room)) yield pack()
+    if (kind !== table) room = 1
+    table = kind
+    rows.push(hasTemplate(kind) ? pool(after as Instance) : after)
+  }
+  if (rows.length > 0) yield pack()
+}
+
+/** Chunks of `[table, rows]` pairs. */
+export function* packRows(changes: Iterable<Change>): Generator<Uint8Array> {
+  let runs: Uint8Array[] = []
+  let bytes = 0
+  for (const run of packRuns(changes)) {
+    runs.push(run)
+    bytes += run.length
+    if (bytes < CHUNK_BYTES) continue
+    yield Buffer.concat(runs)
+    runs = []
     bytes = 0
   }
-  if (rows.length > 0) yield Buffer.concat(rows)
+  if (runs.length > 0) yield Buffer.concat(runs)
 }
 
 /** Puts the chunks of one `packRows` into a draft. They must come in order. */
 export function rowLoader(draft: Draft): (chunk: Uint8Array) => void {
   const unpool = templateUnpacker()
   return (chunk) => {
-    for (const [kind, row] of packr.unpackMultiple(chunk) as [TableName, RowOf<TableName>][])
-      draft.put(kind, hasTemplate(kind) ? unpool<Instance>(row as Pooled<Instance>) : row)
+    for (const [kind, rows] of packr.unpackMultiple(chunk) as [TableName, RowOf<TableName>[]][])
+      for (const row of rows) draft.put(kind, hasTemplate(kind) ? unpool<Instance>(row as Pooled<Instance>) : row)
   }
 }
 
