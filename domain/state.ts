@@ -72,6 +72,12 @@ export const TABLE_NAMES = Object.keys(emptyTables) as readonly TableName[]
 
 export const initialState: State = { index: 0, time: 0, ...emptyTables }
 
+/** For a long replay that nothing else waits on: only the indexes that reducers read are kept up along the way. */
+export const withDeferredIndexes = (state: State): State => ({
+  ...state,
+  ...Object.fromEntries(TABLE_NAMES.map((name) => [name, state[name].deferred()])),
+})
+
 /** One row, before and after the entry at `index`. */
 export type Change<Name extends TableName = TableName> = {
   [Kind in Name]: {

@@ -56,7 +56,7 @@ export class Table<Row extends object, Index extends string = never, Tally exten
 
   private constructor(
     private readonly layout: Layout<Row>,
-    private readonly trees: Tree<unknown>[],
+    private readonly trees: (Tree<unknown> | undefined)[],
   ) {}
 
   static empty<Row extends object, Index extends string = never, Tally extends string = never>(
@@ -108,7 +108,7 @@ export class Table<Row extends object, Index extends string = never, Tally exten
   }
 
   count(tally: Tally, group: string): number {
-    return (this.trees[this.layout.tallyAt.get(tally) as number] as Tree<number>).get(group) ?? 0
+    return this.tree<number>(this.layout.tallyAt.get(tally) as number).get(group) ?? 0
   }
 
   fork(): Table<Row, Index, Tally> {
@@ -116,14 +116,20 @@ export class Table<Row extends object, Index extends string = never, Tally exten
     return new Table(this.layout, this.trees.slice())
   }
 
+  /** The same table, but it builds an index or tally only when that is first read, in one go, and keeps it from then. */
+  deferred(): Table<Row, Index, Tally> {
+    this.#owned = 0
+    return new Table(
+      this.layout,
+      this.trees.map((tree, at) => (at === ROWS ? tree : undefined)),
+    )
+  }
+
   /** Puts a row, or removes one, in place. `before` must be the row that is there. Only for a fork. */
   replace(key: string, before: Row | undefined, after: Row | undefined): void {
     if (after === undefined) this.edit(ROWS).delete(key)
     else this.edit(ROWS).set(key, after)
-    let at = ROWS
-    for (const groupsOf of this.layout.indexes)
-      this.reindex(++at, key, before && groupsOf(before), after && groupsOf(after), after)
-    for (const shareOf of this.layout.tallies) this.retally(++at, before && shareOf(before), after && shareOf(after))
+    for (let at = ROWS + 1; at < this.trees.length; at++) if (this.trees[at]) this.derive(at, key, before, after)
   }
 
   private get rows(): Tree<Row> {
@@ -131,7 +137,15 @@ export class Table<Row extends object, Index extends string = never, Tally exten
   }
 
   private index(name: Index): Tree<Row> {
-    return this.trees[this.layout.indexAt.get(name) as number] as Tree<Row>
+    return this.tree(this.layout.indexAt.get(name) as number)
+  }
+
+  private tree<Value>(at: number): Tree<Value> {
+    if (!this.trees[at]) {
+      this.trees[at] = emptyTree()
+      this.rows.forEachPair((key, row) => this.derive(at, key, undefined, row))
+    }
+    return this.trees[at] as Tree<Value>
   }
 
   private edit<Value>(at: number): Tree<Value> {
@@ -140,6 +154,17 @@ export class Table<Row extends object, Index extends string = never, Tally exten
     if ((this.#owned & bit) === 0) this.trees[at] = (this.trees[at] as Tree<unknown>).clone()
     this.#owned |= bit
     return this.trees[at] as Tree<Value>
+  }
+
+  private derive(at: number, key: string, before: Row | undefined, after: Row | undefined): void {
+    const { indexes, tallies } = this.layout
+    if (at <= indexes.length) {
+      const groupsOf = indexes[at - 1] as (row: Row) => Groups
+      this.reindex(at, key, before && groupsOf(before), after && groupsOf(after), after)
+    } else {
+      const shareOf = tallies[at - 1 - indexes.length] as (row: Row) => Share
+      this.retally(at, before && shareOf(before), after && shareOf(after))
+    }
   }
 
   private reindex(at: number, key: string, from: Groups, to: Groups, row: Row | undefined): void {

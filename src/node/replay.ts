@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import type { State } from "../../domain/state.ts"
+import { type State, withDeferredIndexes } from "../../domain/state.ts"
 import { messageOf } from "../contract/thrown.ts"
 import { Pace } from "../engine/pace.ts"
 import { Fault, hashOf, replay } from "../engine/replay.ts"
@@ -28,7 +28,8 @@ const withRecording = <Value>(
 ): Promise<Value> =>
   runOnHost(
     Effect.gen(function* () {
-      const [recording, time] = [yield* openRecording(path), yield* Time]
+      const [opened, time] = [yield* openRecording(path), yield* Time]
+      const recording = { ...opened, origin: withDeferredIndexes(opened.origin) }
       return yield* Effect.tryPromise({
         try: () => use(recording, new Pace(time)),
         catch: (error) =>

@@ -16,7 +16,7 @@ const writes = fc.array(
 
 it("every edition keeps its own rows, indexes and tallies, whatever is written to later ones", () => {
   fc.assert(
-    fc.property(writes, (steps) => {
+    fc.property(writes, fc.nat(600), (steps, deferredAt) => {
       const editions = [{ table: empty, model: new Map() }]
       for (const { removes, ...row } of steps) {
         const [table, model] = [editions.at(-1).table.fork(), new Map(editions.at(-1).model)]
@@ -24,7 +24,8 @@ it("every edition keeps its own rows, indexes and tallies, whatever is written t
         table.replace(row.key, table.get(row.key), removes ? undefined : row)
         if (removes) model.delete(row.key)
         else model.set(row.key, row)
-        editions.push({ table, model })
+        editions.push({ table: editions.length === deferredAt ? table.deferred() : table, model })
+        if (editions.length === 2 * deferredAt) editions.at(-1).table.first("colour")
       }
       for (const { table, model } of editions.filter((_, at) => at % 25 === 0)) {
         const rows = [...model.keys()].sort().map((key) => model.get(key))
