@@ -1,93 +1,81 @@
-import { resolveOptions } from "../src/client/config.ts"
-import type { Client } from "../src/client/index.ts"
-import { TestCluster } from "../test/support/cluster.ts"
-import { percentile, report, spread } from "./figures.ts"
-import { type Caller, drive, openCaller, type Run } from "./load.ts"
+import { alternate, compare, median, report, spread, verdict } from "./figures.ts"
+import { drive, type Run, rateOf, wrk } from "./load.ts"
+import { etcd, putsOverGrpc } from "./systems/etcd.ts"
+import { nomad } from "./systems/nomad.ts"
+import { type Runelog, runelog, withRunelog } from "./systems/runelog.ts"
+import { checked, fill, freshSpec, pidsOf, type System, turnsOf, withSystems } from "./systems/system.ts"
+import { cpuMsOf } from "./usage.ts"
 
 const RUNS = 3
-const CALLS = 15_000
+const SECONDS = 3
+const SERVICES_READ = 1_000
 
-/** About 500 bytes of JSON, and no two alike. At scale 0 it is only the control plane that is measured. */
-const specOf = (serial: number) => ({
-  name: `service-${serial}`,
-  image: `registry.example.com/team/app:${serial}`,
-  scale: 0,
-  labels: { team: "payments", tier: "backend", build: String(serial) },
-  args: ["--listen", "0.0.0.0:8080", "--workers", "4"],
-  env: {
-    DATABASE_URL: `postgres://app@db.default.rune:5432/app_${serial}?sslmode=disable`,
-    FEATURES: "search,checkout,recommendations,reviews,wishlist,gift-cards,subscriptions",
-    LOG_LEVEL: "info",
-    REGION: "eu-west-1",
-  },
-  ports: [{ name: "http", port: 80, targetPort: 8080 }],
-})
+export const overHttp = (system: System, clients: number, seconds = SECONDS): Promise<Run> =>
+  checked(system, clients, (url) => wrk(url, system.write, { clients, seconds }))
 
-/** The first run only warms up. */
-async function measure(what: string, run: () => Promise<Run>): Promise<void> {
-  const runs: Run[] = []
-  for (let turn = 0; turn <= RUNS; turn++) runs.push(await run())
-  const latency = (share: number): number[] => runs.slice(1).map(({ latenciesMs }) => percentile(latenciesMs, share))
-  const rates = runs.slice(1).map(({ perSecond }) => perSecond)
-  report(what, spread(rates, "/s"), `p50 ${spread(latency(0.5), "ms")}`, `p99 ${spread(latency(0.99), "ms")}`)
+const throughClient = (ours: Runelog, inFlight: number, seconds = SECONDS): Promise<Run> =>
+  checked(ours, 0, () => drive(inFlight, { seconds }, () => ours.client.apply("services", freshSpec())))
+
+/** The first turn of each only warms it up. */
+async function warmed(systems: readonly System[], measure: (system: System) => Promise<number>) {
+  await alternate(1, turnsOf(systems, measure))
+  return alternate(RUNS, turnsOf(systems, measure))
 }
 
-interface Rig {
-  readonly callers: readonly Caller[]
-  readonly client: Client
-}
+export const writes = () =>
+  withSystems([runelog, etcd, nomad], async (systems) => {
+    const rates = await warmed(systems, async (system) => rateOf(await overHttp(system, 64)))
+    compare("Durable writes over HTTP, 64 clients", "/s", rates, { etcd: { atLeast: 2 }, Nomad: { atLeast: 10 } })
+  })
 
-/** Each load has a cluster of its own, and must leave it with what was acknowledged. */
-async function withCluster(servers: number, load: (rig: Rig) => Promise<number>): Promise<void> {
-  const cluster = new TestCluster()
-  try {
-    const founding = ["--service-cidr", "10.64.0.0/12"]
-    await cluster.addServers(
-      Array.from({ length: servers }, (_, at) => ({ address: `127.0.70.${at + 1}`, args: at === 0 ? founding : [] })),
-    )
-    const url = `http://${(await cluster.leader()).address}:7861`
-    const { token } = await resolveOptions({ config: cluster.config })
-    const callers = await Promise.all(Array.from({ length: 64 }, () => openCaller(url, token)))
-    const client = await cluster.client({ servers: [url] })
-    const { term } = await client.clusterStatus()
-    const acknowledged = await load({ callers, client })
-    for (const caller of callers) caller.close()
-    const stored = (await client.get("namespaces", "default")).usage.services
-    if (stored !== acknowledged)
-      throw new Error(`${acknowledged} services were acknowledged, and ${stored} are stored.`)
-    const elections = (await client.clusterStatus()).term - term
-    if (elections > 0) report("elections meanwhile", String(elections))
-  } finally {
-    await cluster.destroy()
-  }
-}
+export const sdk = () =>
+  withSystems([runelog, etcd], async (systems) => {
+    const load = (system: System): Promise<Run> =>
+      system === systems[0]
+        ? throughClient(system as Runelog, 256)
+        : checked(system, 0, (url) => putsOverGrpc(url, 256, SECONDS))
+    const rates = await warmed(systems, async (system) => rateOf(await load(system)))
+    compare("Durable writes through the client (etcd: gRPC), 256 in flight", "/s", rates, { etcd: { atLeast: 2 } })
+  })
 
-const pathOf = (serial: number): string => `/v1/namespaces/default/services/service-${serial}`
+export const latency = () =>
+  withSystems([runelog, etcd, nomad], async (systems) => {
+    const latencies = await warmed(systems, async (system) => (await overHttp(system, 1)).p50Ms)
+    compare("Write latency, one client", "ms", latencies, { etcd: { atMost: 1.5 } })
+  })
 
-async function overHttp({ callers }: Rig): Promise<number> {
-  let [created, read] = [0, 0]
-  const puts = callers.map(
-    (caller) => () => caller.call("PUT", pathOf(++created), JSON.stringify(specOf(created)), 201),
-  )
-  const gets = callers.map((caller) => () => caller.call("GET", pathOf(1 + (read++ % created)), "", 200))
-  await measure("creates over HTTP, 64 clients", () => drive(puts, CALLS))
-  await measure("creates over HTTP, one client", () => drive(puts.slice(0, 1), CALLS / 30))
-  await measure("linearizable reads over HTTP, 64 clients", () => drive(gets, CALLS))
-  return created
-}
+export const reads = () =>
+  withSystems([runelog, etcd], async (systems) => {
+    const firsts = new Map<System, number>()
+    for (const system of systems) firsts.set(system, await fill(system, SERVICES_READ))
+    const rates = await warmed(systems, async (system) => {
+      const load = { clients: 64, seconds: SECONDS, first: firsts.get(system), cycle: SERVICES_READ }
+      return rateOf(await wrk((await system.leader()).url, system.read, load))
+    })
+    compare("Linearizable reads over HTTP, 64 clients", "/s", rates, { etcd: { atLeast: 2 } })
+  })
 
-const throughClient =
-  (inFlight: number) =>
-  async ({ client }: Rig): Promise<number> => {
-    let created = 0
-    const applies = Array.from({ length: inFlight }, () => () => client.apply("services", specOf(++created)))
-    await measure(`creates through the client, ${inFlight} in flight`, () => drive(applies, CALLS))
-    return created
-  }
-
+/** Ours alone, on one server and on three, with what a command costs the whole cluster. */
 export async function commands(): Promise<void> {
-  for (const servers of [1, 3]) {
-    console.log(`${servers} server${servers === 1 ? "" : "s"}`)
-    for (const load of [overHttp, throughClient(64), throughClient(256)]) await withCluster(servers, load)
-  }
+  for (const count of [1, 3])
+    await withRunelog({ count }, async (ours) => {
+      console.log(count === 1 ? "Commands on one server" : "Commands on three servers")
+      const loads = {
+        "through the client, 64 in flight": () => throughClient(ours, 64, 2),
+        "over HTTP, 64 clients": () => overHttp(ours, 64, 2),
+        "over HTTP, one client": () => overHttp(ours, 1, 1),
+      }
+      for (const [what, load] of Object.entries(loads)) {
+        await load()
+        const cpuMs = cpuMsOf(pidsOf(ours))
+        const runs: Run[] = []
+        while (runs.length < RUNS) runs.push(await load())
+        const microseconds = (1000 * (cpuMsOf(pidsOf(ours)) - cpuMs)) / runs.reduce((sum, run) => sum + run.count, 0)
+        const latencies = ["p50", "p99"].map(
+          (name) => `${name} ${median(runs.map((run) => run[`${name}Ms`])).toFixed(1)} ms`,
+        )
+        const judged = count === 3 && what.includes("64") ? [verdict(median(runs.map(rateOf)), { atLeast: 8_000 })] : []
+        report(what, spread(runs.map(rateOf), "/s"), ...latencies, `${microseconds.toFixed(0)} µs of CPU`, ...judged)
+      }
+    })
 }

@@ -1,57 +1,80 @@
-import { once } from "node:events"
-import { connect } from "node:net"
+import { execFile } from "node:child_process"
+import { fileURLToPath } from "node:url"
+import { promisify } from "node:util"
+import { request } from "undici"
+import { percentile } from "./figures.ts"
+
+/** Stands for a serial number, in a path or a body. */
+export const SERIAL = "@".repeat(12)
+
+export const serialText = (serial: number): string => String(serial).padStart(SERIAL.length, "0")
+
+export interface Call {
+  readonly method: string
+  readonly path: string
+  readonly body?: string
+  readonly headers?: Record<string, string>
+}
 
 export interface Run {
-  readonly perSecond: number
-  readonly latenciesMs: readonly number[]
+  readonly count: number
+  readonly seconds: number
+  readonly p50Ms: number
+  readonly p99Ms: number
 }
 
-/** Makes `count` calls in all, each worker one at a time. */
-export async function drive(workers: readonly (() => Promise<unknown>)[], count: number): Promise<Run> {
+export const rateOf = ({ count, seconds }: Run): number => count / seconds
+
+let lastSerial = 0
+
+/** Sets aside numbers that no other write will use, and gives the first. */
+export function freshSerials(count = 1): number {
+  lastSerial += count
+  return lastSerial - count + 1
+}
+
+/** Makes one call, which must succeed, and gives its answer. */
+export async function send(url: string, { method, path, body, headers }: Call, serial = 0, signal?: AbortSignal) {
+  const filled = (text?: string) => text?.replaceAll(SERIAL, serialText(serial))
+  const response = await request(url + filled(path), { method, headers, body: filled(body), signal })
+  const text = await response.body.text()
+  if (response.statusCode >= 300) throw new Error(`${method} ${url}${path}: ${response.statusCode} ${text}`)
+  return text === "" ? undefined : JSON.parse(text)
+}
+
+/** Keeps calls in flight until it has made `count` or `seconds` have passed. */
+export async function drive(
+  inFlight: number,
+  { count = Number.POSITIVE_INFINITY, seconds = Number.POSITIVE_INFINITY },
+  call: (turn: number) => Promise<unknown>,
+): Promise<Run> {
   const latenciesMs: number[] = []
   const startedAt = performance.now()
-  let left = count
-  await Promise.all(
-    workers.map(async (call) => {
-      while (left-- > 0) {
-        const sentAt = performance.now()
-        await call()
-        latenciesMs.push(performance.now() - sentAt)
-      }
-    }),
-  )
-  return { perSecond: count / ((performance.now() - startedAt) / 1000), latenciesMs }
-}
-
-export interface Caller {
-  /** Rejects unless the answer has this status. */
-  call(method: string, path: string, body: string, status: number): Promise<void>
-  close(): void
-}
-
-/** One keep-alive connection. Node's own client would take a quarter of the cores that the servers need. */
-export async function openCaller(url: string, token: string): Promise<Caller> {
-  const { hostname, port, host } = new URL(url)
-  const socket = connect({ host: hostname, port: Number(port), noDelay: true }).setEncoding("latin1")
-  await once(socket, "connect")
-  let received = ""
-  let settle = (_answer: string): void => {}
-  socket.on("error", (error) => settle(error.message))
-  socket.on("data", (text) => {
-    received += text
-    const bodyAt = received.indexOf("\r\n\r\n") + 4
-    if (bodyAt < 4 || received.length < bodyAt + Number(/content-length: (\d+)/i.exec(received)?.[1])) return
-    const answer = received
-    received = ""
-    settle(answer)
-  })
-  return {
-    call: (method, path, body, status) =>
-      new Promise((resolve, reject) => {
-        settle = (answer) => (answer.startsWith(`HTTP/1.1 ${status}`) ? resolve() : reject(new Error(answer)))
-        const headers = `host: ${host}\r\nauthorization: Bearer ${token}\r\ncontent-type: application/json`
-        socket.write(`${method} ${path} HTTP/1.1\r\n${headers}\r\ncontent-length: ${body.length}\r\n\r\n${body}`)
-      }),
-    close: () => void socket.destroy(),
+  let turns = 0
+  async function work(): Promise<void> {
+    for (let sentAt = startedAt; turns < count && sentAt - startedAt < 1000 * seconds; sentAt = performance.now()) {
+      await call(turns++)
+      latenciesMs.push(performance.now() - sentAt)
+    }
   }
+  await Promise.all(Array.from({ length: inFlight }, work))
+  const [p50Ms, p99Ms] = [0.5, 0.99].map((share) => percentile(latenciesMs, share))
+  return { count: turns, seconds: (performance.now() - startedAt) / 1000, p50Ms, p99Ms }
+}
+
+const SCRIPT = fileURLToPath(new URL("load.lua", import.meta.url))
+const SERIALS_PER_RUN = 100_000_000
+
+/** HTTP load from `wrk`, since Node's own client would take a quarter of the cores that the servers need. */
+export async function wrk(
+  url: string,
+  { method, path, body = "", headers = {} }: Call,
+  { clients, seconds, cycle = SERIALS_PER_RUN, first = freshSerials(cycle) },
+): Promise<Run> {
+  const flags = ["-t1", `-c${clients}`, `-d${seconds}`, "--timeout", "30", "-s", SCRIPT]
+  const args = [method, path, body, first, cycle, ...Object.entries(headers).flat()].map(String)
+  const { stdout } = await promisify(execFile)("wrk", [...flags, url, "--", ...args])
+  const { failures, ...run } = JSON.parse(stdout.slice(stdout.indexOf("{")))
+  if (failures > 0 || run.count === 0) throw new Error(`${failures} of ${run.count} calls to ${url} failed.`)
+  return run
 }

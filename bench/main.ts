@@ -1,13 +1,28 @@
 import { availableParallelism, cpus } from "node:os"
 import { missing } from "../test/support/programs.ts"
-import { commands } from "./commands.ts"
+import { cli } from "./cli.ts"
+import { commands, latency, reads, sdk, writes } from "./commands.ts"
 import { history } from "./history.ts"
-import { starts } from "./starts.ts"
+import { isolate } from "./isolate.ts"
+import { elections, outage, restart } from "./outages.ts"
+import { fifty, starts } from "./starts.ts"
 import { volumes } from "./volumes.ts"
 
+/** Peers run only in a network namespace, which takes root. One that is not installed is left out of its row. */
+const WITH_PEERS = ["root", "ip", "nats-server", "wrk"]
+
 const BENCHMARKS = {
-  commands: { run: commands, needs: ["nats-server"] },
-  starts: { run: starts, needs: ["root", "nats-server", "dockerd", "busybox", "ip"] },
+  commands: { run: commands, needs: ["nats-server", "wrk"] },
+  writes: { run: writes, needs: WITH_PEERS },
+  sdk: { run: sdk, needs: WITH_PEERS },
+  latency: { run: latency, needs: WITH_PEERS },
+  reads: { run: reads, needs: WITH_PEERS },
+  outage: { run: outage, needs: WITH_PEERS },
+  elections: { run: elections, needs: ["nats-server", "wrk"] },
+  restart: { run: restart, needs: WITH_PEERS },
+  starts: { run: starts, needs: [...WITH_PEERS, "dockerd", "busybox"] },
+  fifty: { run: fifty, needs: [...WITH_PEERS, "dockerd", "busybox"] },
+  cli: { run: cli, needs: WITH_PEERS },
   volumes: { run: volumes, needs: ["root", "nats-server"] },
   history: { run: history, needs: [] },
 }
@@ -18,6 +33,7 @@ if (!names.every((name) => name in BENCHMARKS)) {
   process.exit(2)
 }
 
+isolate()
 console.log(
   `Node ${process.version} on ${availableParallelism()} cores of ${cpus()[0]?.model}. Medians, with the range of the runs.`,
 )

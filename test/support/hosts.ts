@@ -72,7 +72,7 @@ async function killAll(pids: readonly number[]): Promise<void> {
 }
 
 /** Containers have network namespaces of their own, but their shims are in the host's. */
-async function withDescendants(pids: readonly number[]): Promise<number[]> {
+export async function withDescendants(pids: readonly number[]): Promise<number[]> {
   const { stdout } = await run("ps", ["-e", "-o", "pid=,ppid="])
   const table = linesOf(stdout).map((line) => line.trim().split(/\s+/).map(Number))
   const family = new Set(pids)

@@ -13,6 +13,7 @@ const PACKAGES = {
   "docker-registry": "docker-registry",
   htpasswd: "apache2-utils",
   curl: "curl",
+  etcd: "etcd-server",
   pebble: "pebble",
   caddy: "caddy",
   wrk: "wrk",
