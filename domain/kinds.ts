@@ -38,6 +38,7 @@ import { registryKind } from "./registry/kind.ts"
 import { releaseKind } from "./release/kind.ts"
 import { rotationDeciders } from "./rotation/decide.ts"
 import { secretsEngineKind } from "./rotation/engines.ts"
+import { AutoscaleService, autoscaler } from "./service/autoscale.ts"
 import { serviceDeciders } from "./service/decide.ts"
 import { rolloutDeciders } from "./service/decide-rollout.ts"
 import { serviceKind } from "./service/kind.ts"
@@ -105,6 +106,7 @@ export const SUBJECT_DECIDERS = [
   ...moveDeciders,
   ...serviceDeciders,
   ...rolloutDeciders,
+  AutoscaleService,
   ...jobDeciders,
   ...jobRunDeciders,
   ...rebalanceDeciders,
@@ -121,6 +123,7 @@ export const PLANNERS: readonly Planner[] = [
   functionPlanner,
   volumePlanner,
   movePlanner,
+  autoscaler,
   scheduler,
   retentionPlanner,
   namespacePlanner,

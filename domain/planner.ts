@@ -1,4 +1,5 @@
 import type { Tagged } from "./decider.ts"
+import type { Amounts } from "./instance/resources-spec.ts"
 import type { Change, State, TableName } from "./state.ts"
 
 /** What the leader has heard outside the log. */
@@ -7,6 +8,8 @@ export interface Observations {
   silenceOf(nodeId: string): number
   /** Whether this leader has itself had a recent heartbeat from the node. */
   isHeard(nodeId: string): boolean
+  /** What an instance of an autoscaled service has used on average lately, if enough is known of that. */
+  usageOf(instanceId: string, windowMs: number): Amounts | undefined
 }
 
 export interface Intent {

@@ -59,6 +59,7 @@ function scaled({ state }: Draft, service: Service, scale: number): Partial<Serv
   return {
     scale,
     lastNonZeroScale: scale || service.lastNonZeroScale,
+    ...(service.policy?.autoscale && { scaledAt: state.time }),
     ...(scaling && { scaling: { ...scaling, steppedAt: state.time } }),
     ...(scale === 0 && { proven: undefined, fallback: undefined, setback: undefined }),
     ...(service.scale === 0 && scale > 0 && { rolledAt: state.time, waitedSeconds: undefined }),
@@ -93,6 +94,7 @@ export const serviceReducers: Reducers<ServiceEvent> = {
       scaling: immediateScaling(draft.state, service.scale, event.scale),
       ...scaled(draft, service, event.scale),
     })),
+  ServiceAutoscaled: (draft, event) => change(draft, event, (service) => scaled(draft, service, event.scale)),
   ServiceRestarted: (draft, event) =>
     change(draft, event, (service) => ({ ...rollout(draft, service), ...scaled(draft, service, event.scale) })),
   ServiceInputsChanged: (draft, event) => change(draft, event, (service) => rolloutOrReturn(draft, service)),

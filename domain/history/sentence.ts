@@ -52,6 +52,8 @@ export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames 
   switch (event.type) {
     case "ServiceScaled":
       return `scaled ${it} to ${event.scale}`
+    case "ServiceAutoscaled":
+      return `scaled ${it} to ${event.scale}${aside(event.message)}`
     case "InstancePlaced":
       return `placed ${it} on ${nodeNames.get(event.nodeId) ?? event.nodeId}${event.lease?.address ? ` at ${event.lease.address}` : ""}`
     case "InstanceUnplaceable":

@@ -9,7 +9,7 @@ import { isDeleting, keyOf, type Ref, type Target } from "../core/envelope.ts"
 import { ConditionFields, RefFields, Seconds, Whole, withDefault } from "../core/fields.ts"
 import { MAX_SCALE } from "../core/limits.ts"
 import { existing, writable } from "../core/precondition.ts"
-import { refuse } from "../core/refusal.ts"
+import { type Refusal, refuse } from "../core/refusal.ts"
 import { same } from "../core/same.ts"
 import { accept, type Decision, decider } from "../decider.ts"
 import type { Event } from "../entry.ts"
@@ -24,6 +24,7 @@ import { overQuota } from "../namespace/quota.ts"
 import { allocateVip, releaseVip } from "../network/decide.ts"
 import type { State } from "../state.ts"
 import { flawInMounts, rightsToMount } from "../volume/claims.ts"
+import { scaleAfterCast } from "./autoscale-spec.ts"
 import { cycleRefusal } from "./dependencies.ts"
 import {
   activeScalingOf,
@@ -104,16 +105,19 @@ export const ApplyService = decider(
           namespace,
           name,
           labels = {},
-          scale,
+          scale: asked,
+          autoscale,
           updateStrategy,
           dependencies,
           discovery,
           expose,
           ...written
         } = spec
+        const scale = scaleAfterCast(asked, current?.scale, autoscale)
         const template = filledIn(state, written)
         const policy: RolloutPolicy = {
           ...(updateStrategy && { updateStrategy }),
+          ...(autoscale && { autoscale }),
           ...(dependencies && { dependencies }),
           ...(discovery && { discovery }),
           ...(expose && { expose }),
@@ -121,7 +125,8 @@ export const ApplyService = decider(
         const cycle = dependencies && cycleRefusal(state, serviceTarget(spec), dependenciesOf({ namespace, policy }))
         if (cycle) return Result.fail(cycle)
         const excess =
-          overQuota(state, namespace, current, scale, template) ?? flawInMounts(state, "service", spec, template, scale)
+          overQuota(state, namespace, current, scale, template) ??
+          flawInMounts(state, "service", spec, template, autoscale?.enabled ? autoscale.max : scale)
         if (excess) return Result.fail(excess)
         const clash = expose && refusalOfExpose(state, spec, expose)
         if (clash) return Result.fail(clash)
@@ -129,7 +134,7 @@ export const ApplyService = decider(
           const id = newId()
           const created = { type: "ServiceCreated", namespace, name, id, labels, scale, template } as const
           return Result.map(allocateVip(state, id, now), (allocation) => [
-            updateStrategy || dependencies || discovery || expose ? { ...created, policy } : created,
+            Object.keys(policy).length > 0 ? { ...created, policy } : created,
             allocation,
           ])
         }
@@ -158,17 +163,25 @@ const Gradual = Schema.Struct({
   rollbackOnFail: withDefault(Schema.Boolean, true),
 })
 
+export const obstacleToScale = (state: State, service: Service, scale: number): Refusal | undefined =>
+  overQuota(state, service.namespace, service, scale, service.template) ??
+  (scale > service.scale ? flawInMounts(state, "service", service, service.template, scale) : undefined)
+
 function scaleTo(state: State, service: Service, scale: number): Decision {
-  const { namespace, template } = service
   if (isGlobal(service) && scale > 1)
     return refuse(
       "Invalid",
       "A global service has one instance on each node. Its scale is 1, or 0 to stop it.",
       "scale",
     )
-  const excess =
-    overQuota(state, namespace, service, scale, template) ??
-    (scale > service.scale ? flawInMounts(state, "service", service, template, scale) : undefined)
+  const { enabled, min = 0, max = 0 } = service.policy?.autoscale ?? {}
+  if (enabled && scale > 0 && (scale < min || scale > max))
+    return refuse(
+      "Invalid",
+      `The service is autoscaled, so its scale is from ${min} to ${max}, or 0 to stop it.`,
+      "scale",
+    )
+  const excess = obstacleToScale(state, service, scale)
   return excess ? Result.fail(excess) : Result.succeed(cancelScaling(service))
 }
 
@@ -206,7 +219,9 @@ export const RestartService = decider(
     decide: (state, command) =>
       withService(state, command, (service) => {
         const { namespace, name } = service
-        const scale = isGlobal(service) ? 1 : service.lastNonZeroScale
+        const scale = isGlobal(service)
+          ? 1
+          : scaleAfterCast(service.lastNonZeroScale, undefined, service.policy?.autoscale)
         return Result.map(scaleTo(state, service, scale), (cancellation) => [
           ...cancellation,
           { type: "ServiceRestarted", namespace, name, scale } as const,

@@ -11,6 +11,7 @@ import { chargeOf } from "../instance/resources-spec.ts"
 import { checkTemplate } from "../instance/rules-spec.ts"
 import { Template, type TemplateSpec } from "../instance/template.ts"
 import { Discovery } from "../network/discovery-spec.ts"
+import { Autoscale, checkAutoscale } from "./autoscale-spec.ts"
 import { type Dependency, DependencySpec, dependencyOf } from "./dependency-spec.ts"
 
 export const Scale = Whole(0, MAX_SCALE)
@@ -20,6 +21,7 @@ const Strategy = Choice("rolling", "recreate")
 /** When and how instances are replaced. A change to it replaces none. */
 const RolloutPolicy = Schema.Struct({
   updateStrategy: Schema.optionalKey(Schema.Union([Strategy, Schema.Struct({ type: Strategy })])),
+  autoscale: Schema.optionalKey(Autoscale),
   dependencies: Schema.optionalKey(Schema.Array(DependencySpec)),
   discovery: Schema.optionalKey(Discovery),
   expose: Schema.optionalKey(Expose),
@@ -32,15 +34,14 @@ export const ServiceSpec = Schema.Struct({
   scale: withDefault(Scale, 1),
   ...Template.fields,
   ...RolloutPolicy.fields,
-})
-  .annotate({ unsupported: ["autoscale"] })
-  .check(
-    between((spec, fault) => {
-      checkTemplate(spec, fault)
-      checkExpose(spec, fault)
-      if (spec.mode === "global" && spec.scale > 1) fault("must be 1, or 0 to stop it, when mode is global", "scale")
-    }),
-  )
+}).check(
+  between((spec, fault) => {
+    checkTemplate(spec, fault)
+    checkExpose(spec, fault)
+    checkAutoscale(spec, fault)
+    if (spec.mode === "global" && spec.scale > 1) fault("must be 1, or 0 to stop it, when mode is global", "scale")
+  }),
+)
 export type ServiceSpec = typeof ServiceSpec.Type
 
 /** A template as one rollout has it. */
@@ -80,6 +81,8 @@ export interface Service extends Envelope, Revision {
   readonly lastNonZeroScale: number
   readonly policy?: RolloutPolicy
   readonly rolledAt: number
+  /** When an autoscaled service last changed its scale, for whatever reason. */
+  readonly scaledAt?: number
   /** A secret or configmap that the template needs is not there. */
   readonly missing?: string
   /** Every replica of this revision has been ready. */
@@ -107,6 +110,7 @@ export type ServiceEvent = Ref &
     /** Only what changed is present. */
     | { type: "ServiceUpdated"; labels?: Labels; scale?: number; template?: TemplateSpec; policy?: RolloutPolicy }
     | { type: "ServiceScaled"; scale: number }
+    | { type: "ServiceAutoscaled"; scale: number; message: string }
     | { type: "ServiceRestarted"; scale: number }
     /** A secret or configmap that it uses has changed or appeared. */
     | { type: "ServiceInputsChanged" }
@@ -161,6 +165,8 @@ export const services = Table.empty({
     dependsOn: (service) => service.policy && dependenciesOf(service).map(dependencyKeyOf),
     ingress: ({ policy, namespace }) => policy?.expose && groupsOfExpose(policy.expose, namespace),
     global: (service) => (isGlobal(service) ? service.namespace : undefined),
+    autoscaled: (service) =>
+      service.policy?.autoscale?.enabled && service.scale > 0 && !isDeleting(service) ? "" : undefined,
     due: (service) => {
       const time = dueAt(service)
       return time === undefined ? undefined : sortable(time)

@@ -142,7 +142,8 @@ async function specChangeOf(trail: Trail, { entry, focus }: Step): Promise<strin
 async function textOf(trail: Trail, steps: readonly Step[], at: number): Promise<string> {
   const step = steps[at] as Step
   const { entry, link } = step
-  const change = await specChangeOf(trail, step)
+  // The autoscaler gives its reason, which says more than the field that it changed.
+  const change = has(step, "ServiceAutoscaled") ? undefined : await specChangeOf(trail, step)
   const sentence = change ? `${namedActor(entry.actor, step.nodeNames)} ${change}.` : sentenceFor(step, step.focus)
   const gap = (later: number): string => span((steps[later]?.entry.time ?? 0) - entry.time)
   if (link === "cause") return `That was because ${sentence}`

@@ -1,6 +1,7 @@
 import type { Observations } from "../../domain/planner.ts"
 import { type Beat, HEARTBEAT_EVERY_MS } from "../ports/heartbeat.ts"
 import type { Time } from "../ports/time.ts"
+import { Samples } from "./samples.ts"
 
 const FRESH_MS = 3 * HEARTBEAT_EVERY_MS
 export const MAX_CLOCK_SKEW_MS = 5_000
@@ -16,7 +17,11 @@ interface Heard {
 export class Presence {
   private readonly heard = new Map<string, Heard>()
 
-  constructor(private readonly time: Time["Service"]) {}
+  readonly samples: Samples
+
+  constructor(private readonly time: Time["Service"]) {
+    this.samples = new Samples(time)
+  }
 
   record(nodeId: string, beat: Beat): void {
     const at = this.time.monotonic()
@@ -56,6 +61,7 @@ export class Presence {
     return {
       silenceOf: (id) => this.time.monotonic() - Math.max(since, lastCurrent(id)),
       isHeard: (id) => this.time.monotonic() - lastCurrent(id) < FRESH_MS,
+      usageOf: (id, windowMs) => this.samples.usageOf(id, windowMs),
     }
   }
 }

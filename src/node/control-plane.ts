@@ -7,6 +7,7 @@ import type { Ranges } from "../../domain/network/topics.ts"
 import { initialise, inspect, type Store, type Transport } from "../../raft/index.ts"
 import { Issuer, LETS_ENCRYPT } from "../cluster/acme/issuer.ts"
 import { serveNodes } from "../cluster/feed-server.ts"
+import { gaugeUsage } from "../cluster/gauging.ts"
 import { type Identity, peerOf } from "../cluster/identity/index.ts"
 import { reconcileMembers } from "../cluster/membership.ts"
 import { serveCredentials } from "../cluster/vault/credentials.ts"
@@ -118,6 +119,7 @@ export const startControlPlane = Effect.fnUntraced(function* (
     serveCredentials(engine, keys, link),
     whileLeading(engine, time, (signal) => void new Issuer(issuing, signal).run()),
     reconcileMembers(engine, link, time),
+    gaugeUsage(engine, link, time, engine.presence.samples),
   ])
     yield* Effect.addFinalizer(() => Effect.sync(stop))
   return engine

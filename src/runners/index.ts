@@ -10,7 +10,7 @@ import { NodeView } from "../ports/node-view.ts"
 import { ReadOutput } from "../ports/output.ts"
 import { Submit } from "../ports/submit.ts"
 import { Time } from "../ports/time.ts"
-import { SampleUsage } from "../ports/usage.ts"
+import { ReadCounters, SampleUsage } from "../ports/usage.ts"
 import { Vault } from "../ports/vault.ts"
 import { pressureOn } from "./disks.ts"
 import { makeDockerRuntime } from "./docker/runtime.ts"
@@ -24,7 +24,7 @@ import type { Lacks } from "./runtime.ts"
 import { serveSessions } from "./sessions/serve.ts"
 import type { RunnerSettings } from "./settings.ts"
 import { sift } from "./sift.ts"
-import { sampleUsage } from "./usage.ts"
+import { readCounters, sampleUsage } from "./usage.ts"
 import { startVolumes } from "./volumes/index.ts"
 
 const DISK_CHECK_MS = 10_000
@@ -113,6 +113,7 @@ export const startRunners = Effect.fnUntraced(function* ({
       sift((asked) => runner.output(instanceId, asked, signal), query),
     ),
     link.handle(ReadHealth, ({ instanceIds }) => instanceIds.flatMap((id) => runner.health(id) ?? [])),
+    link.handle(ReadCounters, (wanted) => readCounters(runtimes, time, wanted)),
     link.handle(SampleUsage, (wanted) => sampleUsage(runtimes, time, wanted)),
     serveSessions({ link, time, vault, runtimes: volumes.runtimes }),
     runFunctions({ view, link, time, folders, servers, runtime: runtimes.container }),

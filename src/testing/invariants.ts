@@ -32,7 +32,7 @@ function instanceViolations(state: State): string[] {
     nodeId ? hostPortsOf(template).map((port) => `${port} of ${nodeId}`) : [],
   )
   return [
-    ...instances.filter(isOrphan).map(({ name }) => `instance ${name} has outlived its owner`),
+    ...instances.filter(isOrphan).map(({ name, owner }) => `instance ${name} has outlived its ${owner.kind}`),
     ...slots
       .filter((slot) => slot.length > 1 && slot.some(({ template }) => template.atMostOne))
       .map(([{ name }]) => `at-most-one instance ${name} shares its ordinal`),

@@ -8,6 +8,7 @@ import type { Tagged } from "../../domain/decider.ts"
 import type { Entry } from "../../domain/entry.ts"
 import { ReportInstance } from "../../domain/instance/decide.ts"
 import { type Ending, type Instance, isLive } from "../../domain/instance/model.ts"
+import type { Amounts } from "../../domain/instance/resources-spec.ts"
 import { DEFAULT_SERVICE_CIDR } from "../../domain/network/address-spec.ts"
 import { DescribeNode, JoinNode } from "../../domain/node/decide.ts"
 import type { NodeFacts, NodeIdentity, NodeRole } from "../../domain/node/model.ts"
@@ -57,6 +58,8 @@ export class World {
   readonly entries: Entry[] = []
   /** Called after every entry. */
   onEntry?: (state: State, entry: Entry) => void
+  /** What the autoscaler hears of an instance, in millicores and bytes. */
+  usageOf?: (instance: Instance) => Amounts | undefined
   private agenda = new Agenda(initialState)
   private readonly newId = countingIds()
   private readonly silentSince = new Map<string, number>()
@@ -99,6 +102,7 @@ export class World {
   plan(): void {
     const observations: Observations = {
       silenceOf: (id) => this.now - (this.silentSince.get(id) ?? this.now),
+      usageOf: (id) => this.usageOf?.(this.state.instances.get(id) as Instance),
       isHeard: (id) => !this.silentSince.has(id),
     }
     for (let round = 0; this.agenda.dueAt <= this.now; round++) {

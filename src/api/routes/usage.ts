@@ -6,11 +6,10 @@ import { right } from "../../../domain/access/rights.ts"
 import { Name } from "../../../domain/core/fields.ts"
 import { type Instance, isLive } from "../../../domain/instance/model.ts"
 import { limitsOf } from "../../../domain/instance/resources-spec.ts"
-import { type RuntimeName, runtimeOf } from "../../../domain/instance/template.ts"
 import { KINDS } from "../../../domain/kinds.ts"
 import type { State } from "../../../domain/state.ts"
 import { type InstanceUsageReport, type NodeUsageReport, USAGE_PATHS } from "../../contract/usage.ts"
-import { type NodeSample, SampleUsage } from "../../ports/usage.ts"
+import { type NodeSample, SampleUsage, sampledAmong } from "../../ports/usage.ts"
 import { stateDespiteOutage } from "../access.ts"
 import { invalidField, reader } from "../input.ts"
 import { found, nameOfNode } from "../lookup.ts"
@@ -34,10 +33,9 @@ export function usageRoutes(backend: Backend): Route[] {
   const readQuery = reader(Query)
 
   async function ask(nodeId: string, instances: readonly Instance[]): Promise<[string, NodeSample | undefined]> {
-    const idsOf = (runtime: RuntimeName): string[] =>
-      instances.filter(({ template }) => runtimeOf(template) === runtime).map(({ id }) => id)
-    const wanted = { container: idsOf("container"), process: idsOf("process") }
-    const answer = await backend.link.call(nodeId, SampleUsage, wanted, { timeoutMs: SAMPLE_TIMEOUT_MS })
+    const answer = await backend.link.call(nodeId, SampleUsage, sampledAmong(instances), {
+      timeoutMs: SAMPLE_TIMEOUT_MS,
+    })
     return [nodeId, Result.getOrUndefined(answer)]
   }
 

@@ -87,7 +87,7 @@ describe("bad input", () => {
   const nested = `{"env":${"[".repeat(100_000)}${"]".repeat(100_000)}}`
   it.each([
     ["an unknown field", { ...idle, scael: 1 }, 400, /scael is not a known field; did you mean "scale"/],
-    ["a field of a later version", { ...idle, autoscale: {} }, 400, /autoscale is not supported/],
+    ["a field of a later version", { ...idle, resources: { gpu: {} } }, 400, /gpu is not supported/],
     ["too many instances", { ...idle, scale: 10_001 }, 400, /scale must be a whole number from 0 to 10,000/],
     ["another name than the path's", { ...idle, name: "other" }, 400, /name differs from the path/],
     ["no image", {}, 400, /image is required/],

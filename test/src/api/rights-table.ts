@@ -245,6 +245,7 @@ export const COMMANDS = {
   FailRollout: [INTERNAL],
   ResumeRollout: [INTERNAL],
   TimeOutDependencies: [INTERNAL],
+  AutoscaleService: [INTERNAL],
   AdvanceScaling: [INTERNAL],
   FoundCluster: [INTERNAL],
   StartEpoch: [INTERNAL],

@@ -29,7 +29,9 @@ describe.concurrent("a job", () => {
     expect([code, stdout.trim().split("\n").sort()]).toEqual([42, ["a-1 try 1", "a-1 try 2"]])
     expect(stderr).toContain("Exited with code 42")
     expect((await rune("logs job/a")).stdout).toBe("a-1 try 1\na-1 try 2\n")
-    expect((await rune("why job/a")).stdout).toMatch(/jobrun status\/a-1 failed[\s\S]*user:admin created jobrun/)
+    expect((await rune("why job/a")).stdout).toMatch(
+      /jobrun status\/a-1 failed[\s\S]*because .* instance status\/a-1-0[\s\S]*user:admin created job /,
+    )
     expect((await rune("job run nothing --wait")).code).toBe(4)
   })
 
