@@ -9,6 +9,8 @@ await rm("dist", { recursive: true, force: true })
 const program = {
   ...shared,
   outdir: "dist/bin",
+  // acme-client brings an older copy, and two copies corrupt the registry of algorithms that they share.
+  alias: { "@peculiar/x509": "@peculiar/x509" },
   external: ["level", "msgpackr", "dockerode"],
   banner: {
     js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',

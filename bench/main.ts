@@ -3,6 +3,7 @@ import { missing } from "../test/support/programs.ts"
 import { cli } from "./cli.ts"
 import { commands, latency, reads, sdk, writes } from "./commands.ts"
 import { history } from "./history.ts"
+import { ingress } from "./ingress.ts"
 import { isolate } from "./isolate.ts"
 import { elections, outage, restart } from "./outages.ts"
 import { fifty, starts } from "./starts.ts"
@@ -22,6 +23,7 @@ const BENCHMARKS = {
   restart: { run: restart, needs: WITH_PEERS },
   starts: { run: starts, needs: [...WITH_PEERS, "dockerd", "busybox"] },
   fifty: { run: fifty, needs: [...WITH_PEERS, "dockerd", "busybox"] },
+  ingress: { run: ingress, needs: ["caddy", "nginx", "wrk"] },
   cli: { run: cli, needs: WITH_PEERS },
   volumes: { run: volumes, needs: ["root", "nats-server"] },
   history: { run: history, needs: [] },

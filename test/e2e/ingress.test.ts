@@ -91,6 +91,8 @@ describeWith(["nats-server", "pebble"], "edge nodes", () => {
     await client.cast({ services: [secured("shop"), secured("lost")] })
     const served = async (address) =>
       (await visit(https, "shop.example", "/", { address, tls: { ca: pebble.ca } })).certificate.serialNumber
+    await until("it is decided", async () => (await certificateOf("shop")).state !== "Pending")
+    expect((await certificateOf("shop")).lastError).toBeUndefined()
     const first = await until("it is issued", () => served(FIRST))
     expect(await certificateOf("shop")).toMatchObject({
       host: "shop.example",

@@ -1,3 +1,4 @@
+import "reflect-metadata"
 import { X509Certificate } from "node:crypto"
 import acme from "acme-client"
 import type { Challenge } from "../../../domain/ingress/model.ts"
