@@ -5,6 +5,7 @@ import { commands, latency, reads, sdk, writes } from "./commands.ts"
 import { history } from "./history.ts"
 import { ingress } from "./ingress.ts"
 import { isolate } from "./isolate.ts"
+import { jobs } from "./jobs.ts"
 import { elections, outage, restart } from "./outages.ts"
 import { fifty, starts } from "./starts.ts"
 import { volumes } from "./volumes.ts"
@@ -26,6 +27,7 @@ const BENCHMARKS = {
   ingress: { run: ingress, needs: ["caddy", "nginx", "wrk"] },
   cli: { run: cli, needs: WITH_PEERS },
   volumes: { run: volumes, needs: ["root", "nats-server"] },
+  jobs: { run: jobs, needs: ["root", "nats-server", "dockerd", "busybox", "ip"] },
   history: { run: history, needs: [] },
 }
 

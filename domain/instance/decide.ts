@@ -25,10 +25,11 @@ import {
   Whereabouts,
 } from "./model.ts"
 import { findOwner } from "./owners.ts"
+import { MAX_TASKS } from "./task-spec.ts"
 import { MAX_INIT_STEPS } from "./template.ts"
 
-/** The pull, the creation, the start, and every init step. */
-const MAX_STEPS = 3 + MAX_INIT_STEPS
+/** The pull, the creation, the start, and every init step and task. */
+const MAX_STEPS = 3 + MAX_INIT_STEPS + MAX_TASKS
 
 export const instanceTarget = ({ namespace, name }: Ref): Target => ({ kind: "instance", namespace, name })
 

@@ -40,6 +40,7 @@ export const Ending = Schema.Struct({
       "NodeLost",
       "Unhealthy",
       "InitStepFailed",
+      "TaskFailed",
       "ConfigMissing",
     ]),
   ),
@@ -48,10 +49,10 @@ export const Ending = Schema.Struct({
 })
 export type Ending = typeof Ending.Type
 
-/** One stage on the way to running: `pull`, `init:NAME`, `create` or `start`. A later report of a stage replaces it. */
+/** One stage on the way to running: `pull`, `init:NAME`, `create`, `start` or `task:NAME`. A later report of a stage replaces it. */
 export const Step = Schema.Struct({
   stage: Schema.String.check(
-    Schema.isPattern(/^(pull|create|start|init:[a-z0-9-]{1,63})$/, { message: "is not a stage" }),
+    Schema.isPattern(/^(pull|create|start|(init|task):[a-z0-9-]{1,63})$/, { message: "is not a stage" }),
   ),
   status: Schema.Literals(["Running", "Succeeded", "Failed", "Skipped"]),
   attempt: Natural,

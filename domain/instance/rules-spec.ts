@@ -37,6 +37,8 @@ function checkRuntime(template: TemplateSpec, fault: Fault): void {
     if (template.process) fault("cannot be used when runtime is container", "process")
     return
   }
+  for (const [at, { user }] of template.tasks?.entries() ?? [])
+    if (user) fault("is for containers; a process's task runs as the process does", "tasks", at, "user")
   if (!template.process) fault("is required when runtime is process", "process")
   for (const [key, instead] of Object.entries(CONTAINER_ONLY))
     if (key in template) fault(`is for containers${instead}`, key)

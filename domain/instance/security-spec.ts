@@ -9,6 +9,10 @@ const Syscalls = Schema.Array(
   Schema.String.check(Schema.isPattern(/^[a-z0-9_]{1,40}$/, { message: "must be the name of a system call" })),
 )
 
+export const ContainerUser = Schema.String.check(
+  Schema.isPattern(/^\w[\w.-]*(:\w[\w.-]*)?$/, { message: "must be USER or USER:GROUP, by name or number" }),
+)
+
 export const Account = Schema.String.check(
   Schema.isPattern(/^\w[\w.-]{0,63}$/, { message: "must be a name or a number" }),
 )

@@ -11,7 +11,8 @@ import { Affinity } from "./affinity-spec.ts"
 import { ImageReference, InitStep } from "./init-spec.ts"
 import { Health } from "./probe-spec.ts"
 import { Resources, Size } from "./resources-spec.ts"
-import { ProcessSecurityContext, SecurityContext } from "./security-spec.ts"
+import { ContainerUser, ProcessSecurityContext, SecurityContext } from "./security-spec.ts"
+import { Tasks } from "./task-spec.ts"
 
 const optional = Schema.optionalKey
 
@@ -77,11 +78,7 @@ export const Template = Schema.Struct({
   command: optional(NonEmptyText),
   args: optional(Schema.Array(Text)),
   process: optional(ProcessSpec),
-  user: optional(
-    Schema.String.check(
-      Schema.isPattern(/^\w[\w.-]*(:\w[\w.-]*)?$/, { message: "must be USER or USER:GROUP, by name or number" }),
-    ),
-  ),
+  user: optional(ContainerUser),
   workingDir: optional(AbsolutePath),
   env: optional(Env),
   envFrom: optional(Schema.Array(EnvSource)),
@@ -108,6 +105,7 @@ export const Template = Schema.Struct({
       Schema.isMaxLength(MAX_INIT_STEPS, { message: `must have at most ${MAX_INIT_STEPS} steps` }),
     ),
   ),
+  tasks: optional(Tasks),
   restartPolicy: optional(Choice("Always", "OnFailure", "Never")),
   /** How long an instance may take from its start to being ready before its rollout counts as failed. */
   readyTimeoutSeconds: optional(Seconds(1)),

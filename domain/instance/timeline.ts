@@ -2,7 +2,7 @@ import { isoTime } from "../core/envelope.ts"
 import type { Instance, Step } from "./model.ts"
 
 export interface Stage extends Omit<Step, "stage"> {
-  /** `schedule`, `pull`, `init:NAME`, `create`, `start` or `ready`. */
+  /** `schedule`, `pull`, `init:NAME`, `create`, `start`, `task:NAME` or `ready`. */
   readonly stage: string
   readonly startedAt: string
 }

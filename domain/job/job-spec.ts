@@ -23,6 +23,7 @@ const JobTemplate = Schema.Struct(
     "ports",
     "dnsAliases",
     "health",
+    "tasks",
     "restartPolicy",
     "readyTimeoutSeconds",
     "drainSeconds",

@@ -33,6 +33,7 @@ export function addDebugCommands(program: Command): void {
     .option("-t, --tail <lines>", "start this many lines from each instance's end", wholeNumber)
     .addOption(new Option("--previous", "read the instances that last ended").conflicts("follow"))
     .option("--init-step <name>", "read this init step, in place of the workload")
+    .addOption(new Option("--task <name>", "read the last lines of this task").conflicts(["follow", "initStep"]))
     .option("--since <time>", "only lines since a time, or a duration ago; for containers", moment)
     .addOption(
       new Option("--until <time>", "only lines before it; for containers").argParser(moment).conflicts("follow"),

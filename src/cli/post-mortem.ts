@@ -1,6 +1,6 @@
 import type { Ref } from "../../domain/core/envelope.ts"
 import type { Client, ViewOf } from "../client/index.ts"
-import type { Talker } from "../contract/output.ts"
+import type { OutputQuery, Talker } from "../contract/output.ts"
 import { asFailure } from "./failure.ts"
 import { describeStage } from "./stages.ts"
 
@@ -23,6 +23,11 @@ export async function postMortem(client: Client, service: ViewOf<"services">): P
     .sort((a, b) => (b.endedAt ?? "").localeCompare(a.endedAt ?? "") || a.id.localeCompare(b.id))
   if (!last) return []
   const step = last.initStates?.find(({ status }) => status === "Failed")
+  const task = last.timeline
+    .find(
+      ({ stage, status }) => last.failureReason === "TaskFailed" && stage.startsWith("task:") && status === "Failed",
+    )
+    ?.stage.slice("task:".length)
   const stage = last.timeline.findLast(({ status }) => status === "Failed" || status === "Running")
   const isNews = stage && (stage.stage !== "ready" || !statusMessage.includes(stage.message ?? ""))
   const exitCode = step?.exitCode ?? last.exitCode
@@ -30,7 +35,7 @@ export async function postMortem(client: Client, service: ViewOf<"services">): P
   return [
     ...(isNews ? [`  Instance ${last.name}: ${describeStage(stage)}`] : []),
     ...(exitCode === undefined ? [] : [`  ${subject} ended with exit status ${exitCode}.`]),
-    ...(await lastOutput(client, "instances", last, step?.name)),
+    ...(await lastOutput(client, "instances", last, { initStep: step?.name, task })),
   ]
 }
 
@@ -44,9 +49,9 @@ async function lastOutput(
   client: Client,
   plural: Talker,
   { name, namespace }: Ref,
-  initStep?: string,
+  part: Pick<OutputQuery, "initStep" | "task"> = {},
 ): Promise<string[]> {
-  const request = { namespace, initStep, tail: LAST_OUTPUT_LINES, signal: AbortSignal.timeout(LAST_OUTPUT_TIMEOUT_MS) }
+  const request = { namespace, ...part, tail: LAST_OUTPUT_LINES, signal: AbortSignal.timeout(LAST_OUTPUT_TIMEOUT_MS) }
   const lines: string[] = []
   try {
     for await (const { text, stream } of client.logs(plural, name, request))

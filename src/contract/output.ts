@@ -4,6 +4,8 @@ export interface OutputQuery {
   readonly tail?: number
   /** The output of the init step of this name, in place of the workload's. */
   readonly initStep?: string
+  /** The last lines of the task of this name, in place of the workload's. */
+  readonly task?: string
   /** Read the instances that last ended, in place of the live ones. */
   readonly previous?: boolean
   /** RFC 3339. Lines at this time count, and those at `until` do not. */

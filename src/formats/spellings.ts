@@ -1,4 +1,4 @@
-/** Spellings from Rune's own documentation. Each stands for the first of its fields that exists in that place. */
+/** Spellings from Rune's own documentation, and InnerStack's for tasks. Each stands for the first of its fields that exists in that place. */
 export const SPELLINGS: ReadonlyMap<string, readonly string[]> = new Map([
   ["configMounts", ["configmapMounts"]],
   ["configName", ["configmapName", "configmap"]],
@@ -9,6 +9,14 @@ export const SPELLINGS: ReadonlyMap<string, readonly string[]> = new Map([
   ["secretRef", ["secret"]],
   ["storageClass", ["storageClassName"]],
   ["timezone", ["timeZone"]],
+  ["working_dir", ["workingDir"]],
+  ["run_user", ["user"]],
+  ["on_startup", ["onStartup"]],
+  ["on_shutdown", ["onShutdown"]],
+  ["interval_seconds", ["intervalSeconds"]],
+  ["depends_on", ["dependsOn"]],
+  ["max_attempts", ["maxAttempts"]],
+  ["retry_backoff_seconds", ["retryBackoffSeconds"]],
   ["workdir", ["workingDir"]],
   ["restart_policy", ["restartPolicy"]],
   ["initialDelay", ["initialDelaySeconds"]],

@@ -40,3 +40,17 @@ export const every = (time: Time["Service"], periodMs: number, task: () => void)
 
 export const sleep = (time: Time["Service"], delayMs: number): Promise<void> =>
   new Promise((resolve) => time.after(delayMs, resolve))
+
+/** A sleep that a signal ends. It says whether the time has passed. */
+export function pause(time: Time["Service"], delayMs: number, signal: AbortSignal): Promise<boolean> {
+  return new Promise((resolve) => {
+    if (signal.aborted) return resolve(false)
+    const end = (): void => {
+      cancel()
+      signal.removeEventListener("abort", end)
+      resolve(!signal.aborted)
+    }
+    const cancel = time.after(Math.max(0, delayMs), end)
+    signal.addEventListener("abort", end)
+  })
+}

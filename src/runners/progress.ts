@@ -26,13 +26,13 @@ export class Progress {
     return this.latest.get(stage)
   }
 
-  note({ message, durationMs, ...rest }: Step): void {
+  note({ message, durationMs, ...rest }: Step, isUrgent = rest.status === "Running"): void {
     const step = { ...rest, durationMs: Math.round(durationMs), ...(message && { message: fitForLog(message) }) }
     const earlier = this.latest.get(step.stage)
     if (earlier) this.markHeard([earlier])
     this.latest.set(step.stage, step)
     this.unheard.add(step)
-    if (step.status === "Running") this.urgent.add(step)
+    if (isUrgent) this.urgent.add(step)
   }
 
   /** Notes the stages `create` and `start`, unless the runtime gave no answer. */

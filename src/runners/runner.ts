@@ -156,6 +156,7 @@ export function makeRunner({ runtimes, onAvailability, warn = () => {}, ...servi
 
     async *output(id, query, signal) {
       await waiters.until(isProbed, signal)
+      if (query.task) return yield keepers.get(id)?.stint?.tasks?.outputOf(query.task, query.tail) ?? []
       const startsLater = (): boolean => keepers.get(id)?.isYetToStart(query.initStep) ?? false
       const mustWait = query.follow && (startsLater() || !keepers.has(id))
       if (mustWait) {
@@ -173,7 +174,7 @@ export function makeRunner({ runtimes, onAvailability, warn = () => {}, ...servi
       if (runtime && !signal.aborted) yield* runtime.output(workloadIdOf(id, query.initStep), asked, signal)
     },
 
-    health: (id) => keepers.get(id)?.health,
+    health: (id) => keepers.get(id)?.stint?.monitor.status,
 
     close() {
       node.phase = "closed"

@@ -4,7 +4,7 @@ import type { Probe } from "../../domain/instance/probe-spec.ts"
 import type { NodeFacts } from "../../domain/node/model.ts"
 import type { OutputLine, OutputQuery } from "../contract/output.ts"
 import type { Cancel } from "../ports/time.ts"
-import type { Execution, Invocation } from "./sessions/execution.ts"
+import type { Execution, Invocation, Stray } from "./sessions/execution.ts"
 
 export interface Exit {
   /** 128 plus the signal's number, if one ended it. Absent when nobody was there to collect it. */
@@ -123,6 +123,8 @@ export interface Runtime {
   release(): Attempt<void>
   /** Runs a user's command as the workload runs. It may overlap any other call. */
   attach(instance: Instance, invocation: Invocation, supply: () => Attempt<Supplies>): Attempt<Execution>
+  /** An earlier start of this task, if that still runs. */
+  findStray(instance: Instance, invocation: Invocation): Attempt<Stray | undefined>
   /** Of those that run. */
   meter(instanceIds: readonly string[]): Attempt<ReadonlyMap<string, Reading>>
   /** Following ends with the workload. Unlike the calls above, it throws when reading fails. */

@@ -43,20 +43,22 @@ const Query = Schema.Struct({
   tail: Count(Natural),
   previous: Flag,
   initStep: Schema.optionalKey(Name),
+  task: Schema.optionalKey(Name),
   since: Schema.optionalKey(Moment),
   until: Schema.optionalKey(Moment),
   pattern: Schema.optionalKey(Schema.String.check(Schema.makeFilter(flawIn))),
   timestamps: Flag,
 }).check(
   between((query, fault) => {
-    for (const field of ["previous", "until"] as const)
+    for (const field of ["previous", "until", "task"] as const)
       if (query.follow && query[field]) fault("cannot be used with follow", field)
+    if (query.task && query.initStep) fault("cannot be used with initStep", "task")
   }),
 )
 
 function objectionTo(query: OutputQuery, sources: readonly Instance[]): Problem | undefined {
   const timed = (["since", "until", "timestamps"] as const).find((field) => query[field])
-  if (timed && sources.some(({ template }) => runtimeOf(template) === "process"))
+  if (timed && !query.task && sources.some(({ template }) => runtimeOf(template) === "process"))
     return invalidField(timed, "cannot be used for a process, whose lines have no times")
   if (query.previous && sources.length === 0)
     return problem("NotFound", "No earlier instance is kept.", { field: "previous" })
@@ -64,6 +66,12 @@ function objectionTo(query: OutputQuery, sources: readonly Instance[]): Problem 
     template.initSteps?.some(({ name }) => name === query.initStep) ?? false
   if (query.initStep && sources.length > 0 && !sources.some(hasStep))
     return problem("NotFound", `There is no init step "${query.initStep}".`, { field: "initStep" })
+  if (
+    query.task &&
+    sources.length > 0 &&
+    !sources.some(({ template }) => template.tasks?.some(({ name }) => name === query.task))
+  )
+    return problem("NotFound", `There is no task "${query.task}".`, { field: "task" })
   if (query.follow && sources.filter(isLive).length > MAX_OPEN)
     return tooLarge("The workload", `${MAX_OPEN} instances that can be followed at once`)
   return undefined

@@ -37,12 +37,13 @@ export async function printOutput(
   options: Options,
   signal?: AbortSignal,
 ): Promise<void> {
-  const { follow, tail, previous, initStep, since, until, pattern, timestamps } = options
+  const { follow, tail, previous, initStep, task, since, until, pattern, timestamps } = options
   for await (const line of client.logs(plural, name, {
     follow,
     tail,
     previous,
     initStep,
+    task,
     since,
     until,
     pattern,

@@ -3,12 +3,13 @@ import { once } from "node:events"
 import { type Duplex, PassThrough } from "node:stream"
 import type Docker from "dockerode"
 import * as Result from "effect/Result"
+import { same } from "../../../domain/core/same.ts"
 import type { TerminalSize } from "../../../domain/session/model.ts"
 import type { Signal } from "../../contract/session.ts"
 import { sleep, type Time } from "../../ports/time.ts"
 import { killFamily, readProc } from "../process/table.ts"
-import type { Execution, Invocation } from "../sessions/execution.ts"
-import { inTime } from "./engine.ts"
+import { type Execution, type Invocation, type Stray, taskMarkOf } from "../sessions/execution.ts"
+import { inTime, tolerate } from "./engine.ts"
 import { type Frame, framesIn, STDERR, STDOUT } from "./frames.ts"
 
 const POLL_MS = 20
@@ -31,13 +32,29 @@ async function signalExec(container: Docker.Container, exec: Docker.Exec, mark: 
   await (await container.exec({ Cmd, ...inTime() })).start({ Detach: true, ...inTime() })
 }
 
+/** The engine lists a container's execs with their commands, but not with their environments. */
+export async function findStrayExec(
+  docker: Docker,
+  container: Docker.Container,
+  invocation: Invocation,
+): Promise<Stray | undefined> {
+  for (const id of (await container.inspect(inTime())).ExecIDs ?? []) {
+    const exec = docker.getExec(id)
+    // One that has ended since may be gone.
+    const { Running, ProcessConfig } = (await exec.inspect(inTime()).catch(tolerate(404))) ?? {}
+    if (Running && same([ProcessConfig?.entrypoint, ...(ProcessConfig?.arguments ?? [])], invocation.argv))
+      return { kill: () => signalExec(container, exec, taskMarkOf(invocation), "SIGKILL") }
+  }
+  return undefined
+}
+
 async function* asOneChannel(chunks: AsyncIterable<Buffer>): AsyncIterable<readonly Frame[]> {
   for await (const bytes of chunks) yield [{ channel: STDOUT, bytes }]
 }
 
 export async function attachToContainer(
   container: Docker.Container,
-  { argv, env = {}, workdir, terminal }: Invocation,
+  { argv, env = {}, workdir, terminal, user }: Invocation,
   time: Time["Service"],
 ): Promise<Execution> {
   const mark = `RUNE_SESSION_ID=${randomUUID()}`
@@ -46,6 +63,7 @@ export async function attachToContainer(
     Cmd: [...argv],
     Env: [...Object.entries(env).map(([name, value]) => `${name}=${value}`), mark],
     WorkingDir: workdir,
+    User: user,
     AttachStdin: true,
     AttachStdout: true,
     AttachStderr: true,

@@ -11,7 +11,7 @@ import type { Overlay } from "../overlay.ts"
 import type { Attempt, Launch, Runtime, RuntimeWatcher, Supplies, Workload } from "../runtime.ts"
 import type { RunnerSettings } from "../settings.ts"
 import type { Driver } from "../volumes/driver.ts"
-import { attachToContainer } from "./attach.ts"
+import { attachToContainer, findStrayExec } from "./attach.ts"
 import { Collector } from "./collector.ts"
 import { confinementOf, type EngineInfo, lacksOf } from "./confinement.ts"
 import { type EngineListener, stayConnected } from "./connection.ts"
@@ -281,6 +281,8 @@ export function makeDockerRuntime({
       }),
     attach: ({ id }, invocation) =>
       attempt(() => attachToContainer(engine().getContainer(containers.get(id) ?? id), invocation, time)),
+    findStray: ({ id }, invocation) =>
+      attempt(() => findStrayExec(engine(), engine().getContainer(containers.get(id) ?? id), invocation)),
     meter: (ids) => attempt(() => meterContainers(engine(), ids, containers)),
     async *output(id, query, signal) {
       const container = containers.get(id)

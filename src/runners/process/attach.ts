@@ -6,11 +6,11 @@ import { startTimeOf } from "../../ports/process-table.ts"
 import { exitOf } from "../endings.ts"
 import { launchFailed } from "../faults.ts"
 import type { Argv } from "../launch.ts"
-import type { Execution, Invocation } from "../sessions/execution.ts"
+import { type Execution, type Invocation, type Stray, taskMarkOf } from "../sessions/execution.ts"
 import { signalGroup } from "./group.ts"
 import { runOnce } from "./once.ts"
 import { errorsOf, type Spawning, spawnLeader } from "./spawn.ts"
-import { killFamily, processTable } from "./table.ts"
+import { killFamily, processTable, readProc } from "./table.ts"
 import { tool } from "./tools.ts"
 
 const RESIZE_TIMEOUT_MS = 10_000
@@ -30,6 +30,16 @@ const resizing = ({ rows, columns }: TerminalSize): string[] => ["rows", String(
 function onTerminal(argv: Argv, size: TerminalSize): Argv {
   const line = `${join([tool("stty"), ...resizing(size)])}; printf .; exec ${join([...argv])}`
   return directly(["SHELL=/bin/sh", tool("script"), "--quiet", "--return", "--command", line, "/dev/null"])
+}
+
+/** A command is the leader of a session, which what it leaves behind in the background is not. */
+export async function findStrayProcess(instanceId: string, invocation: Invocation): Promise<Stray | undefined> {
+  const marks = [`RUNE_INSTANCE_ID=${instanceId}`, taskMarkOf(invocation)]
+  for (const { pid } of (await processTable()).filter(({ pid, session }) => pid === session)) {
+    const variables = (await readProc(pid, "environ")).split("\0")
+    if (marks.every((mark) => variables.includes(mark))) return { kill: () => killFamily(pid) }
+  }
+  return undefined
 }
 
 export async function attachToProcess(prepare: Prepare, invocation: Invocation): Promise<Execution> {

@@ -15,7 +15,7 @@ import { LOOPBACK } from "../launch.ts"
 import type { Overlay } from "../overlay.ts"
 import { probeOverNetwork } from "../probes.ts"
 import type { Exit, Launch, Runtime, RuntimeWatcher, Workload } from "../runtime.ts"
-import { attachToProcess } from "./attach.ts"
+import { attachToProcess, findStrayProcess } from "./attach.ts"
 import { Cgroup } from "./cgroups.ts"
 import { processesOf } from "./group.ts"
 import { meterProcesses } from "./meter.ts"
@@ -231,6 +231,7 @@ export function makeProcessRuntime({ folders, time, overlay }: ProcessRuntimeOpt
     release: async () => Result.void,
     attach: (instance, invocation, supply) =>
       attempt(async () => attachToProcess(quarters.visitor(instance, must(await supply())), invocation)),
+    findStray: ({ id }, invocation) => attempt(() => findStrayProcess(id, invocation)),
     meter: (ids) => attempt(() => meterProcesses(ids, runs)),
     output(id, query, signal) {
       const run = runs.get(id)
