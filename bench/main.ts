@@ -1,5 +1,6 @@
 import { availableParallelism, cpus } from "node:os"
 import { missing } from "../test/support/programs.ts"
+import { casts } from "./casts.ts"
 import { cli } from "./cli.ts"
 import { commands, latency, reads, sdk, writes } from "./commands.ts"
 import { history } from "./history.ts"
@@ -28,6 +29,7 @@ const BENCHMARKS = {
   cli: { run: cli, needs: WITH_PEERS },
   volumes: { run: volumes, needs: ["root", "nats-server"] },
   jobs: { run: jobs, needs: ["root", "nats-server", "dockerd", "busybox", "ip"] },
+  casts: { run: casts, needs: [] },
   history: { run: history, needs: [] },
 }
 

@@ -92,7 +92,12 @@ export const releaseReducers: Reducers<ReleaseEvent> = {
   ReleaseFailed: (draft, event) =>
     observe(draft, event, ({ latest, errand }) => ({
       status: "failed",
-      latest: { ...latest, status: "failed", statusMessage: event.message },
+      latest: {
+        ...latest,
+        status: "failed",
+        statusReason: event.isLate ? "TimedOut" : "Unhealthy",
+        statusMessage: event.message,
+      },
       errand: errand?.atomic ? { ...errand, stage: "undo" } : undefined,
     })),
   ReleaseUndoFailed: (draft, event) =>

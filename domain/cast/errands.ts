@@ -33,7 +33,7 @@ export const ProveRelease = decider("ProveRelease", RefFields, {
 
 export const FailRelease = decider(
   "FailRelease",
-  { ...RefFields, revision: Natural, message: Text },
+  { ...RefFields, revision: Natural, message: Text, isLate: Schema.Boolean },
   { ...byPlanner, decide: (_, command) => accept({ ...command, type: "ReleaseFailed" }) },
 )
 

@@ -35,7 +35,7 @@ function judgeRollout(state: State, release: Release, errand: Errand, isLate: bo
   if (!worst) return []
   const verdict = failed ? "failed" : `was not ready within ${errand.timeoutSeconds} s`
   const message = `The ${titleOf(worst.ownership)} ${verdict}. ${worst.health.message ?? ""}`.trimEnd()
-  return [FailRelease.make({ ...refOf(release), revision, message })]
+  return [FailRelease.make({ ...refOf(release), revision, message, isLate: !failed })]
 }
 
 /** One kind at a time, against the order of a cast, and each only once the one before has gone. */

@@ -22,7 +22,7 @@ export interface RevisionView extends Omit<Revision, "createdAt" | "deployedAt">
   readonly deployedAt?: string
 }
 
-export interface ReleaseView extends Origin, Pick<Revision, "revision" | "status" | "statusMessage"> {
+export interface ReleaseView extends Origin, Pick<Revision, "revision" | "status" | "statusReason" | "statusMessage"> {
   readonly id: string
   readonly name: string
   readonly namespace: string
@@ -55,12 +55,13 @@ const ownerRef = ({ kind, namespace, name }: Target): OwnerRef => ({ resourceTyp
 
 function viewRelease(state: State, release: Release): ReleaseView {
   const { id, name, namespace, status, latest } = release
-  const { revision, statusMessage, source, manifest, valueNames } = latest
+  const { revision, statusReason, statusMessage, source, manifest, valueNames } = latest
   return {
     id,
     name,
     namespace,
     status,
+    statusReason,
     statusMessage,
     stage: release.errand?.stage,
     revision,

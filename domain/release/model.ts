@@ -44,6 +44,7 @@ export interface Origin {
 export interface Revision extends Origin {
   readonly revision: number
   readonly status: ReleaseStatus
+  readonly statusReason?: "Unhealthy" | "TimedOut"
   readonly statusMessage?: string
   readonly actor: Actor
   /** The entry that made it. */
@@ -129,7 +130,7 @@ export type ReleaseEvent = Ref &
     | { type: "ReleasePruned"; resource: Target }
     | { type: "ReleasePruningSkipped"; resource: Target; reason: string }
     | { type: "ReleaseDeployed"; revision: number }
-    | { type: "ReleaseFailed"; revision: number; message: string }
+    | { type: "ReleaseFailed"; revision: number; message: string; isLate?: boolean }
     | { type: "ReleaseUndoFailed"; message: string }
     | { type: "ReleaseUninstallRequested"; terms: Terms; leftovers: readonly Leftover[] }
     | { type: "ReleaseUninstalled" }

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError, Option } from "commander"
+import { Argument, type Command, InvalidArgumentError, Option } from "commander"
 import {
   detachFlag,
   dryRunFlag,
@@ -107,4 +107,13 @@ export function addReleaseCommands(program: Command): void {
     .option("-o, --output <file>", "(default: NAME-VERSION.runeset.tgz)")
     .option("--sha256", "write its checksum beside it")
     .action(lazily(() => import("./commands/pack.ts"), "pack"))
+
+  withExamples(
+    program.command("schema").description("Print the JSON Schema of a kind of file, for editors"),
+    "schema > cast.json",
+    "schema --dir .schemas",
+  )
+    .addArgument(new Argument("[file]", "the kind of file (default: cast)").choices(["cast", "runefile", "runeset"]))
+    .option("--dir <directory>", "write it there as FILE.json, or without a file all three")
+    .action(lazily(() => import("./commands/schema.ts"), "schema"))
 }

@@ -10,7 +10,7 @@ import { confirmed } from "./confirm.ts"
 import { EXIT, Failure, misuse } from "./failure.ts"
 import { tellIngresses } from "./ingress.ts"
 import { counted, note, print, printData } from "./output.ts"
-import { awaitRollout, type Whereabouts } from "./rollout.ts"
+import { awaitRollout, FailedRollout, lostSight, type Whereabouts } from "./rollout.ts"
 import { textOfSteps } from "./steps.ts"
 import { chances, DEFAULT_WAIT_MS, timedOut, unlessMissing } from "./waiting.ts"
 
@@ -74,7 +74,7 @@ export async function awaitRelease(
 ): Promise<Release | undefined> {
   const patience = { from, timeoutMs: timeoutMs + LEEWAY_MS, namespace: ref.namespace, kinds: ["releases"] as const }
   for await (const _ of chances(client, patience)) {
-    const release = await releaseAt(client, ref)
+    const release = await releaseAt(client, ref).catch(lostSight)
     if (!release || isOver(release)) return release
   }
   throw timedOut(`release ${fullName(ref)}`)
@@ -106,7 +106,7 @@ async function follow(
   const decided = new AbortController()
   const rollout = awaitRollout(client, services, { ...wait, signal: decided.signal }).catch(async (error) => {
     // What waits in vain would otherwise wait out the timeout.
-    if (error instanceof Failure && error.exitCode === EXIT.failed) {
+    if (error instanceof FailedRollout) {
       const message = error.message.split("\n")[0]?.slice(0, 2000) ?? ""
       await client.submit({ type: "AbortRelease", ...ref, message }).catch(() => undefined)
     }
@@ -116,21 +116,21 @@ async function follow(
     decided.abort(),
   )
   const outcome = await rollout
-  const { status, statusMessage = "", deployedAt } = own(release) ?? {}
+  const { status, statusReason, statusMessage = "", deployedAt } = own(release) ?? {}
   if (release && deployedAt) return [release, Array.isArray(outcome) ? outcome : []]
   if (!release || status !== "failed") throw new Failure(`${title} gave way to a later change.`, EXIT.conflict)
   if (wait.atomic) {
     note(`${title} failed, and is being undone.`)
     release = (await awaitRelease(client, ref, wait, ({ stage }) => stage === undefined)) ?? release
   }
-  const isExplained = outcome instanceof Failure && outcome.message.startsWith("The rollout")
+  const isExplained = outcome instanceof FailedRollout
   const verdict = own(release)?.statusMessage ?? statusMessage
   const lines = [
     ...(isExplained ? [outcome.message] : []),
     `${title} failed. ${verdict}`,
     aftermathOf(release, revision),
   ]
-  throw new Failure(lines.join("\n"), statusMessage.includes("was not ready within") ? EXIT.timeout : EXIT.failed)
+  throw new Failure(lines.join("\n"), statusReason === "TimedOut" ? EXIT.timeout : EXIT.failed)
 }
 
 /** Plans a cast or a rollback, has it confirmed, commits it and follows it. */

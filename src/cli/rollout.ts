@@ -24,6 +24,8 @@ export interface RolloutOptions {
   readonly signal?: AbortSignal
 }
 
+export class FailedRollout extends Failure {}
+
 interface Setback {
   readonly service: Service
   readonly account: string
@@ -81,7 +83,7 @@ const namespacesOf = (refs: Iterable<Named>): (string | undefined)[] => [
   ...new Set([...refs].map((ref) => ref.namespace)),
 ]
 
-function lostSight(error: unknown): never {
+export function lostSight(error: unknown): never {
   const { message, exitCode } = asFailure(error)
   throw new Failure(`The change was accepted, but its rollout cannot be followed. ${message}`, exitCode)
 }
@@ -118,7 +120,7 @@ async function explainFailures(client: Client, failed: readonly Setback[]): Prom
     ]),
   )
   const advice = "`rune describe service NAME` shows more, and what the cluster is still trying."
-  return new Failure([...accounts.flat(), advice].join("\n"))
+  return new FailedRollout([...accounts.flat(), advice].join("\n"))
 }
 
 export interface Whereabouts extends Named {

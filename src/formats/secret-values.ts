@@ -3,6 +3,8 @@ import { REDACTED } from "../../domain/core/fields.ts"
 
 const SUBSTITUTION = /\$\$\{|\$\{(?:([A-Za-z_]\w*)\})?/g
 
+export const UNSET = "which is not set"
+
 export const isSensitive = (ast: SchemaAST.AST | undefined): boolean => ast?.annotations?.sensitive === true
 
 /** Fills in `${VAR}` from the environment. A complaint names an unset variable, and nothing else of the text. */
@@ -13,9 +15,7 @@ export function expanded(text: string, complain: (message: string) => void): str
     if (found === "$${") return "${"
     const value = name !== undefined && Object.hasOwn(process.env, name) ? process.env[name] : undefined
     if (value === undefined)
-      complain(
-        name ? `uses the variable ${name}, which is not set` : `has a \${ that starts no \${NAME}; write $\${ for it`,
-      )
+      complain(name ? `uses the variable ${name}, ${UNSET}` : `has a \${ that starts no \${NAME}; write $\${ for it`)
     return value ?? ""
   })
 }

@@ -1,7 +1,8 @@
 import { compile, formatOf } from "../../formats/compile.ts"
-import { describeFault } from "../../formats/fault.ts"
+import { describeFault, type Fault } from "../../formats/fault.ts"
 import type { Inputs } from "../../formats/format.ts"
 import { parseRunefile } from "../../formats/runefile/read.ts"
+import { UNSET } from "../../formats/secret-values.ts"
 import type { Source } from "../../formats/sources.ts"
 import { refuseFaults } from "../cast.ts"
 import { counted, note, print } from "../output.ts"
@@ -21,9 +22,12 @@ export async function lint(paths: readonly string[], { strict, quiet, ...inputs 
   for (const path of alone) readings.push(await compile([path], inputs))
   const [resources, faults] = [readings.flatMap((one) => one.resources), readings.flatMap((one) => one.faults)]
   const runefiles = sources.map((source) => parseRunefile(source))
-  const warnings = runefiles.flatMap((runefile) => runefile.warnings)
+  // A runefile's variables are those of its node, which need not be this machine.
+  const isUnset = ({ message }: Fault): boolean => message.endsWith(UNSET)
+  const warnings = runefiles.flatMap((runefile) => [...runefile.warnings, ...runefile.faults.filter(isUnset)])
+  const errors = runefiles.flatMap((runefile) => runefile.faults.filter((fault) => !isUnset(fault)))
   if (!strict) for (const warning of warnings) note(`Warning: ${describeFault(warning)}`)
-  refuseFaults([...faults, ...runefiles.flatMap((runefile) => runefile.faults), ...(strict ? warnings : [])])
+  refuseFaults([...faults, ...errors, ...(strict ? warnings : [])])
   if (quiet) return
   const checked = [
     ...(resources.length > 0 || runefiles.length === 0 ? [counted(resources.length, "resource")] : []),
