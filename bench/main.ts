@@ -1,4 +1,5 @@
 import { availableParallelism, cpus } from "node:os"
+import { KERNEL_NEEDS } from "../test/support/overlay.ts"
 import { missing } from "../test/support/programs.ts"
 import { casts } from "./casts.ts"
 import { cli } from "./cli.ts"
@@ -7,6 +8,7 @@ import { history } from "./history.ts"
 import { ingress } from "./ingress.ts"
 import { isolate } from "./isolate.ts"
 import { jobs } from "./jobs.ts"
+import { endpointChanges, throughput } from "./network.ts"
 import { elections, outage, restart } from "./outages.ts"
 import { fifty, starts } from "./starts.ts"
 import { volumes } from "./volumes.ts"
@@ -30,6 +32,8 @@ const BENCHMARKS = {
   volumes: { run: volumes, needs: ["root", "nats-server"] },
   jobs: { run: jobs, needs: ["root", "nats-server", "dockerd", "busybox", "ip"] },
   casts: { run: casts, needs: [] },
+  vip: { run: throughput, needs: [...KERNEL_NEEDS, "curl", "iperf3", "wrk"] },
+  endpoints: { run: endpointChanges, needs: ["root", "ip", "nft", "conntrack"] },
   history: { run: history, needs: [] },
 }
 

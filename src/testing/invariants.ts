@@ -2,7 +2,7 @@ import { groupBy } from "effect/Array"
 import { keyOf } from "../../domain/core/envelope.ts"
 import { type Instance, isLive } from "../../domain/instance/model.ts"
 import { ownerRowOf } from "../../domain/instance/owners.ts"
-import { hostPortsOf } from "../../domain/instance/template.ts"
+import { portsHeldBy } from "../../domain/network/leases.ts"
 import { FIRST_OFFSET, NETWORK } from "../../domain/network/model.ts"
 import type { State } from "../../domain/state.ts"
 import { holdersOf } from "../../domain/volume/lookup.ts"
@@ -23,14 +23,24 @@ function addressViolations(state: State): string[] {
   ]
 }
 
+function leaseViolations(state: State): string[] {
+  const leased = [...state.instances.values()].filter((one) => isLive(one) && state.subnets.get(one.nodeId ?? ""))
+  const addresses = [...leased, ...state.freeAddresses.values()].flatMap(({ address }) => address ?? [])
+  const given = [...state.subnets.values()].reduce((sum, { next }) => sum + next - FIRST_OFFSET, 0)
+  return [
+    ...repeated(addresses).map((address) => `address ${address} is held twice`),
+    ...(addresses.length === given
+      ? []
+      : [`${given} addresses were given out, and ${addresses.length} are accounted for`]),
+  ]
+}
+
 function instanceViolations(state: State): string[] {
   const instances = [...state.instances.values()]
   const live = instances.filter(isLive)
   const isOrphan = (instance: Instance): boolean => ownerRowOf(state, instance)?.id !== instance.owner.id
   const slots = Object.values(groupBy(live, ({ owner, ordinal }) => `${owner.id} ${ordinal}`))
-  const ports = live.flatMap(({ nodeId, template }) =>
-    nodeId ? hostPortsOf(template).map((port) => `${port} of ${nodeId}`) : [],
-  )
+  const ports = live.flatMap((one) => (one.nodeId ? portsHeldBy(one).map((port) => `${port} of ${one.nodeId}`) : []))
   return [
     ...instances.filter(isOrphan).map(({ name, owner }) => `instance ${name} has outlived its ${owner.kind}`),
     ...slots
@@ -48,6 +58,7 @@ const volumeViolations = (state: State): string[] =>
 /** What must never be true of any state. It reads every row, so it is for tests. */
 export const violationsIn = (state: State): string[] => [
   ...addressViolations(state),
+  ...leaseViolations(state),
   ...instanceViolations(state),
   ...volumeViolations(state),
   ...[...state.services.values()]

@@ -9,7 +9,7 @@ import type { Entry } from "../../domain/entry.ts"
 import { ReportInstance } from "../../domain/instance/decide.ts"
 import { type Ending, type Instance, isLive } from "../../domain/instance/model.ts"
 import type { Amounts } from "../../domain/instance/resources-spec.ts"
-import { DEFAULT_SERVICE_CIDR } from "../../domain/network/address-spec.ts"
+import { DEFAULT_INSTANCE_CIDR, DEFAULT_SERVICE_CIDR } from "../../domain/network/address-spec.ts"
 import { DescribeNode, JoinNode } from "../../domain/node/decide.ts"
 import type { NodeFacts, NodeIdentity, NodeRole } from "../../domain/node/model.ts"
 import type { Observations } from "../../domain/planner.ts"
@@ -65,11 +65,11 @@ export class World {
   private readonly silentSince = new Map<string, number>()
 
   /** It starts with the server `n1`, ready, and the user `admin`. A node's id is its name. */
-  constructor(serviceCidr = DEFAULT_SERVICE_CIDR) {
+  constructor(serviceCidr = DEFAULT_SERVICE_CIDR, instanceCidr = DEFAULT_INSTANCE_CIDR) {
     const founder = identityOf("n1", "server")
     this.send(
       "system:founding",
-      FoundCluster.make({ id: "cluster", epoch: "first", keyFingerprint: "", serviceCidr, founder }),
+      FoundCluster.make({ id: "cluster", epoch: "first", keyFingerprint: "", serviceCidr, instanceCidr, founder }),
     )
     this.send("system:founding", IssueAdminToken.make({ secretHash: SECRET_HASH }))
     this.describe("n1")

@@ -105,6 +105,7 @@ export class Kernel implements Overlay {
     if (!site) return
     await tendDevices(site, site.own, [...this.hearing.subnets.values()])
     await openForwarding()
+    await this.welcome()
   }
 
   private async check(round: number): Promise<void> {

@@ -11,11 +11,20 @@ export let warnings: string[]
 export let availability: unknown[]
 
 /** Starts rune, over whatever the runtime and the cluster hold. */
-export function boot({ synced = true } = {}) {
+export function boot({ synced = true, withdraw } = {}) {
   const runtimes = { container: docker, process: new FakeRuntime() }
   const onAvailability = (unavailable) => availability.push(unavailable)
   const warn = (message) => warnings.push(message)
-  runner = makeRunner({ view: cluster.view, submit: cluster.submit, time, vault, runtimes, onAvailability, warn })
+  runner = makeRunner({
+    view: cluster.view,
+    submit: cluster.submit,
+    time,
+    vault,
+    runtimes,
+    onAvailability,
+    withdraw,
+    warn,
+  })
   runtimes.process.sync()
   if (synced) docker.sync()
 }

@@ -358,6 +358,22 @@ describe("stopping", () => {
     expect([inView(id).ending.status, docker.graceMs]).toEqual(["Stopped", 30_000])
   })
 
+  it("begins the drain only once every node has withdrawn it", async () => {
+    const id = await running(template)
+    let confirm = () => {}
+    runner.close()
+    boot({ withdraw: () => new Promise((resolve) => (confirm = resolve)) })
+    cluster.confirm()
+    await time.pass()
+    cluster.change(id, { stopRequested: true })
+    await time.pass(60_000)
+    confirm()
+    await time.pass(6999)
+    expect(inView(id).ending).toBeUndefined()
+    await time.pass(1)
+    expect(inView(id).ending.status).toBe("Stopped")
+  })
+
   it.each([
     ["never was ready", placed, {}, 30_000],
     ["must stop within a time", running, { stopWithinSeconds: 1 }, 1000],
