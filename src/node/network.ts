@@ -9,12 +9,16 @@ import { isLoopback } from "../contract/address.ts"
 import { messageOf } from "../contract/thrown.ts"
 import { NodeError } from "../ports/node-error.ts"
 import type { NodeView } from "../ports/node-view.ts"
-import { type Cancel, Time } from "../ports/time.ts"
+import { type Cancel, sleep, Time } from "../ports/time.ts"
 import { claimHost, clashWith, overlayMtuAt, prepareHost } from "../runners/network/host.ts"
-import { Kernel, type KernelOptions } from "../runners/network/kernel.ts"
-import type { Overlay } from "../runners/overlay.ts"
+import { Kernel } from "../runners/network/kernel.ts"
+import type { Attachment, Overlay } from "../runners/overlay.ts"
+import { type Edge, HOST_RESOLVER } from "./edge.ts"
 import { fail } from "./failure.ts"
 import type { NodeOptions } from "./options.ts"
+
+/** An instance may look a name up as soon as it starts, but it is not kept waiting for a DNS server that is broken. */
+const DNS_PATIENCE_MS = 3_000
 
 const OR_LOCAL = "Or run with --network local."
 
@@ -84,7 +88,9 @@ const LOCAL: NodeNetwork = {
   isReady: () => true,
 }
 
-export interface NetworkOptions extends Pick<KernelOptions, "view" | "onAttached"> {
+export interface NetworkOptions {
+  readonly view: NodeView["Service"]
+  readonly edge: Edge
   readonly overlay: NodeFacts["overlay"]
   readonly halt: (error: NodeError) => void
 }
@@ -102,11 +108,12 @@ const rangesIn = (view: NodeView["Service"]): Effect.Effect<Ranges> =>
 export const startNetwork = Effect.fnUntraced(function* ({
   overlay,
   view,
-  onAttached,
+  edge,
   halt,
 }: NetworkOptions): Effect.fn.Return<NodeNetwork, never, Scope.Scope | Time> {
   if (!overlay) return LOCAL
   const run = Effect.runForkWith(yield* Effect.context<never>())
+  const time = yield* Time
   let isReady = false
   let lastWarning: string | undefined
   const warn = (message: string): void => {
@@ -115,16 +122,21 @@ export const startNetwork = Effect.fnUntraced(function* ({
   }
   const kernel = new Kernel({
     view,
-    time: yield* Time,
+    time,
     warn,
     onFailure: (message) =>
       isReady ? warn(`Cannot keep the network up to date: ${message}`) : halt(unusable(message)),
-    onAttached: (...attached) => {
+    onAttached: ({ gateway }, instanceCidr) => {
       isReady = true
       lastWarning = undefined
-      onAttached(...attached)
+      void edge.serveDns({ addresses: [gateway, HOST_RESOLVER], clients: [instanceCidr] })
     },
   })
+  async function attachment(): Promise<Attachment> {
+    const attached = await kernel.attachment()
+    await Promise.race([edge.settled(), sleep(time, DNS_PATIENCE_MS)])
+    return attached
+  }
   let onVetted: Cancel = () => {}
   const vetted = new Promise<void>((resolve) => {
     onVetted = resolve
@@ -137,7 +149,7 @@ export const startNetwork = Effect.fnUntraced(function* ({
   })
   yield* Effect.forkScoped(Effect.catch(begin, (error) => Effect.sync(() => halt(error))))
   return {
-    overlay: kernel,
+    overlay: { welcome: kernel.welcome, attachment },
     settled: () => kernel.settled(),
     complete: (facts) => vetted.then(() => ({ ...facts, overlay })),
     isReady: () => isReady,

@@ -1,6 +1,6 @@
 import { ROLE_LABEL } from "../../domain/node/model.ts"
 import { volumeTopic } from "../../domain/volume/topics.ts"
-import { HOST_RESOLVER, startEdge } from "./edge.ts"
+import { startEdge } from "./edge.ts"
 import { factsTeller } from "./facts.ts"
 import { serveFunctions } from "./functions.ts"
 import "effect/schema/SchemaJITCompiler/enable"
@@ -181,13 +181,7 @@ export const runNode = Effect.fnUntraced(function* (
     hasOverlay: overlay !== undefined,
     onFacts: (ingress) => describe("edge", ingress ? { ingress } : {}),
   })
-  const network = yield* startNetwork({
-    overlay,
-    view: uplink.view,
-    halt,
-    onAttached: ({ gateway }, instanceCidr) =>
-      void edge.serveDns({ addresses: [gateway, HOST_RESOLVER], clients: [instanceCidr] }),
-  })
+  const network = yield* startNetwork({ overlay, view: uplink.view, edge, halt })
   const reach = { view: uplink.view, link, time: yield* Time }
   const stopConfirming = confirmWithdrawals(reach, [network.settled, edge.settled])
   yield* Effect.addFinalizer(() => Effect.sync(stopConfirming))

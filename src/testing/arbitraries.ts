@@ -63,7 +63,7 @@ export function happen(world: World, happening: Happening): void {
       return void (instance && (happening.is === "chore" ? world.obey(instance) : world.end(instance)))
     }
     case "join":
-      return void world.join(happening.node)
+      return void world.join(happening.node, "agent", { overlay: { mtu: 1450 } })
     case "silence":
       return void world.silence(happening.node)
     case "return":

@@ -10,7 +10,6 @@ const PACKAGES = {
   nft: "nftables",
   conntrack: "conntrack",
   iperf3: "iperf3",
-  wrk: "wrk",
   "docker-registry": "docker-registry",
   htpasswd: "apache2-utils",
   curl: "curl",
