@@ -93,20 +93,22 @@ describeWith(["root", "dockerd", "busybox", "ip"], "on a Docker engine", () => {
     expect((await node.output(instance.id, { tail: 2, follow: true })).map(Number)).toEqual([2999, 3000])
   })
 
-  it("resolves a bare name only within its namespace", async () => {
+  it("resolves a bare name or an alias only within its namespace", async () => {
     const node = boot()
     const named = (name, namespace) => ({ namespace, owner: { kind: "service", id: name + namespace, name } })
     const [ours, theirs] = await Promise.all([
-      node.run(script(IDLE, {}, named("db", "ours"))),
+      node.run(script(IDLE, { dnsAliases: ["my_store"] }, named("db", "ours"))),
       node.run(script(IDLE, {}, named("db", "theirs"))),
       node.run(script(IDLE, {}, named("cache", "theirs"))),
     ])
     // A test host has no upstream resolver, so a name that Docker does not know is never answered.
     const lookUp = `echo options timeout:1 attempts:1 >> /etc/resolv.conf
-      for name in db db.theirs db.theirs.rune cache; do echo $(ping -c1 -W1 $name 2>&1 | head -1); done`
+      for name in db my_store db-0.db.ours.rune db.theirs db.theirs.rune cache; do echo $(ping -c1 -W1 $name 2>&1 | head -1); done`
     const client = script(lookUp, {}, named("client", "ours"))
     await node.fail(client)
     expect((await node.output(client.id)).map((line) => /\((.*?)\)/.exec(line)?.[1])).toEqual([
+      ours.ip,
+      ours.ip,
       ours.ip,
       theirs.ip,
       theirs.ip,
