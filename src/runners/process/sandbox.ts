@@ -6,7 +6,7 @@ import { capabilityOf, ulimitsOf } from "../limits.ts"
 import type { Bind } from "../runtime.ts"
 import { type Account, accountOf } from "./account.ts"
 import type { Cgroup } from "./cgroups.ts"
-import { HOST_RESOLVER } from "./resolver.ts"
+import { HOST_RESOLV_CONF } from "./resolver.ts"
 import { compileFilter } from "./seccomp.ts"
 import { runTool, tool } from "./tools.ts"
 
@@ -103,7 +103,7 @@ export async function sandboxOf(template: Template, surrounds: Surrounds): Promi
   const ulimits = ulimitsOf(template).map(({ name, soft, hard }) => `--${name}=${spelled(soft)}:${spelled(hard)}`)
   const { cgroup, resolver } = surrounds
   if (setpriv.length === 0 && !hasLists && ulimits.length === 0 && !cgroup && !resolver) return undefined
-  const resolving = resolver ? [line(tool("mount"), "--no-mtab", "--bind", "-o", "ro", resolver, HOST_RESOLVER)] : []
+  const resolving = resolver ? [line(tool("mount"), "--no-mtab", "--bind", "-o", "ro", resolver, HOST_RESOLV_CONF)] : []
   return {
     // A process that is not confined goes on seeing what the host mounts.
     outer: mounting.length > 0 ? namespaceOf() : resolver ? namespaceOf("--propagation=slave") : [],
