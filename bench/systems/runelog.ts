@@ -13,7 +13,7 @@ export interface Runelog extends System {
 /** The packaged binary, with its NATS servers, TLS between nodes and a token on every call. */
 export async function startRunelog({ count = 3, env = {} } = {}): Promise<Runelog> {
   const cluster = new TestCluster({ env })
-  const founding = ["--service-cidr", "10.0.0.0/9"]
+  const founding = ["--service-cidr", "10.128.0.0/9"]
   const places = Array.from({ length: count }, (_, at) => ({ address: `127.0.70.${at + 1}`, args: at ? [] : founding }))
   await cluster.addServers(places).catch(async (error) => {
     await cluster.destroy()
