@@ -4,6 +4,7 @@ import { missing } from "../test/support/programs.ts"
 import { casts } from "./casts.ts"
 import { cli } from "./cli.ts"
 import { commands, latency, reads, sdk, writes } from "./commands.ts"
+import { growth, placement } from "./growth.ts"
 import { history } from "./history.ts"
 import { ingress } from "./ingress.ts"
 import { isolate } from "./isolate.ts"
@@ -28,6 +29,8 @@ const BENCHMARKS = {
   starts: { run: starts, needs: [...WITH_PEERS, "dockerd", "busybox"] },
   fifty: { run: fifty, needs: [...WITH_PEERS, "dockerd", "busybox"] },
   ingress: { run: ingress, needs: ["caddy", "nginx", "wrk"] },
+  placement: { run: placement, needs: ["nats-server"] },
+  growth: { run: growth, needs: ["nats-server"] },
   cli: { run: cli, needs: WITH_PEERS },
   volumes: { run: volumes, needs: ["root", "nats-server"] },
   jobs: { run: jobs, needs: ["root", "nats-server", "dockerd", "busybox", "ip"] },
