@@ -11,6 +11,9 @@ const program = {
   outdir: "dist/bin",
   // acme-client brings an older copy, and two copies corrupt the registry of algorithms that they share.
   alias: { "@peculiar/x509": "@peculiar/x509" },
+  // Less to read and parse at each start. Names stay, for stack traces and profiles.
+  minifyWhitespace: true,
+  lineLimit: 200,
   external: ["level", "msgpackr", "dockerode"],
   banner: {
     js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto"
 import { type InvocationRequest, invokePath, type RunDetails, resultPath } from "../contract/functions.ts"
 import type { Connection } from "./connection.ts"
 
@@ -27,7 +26,7 @@ export class Functions {
   async invoke(name: string, payload?: unknown, options: InvokeOptions = {}): Promise<RunDetails> {
     const { namespace = this.#namespace, timeout, async, signal } = options
     const body = JSON.stringify({ payload, timeout, async, waitSeconds: WAIT_SECONDS } satisfies InvocationRequest)
-    const headers = { "idempotency-key": randomUUID() }
+    const headers = { "idempotency-key": crypto.randomUUID() }
     const request = { method: "POST", path: invokePath(namespace, name), headers, body, signal } as const
     const { value: run } = await this.#connection.json<RunDetails>(request, PATIENT)
     return async || run.endTime ? run : this.result(run.name, { namespace, signal, wait: true })

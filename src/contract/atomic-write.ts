@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto"
 import { type FileHandle, open, rename, rm, writeFile } from "node:fs/promises"
 import { dirname } from "node:path"
 
@@ -10,7 +9,7 @@ export const writeAtomically = async (
   data: string | Uint8Array | AsyncIterable<Uint8Array>,
   mode: number,
 ): Promise<void> => {
-  const draft = `${path}.${randomUUID()}.tmp`
+  const draft = `${path}.${crypto.randomUUID()}.tmp`
   try {
     const handle = await open(draft, "wx", mode)
     await writeFile(handle, data).finally(() => syncAndClose(handle))

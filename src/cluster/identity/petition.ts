@@ -4,7 +4,6 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import { Client } from "undici"
 import { hostOf } from "../../contract/address.ts"
 import { Admission, isLoopback } from "../../contract/join.ts"
 import { caFingerprintOf, fetchPinnedCa } from "../../contract/pin.ts"
@@ -54,6 +53,8 @@ const post = (
 ): Effect.Effect<{ status: number; text: string }, AdmissionError> =>
   Effect.tryPromise({
     try: async (signal) => {
+      // Most starts never join or renew, and this is a quarter of what a node would load.
+      const { Client } = await import("undici").then((undici) => undici.default)
       const client = new Client(new URL(server).origin, {
         connect: { ca, rejectUnauthorized: true, timeout: CONNECT_TIMEOUT_MS },
         headersTimeout: ANSWER_TIMEOUT_MS,
