@@ -9,12 +9,16 @@ import { Bell } from "../ports/bell.ts"
 import type { Link } from "../ports/link.ts"
 import type { Replica } from "../ports/replica.ts"
 import type { Unanswered } from "../ports/submit.ts"
-import type { Cancel, Time } from "../ports/time.ts"
+import { type Cancel, sleep, type Time } from "../ports/time.ts"
 import { Feed, type FeedCursor, type FeedItem, Report } from "./feed-contract.ts"
 import { Subscriber, spread } from "./subscriber.ts"
 
 /** How often a feed proves that its server still reaches a leader. */
 const CONFIRM_EVERY_MS = 1_000
+
+/** After an item, a feed rests for its share of this, so that a burst reaches each of many nodes in a few messages. */
+const ITEMS_PER_SECOND = 1_000
+const MIN_REST_MS = 10
 
 /** Gives every node, this one too, its view and a way to report. */
 export function serveNodes(replica: Replica["Service"], link: Link["Service"], time: Time["Service"]): Cancel {
@@ -44,8 +48,10 @@ export function serveNodes(replica: Replica["Service"], link: Link["Service"], t
         while (time.monotonic() < confirmAt) {
           if (signal.aborted || subscribers.get(nodeId) !== subscriber) return
           const item = subscriber.take(replica.state())
+          const restMs = (1_000 * subscribers.size) / ITEMS_PER_SECOND
           if (item) yield item
           else await subscriber.bell.wait(confirmAt - time.monotonic())
+          if (item && restMs >= MIN_REST_MS) await sleep(time, restMs)
         }
       } while (await isCurrent())
     } finally {

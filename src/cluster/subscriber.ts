@@ -71,16 +71,25 @@ export class Subscriber {
 
 type Subscribers = ReadonlyMap<string, Subscriber>
 
+/** Nodes change far less often than what they are told, so no commit has to look through them all. */
+const reached = new WeakMap<State["nodes"], Map<Topic, ReadonlySet<string>>>()
+
+function nodesReachedBy(topic: Topic, { nodes }: State): ReadonlySet<string> {
+  const known = reached.get(nodes) ?? new Map<Topic, ReadonlySet<string>>()
+  const ids =
+    known.get(topic) ?? new Set([...nodes.values()].filter((node) => reaches(topic, node)).map(({ id }) => id))
+  reached.set(nodes, known.set(topic, ids))
+  return ids
+}
+
 function spreadTopic(topic: Topic, changes: readonly Change[], state: State, subscribers: Subscribers): void {
-  const hears = ({ nodeId }: Subscriber): boolean => reaches(topic, state.nodes.get(nodeId))
   const watched = changes.filter(({ kind }) => topic.watches.includes(kind))
-  const audience = watched.length === 0 ? [] : [...subscribers.values()].filter(hears)
-  if (audience.length === 0) return
+  const audience = watched.length > 0 && nodesReachedBy(topic, state)
+  if (!audience || audience.size === 0) return
   for (const change of watched)
     for (const { key, nodeId } of topic.touchedBy(change, state)) {
-      const named = nodeId === undefined ? undefined : subscribers.get(nodeId)
-      if (nodeId === undefined) for (const each of audience) each.noticeKey(topic, key)
-      else if (named && hears(named)) named.noticeKey(topic, key)
+      if (nodeId === undefined) for (const id of audience) subscribers.get(id)?.noticeKey(topic, key)
+      else if (audience.has(nodeId)) subscribers.get(nodeId)?.noticeKey(topic, key)
     }
 }
 
