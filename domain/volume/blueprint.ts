@@ -8,8 +8,8 @@ import type { Circumstances } from "../decider.ts"
 import type { Event } from "../entry.ts"
 import type { State } from "../state.ts"
 import { ALLOWLIST_KEY, flawInParameters } from "./class-model.ts"
-import { defaultClassOf, findClass, storageSettingsOf } from "./lookup.ts"
-import { type Blueprint, bytesOf, handleFor, isProvisioned, refOf, type Volume, type VolumeSpec } from "./model.ts"
+import { defaultClassOf, findClass, isBound, storageSettingsOf } from "./lookup.ts"
+import { type Blueprint, bytesOf, handleFor, refOf, type Volume, type VolumeSpec } from "./model.ts"
 import { isWithin, type Parameters, type VolumeMount } from "./mount-spec.ts"
 
 export type Drafted = Result.Result<Blueprint, Refusal>
@@ -57,13 +57,15 @@ export function draft(state: State, written: VolumeSpec): Drafted {
   const storageClassName = written.storageClassName ?? current?.spec.storageClassName ?? defaultClassOf(state)
   const { spec: storageClass } = findClass(state, storageClassName) ?? {}
   if (!storageClass) return refuse("NotFound", `There is no storage class "${storageClassName}".`, "storageClassName")
-  const reclaimPolicy = written.reclaimPolicy ?? storageClass.reclaimPolicy ?? "retain"
+  // A change of its class must not doom a volume that was to be kept.
+  const inherited = current?.spec.reclaimPolicy === "retain" ? undefined : storageClass.reclaimPolicy
+  const reclaimPolicy = written.reclaimPolicy ?? inherited ?? "retain"
   const spec = { ...written, storageClassName, reclaimPolicy }
   const { driver } = storageClass
   const flaw = flawInParameters(driver, written.parameters)
   if (flaw) return refuse("Invalid", `parameters.${flaw.join(" ")}.`, `parameters.${flaw[0]}`)
   const drafted =
-    current && (isProvisioned(current) || (current.nodeId !== undefined && current.failure === undefined))
+    current && (current.seed || isBound(state, current))
       ? revised(current, spec)
       : Result.succeed({
           spec,

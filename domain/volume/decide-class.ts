@@ -25,7 +25,8 @@ export const ApplyStorageClass = decider(
     target: ({ spec }) => targetOf(spec),
     decide: (state, { spec, ifGeneration }, { newId }) =>
       Result.flatMap(writable(findClass(state, spec.name), targetOf(spec), ifGeneration), (current) => {
-        if (same(current?.spec, spec)) return accept()
+        const shown = current && { ...current.spec, default: defaultClassOf(state) === spec.name }
+        if (same(current?.spec, spec) || same(shown, spec)) return accept()
         const isFixed = BUILT_IN_CLASSES.has(spec.name) || state.volumes.within("class", spec.name).length > 0
         if (isFixed && current?.spec.driver !== spec.driver)
           return refuse("Conflict", "A class that is built in, or has volumes, keeps its driver.", "driver")

@@ -75,7 +75,7 @@ export const volumePlanner: Planner = {
     for (const volume of state.volumes.sorted("due")) {
       wakeAt = volume.nextSnapshotAt
       if ((wakeAt ?? 0) > now || intents.length === SLICE_ROWS) break
-      intents.push({ command: TakeScheduledSnapshot.make(refOf(volume)), cause: volume.revision })
+      intents.push({ command: TakeScheduledSnapshot.make(refOf(volume)) })
     }
     for (const [key, cause] of volumes) {
       const volume = state.volumes.get(key)

@@ -103,6 +103,9 @@ async function explanationOf(trail: Trail, step: Step): Promise<Step | undefined
   const owner = focus && ownerOf(focus)
   const follow = (): Promise<Step | undefined> | null => (entry.cause === undefined ? null : causeOf(trail, step))
   if (isUsers(step)) return null
+  // A node only ever does to a volume or a snapshot what the entry before asked of it.
+  if (focus && ["volume", "snapshot"].includes(focus.kind) && kindOfActor(entry.actor) === "node")
+    return first(lifeOf(trail, focus, step.index), () => true)
   if (!focus || !owner) return follow()
   if (step.link === "birth") {
     const order = await orderOf(trail, owner, step.index, focus.generation)

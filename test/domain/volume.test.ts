@@ -216,6 +216,18 @@ describe("classes and quotas", () => {
     expect(onHost({ hostPath: "/srv/data/a" })).toBeUndefined()
   })
 
+  it("keep a retained volume so when its class changes, and a restored one in its class", () => {
+    const { world } = withDatabase()
+    addClass(world, { name: "local", reclaimPolicy: "delete" })
+    world.submit({ type: "RestartService", name: "db" })
+    world.submit({ type: "CreateSnapshot", name: "last", sourceVolume: "data-db-0" })
+    world.converge()
+    expect(world.volume("data-db-0").reclaimPolicy).toBe("retain")
+    addClass(world, { name: "plugin", driver: "docker" })
+    world.submit({ type: "RestoreVolume", name: "data-copy-0", snapshot: "last" })
+    expect(world.cast("copy", [templated({ storageClassName: "plugin" })]).refusal.reason).toBe("Conflict")
+  })
+
   it("count volumes against the namespace, at a cast and at a scaling", () => {
     const world = new StorageWorld()
     world.submit({ type: "ApplyNamespace", spec: { name: "default", quota: { storage: 2 * 2 ** 30 } } })

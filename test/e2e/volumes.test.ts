@@ -193,6 +193,7 @@ describeWith(["root", "nats-server"], "a process's volume", () => {
     await untilReady(cluster, "keeper", 1, ({ nodeName }) => nodeName === after.nodeName)
     expect(listing(after)).toBe(files)
     expect(existsSync(before.path)).toBe(false)
+    expect(await cluster.must("why", "volume/data-keeper-0")).toMatch(/user:admin started the move of volume/)
 
     await cluster.must("snapshot", "create", "data-keeper-0", "--name", "odd")
     await cluster.must("volume", "restore", "data-keeper-0", "--from-snapshot", "odd")

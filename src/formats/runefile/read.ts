@@ -34,6 +34,9 @@ const SERVER_KEYS = [
   ...["auth", "secret", "config", "failed_instance_retention.per_service_cap", "failed_instance_retention.ttl"],
   "networking.instance_cidr",
   "acme",
+  ...["defaultStorageClass", "preserveOnDelete", "allowCreateMissing", "drivers.local-host"].map(
+    (key) => `storage.${key}`,
+  ),
 ]
 
 const decode = decoder(RunefileSchema as unknown as Schema.ConstraintDecoder<Written>)

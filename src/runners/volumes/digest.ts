@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto"
 import { createReadStream } from "node:fs"
-import { lstat, readdir, readlink } from "node:fs/promises"
+import { lstat, readdir, readFile, readlink } from "node:fs/promises"
 import pLimit from "p-limit"
 
 const FILES_AT_ONCE = 8
@@ -16,10 +16,9 @@ export function digestOf(root: string, signal: AbortSignal): Promise<string> {
     const entry = await lstat(path)
     const hash = createHash("sha256").update(`${entry.mode} ${entry.uid} ${entry.gid} `)
     if (entry.isSymbolicLink()) hash.update(await readlink(path, "buffer"))
-    else if (entry.isFile() && entry.size > 0) {
-      const highWaterMark = Math.min(entry.size, READ_BYTES)
-      for await (const chunk of createReadStream(path, { highWaterMark, signal })) hash.update(chunk)
-    }
+    else if (entry.isFile() && entry.size <= READ_BYTES) hash.update(await readFile(path))
+    else if (entry.isFile())
+      for await (const chunk of createReadStream(path, { highWaterMark: READ_BYTES, signal })) hash.update(chunk)
     return hash.digest("hex")
   }
 
