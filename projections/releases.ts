@@ -78,6 +78,7 @@ export const releaseReducers: Reducers<ReleaseEvent> = {
       return { errand: errand && { ...errand, stage: "prune", since: draft.state.time } }
     }),
   ReleasePruned: (draft, { resource }) => mark(draft, resource, { fate: "pruned" }),
+  ReleasePruningDeferred: (draft, { resource }) => mark(draft, resource, { fate: "deferred" }),
   ReleasePruningSkipped: (draft, { resource, reason }) => mark(draft, resource, { fate: undefined, kept: reason }),
   ReleaseDeployed: (draft, event) => {
     disown(draft, event, wasPruned)

@@ -39,14 +39,20 @@ export const FailRelease = decider(
 
 const OneResource = { ...RefFields, resource: Schema.Struct({ kind: Text, namespace: Text, name: Text }) }
 
-export const PruneRelease = decider("PruneRelease", OneResource, {
-  ...forCaster,
-  before: (_, { resource: { kind, namespace, name } }) => [
-    { type: castableKind(kind)?.deletion ?? "", namespace, name },
-  ],
-  decide: (_, command) => accept({ ...command, type: "ReleasePruned" }),
-  otherwise: (command, { message }) => [{ ...command, type: "ReleasePruningSkipped", reason: message }],
-})
+export const PruneRelease = decider(
+  "PruneRelease",
+  { ...OneResource, isLastTry: Schema.Boolean },
+  {
+    ...forCaster,
+    before: (_, { resource: { kind, namespace, name } }) => [
+      { type: castableKind(kind)?.deletion ?? "", namespace, name },
+    ],
+    decide: (_, { namespace, name, resource }) => accept({ type: "ReleasePruned", namespace, name, resource }),
+    otherwise: ({ isLastTry, ...command }, { message }) => [
+      { ...command, type: isLastTry ? "ReleasePruningSkipped" : "ReleasePruningDeferred", reason: message },
+    ],
+  },
+)
 
 export const SpareResource = decider(
   "SpareResource",

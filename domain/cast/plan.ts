@@ -43,7 +43,10 @@ function pruneNext(state: State, release: Release, { deletesData }: Errand, isLa
   const ref = refOf(release)
   const leaving = holdingsOf(state, release).filter(({ ownership }) => ownership.fate !== undefined)
   const going = new Set(isLate ? [] : leaving.filter(({ row }) => isDeleting(row)).map(({ kind }) => kind))
-  const doomed = leaving.filter(({ row, ownership }) => ownership.fate === "doomed" && !isDeleting(row))
+  const waiting = leaving.filter(({ row, ownership }) => ownership.fate !== "pruned" && !isDeleting(row))
+  const untried = waiting.filter(({ ownership }) => ownership.fate === "doomed")
+  const isLastTry = untried.length === 0 && going.size === 0
+  const doomed = isLastTry ? waiting : untried
   const next = CASTABLE_KINDS.findLast((kind) => going.has(kind) || doomed.some((one) => one.kind === kind))
   if (!next) return [ConcludeRelease.make(ref)]
   return doomed
@@ -51,7 +54,9 @@ function pruneNext(state: State, release: Release, { deletesData }: Errand, isLa
     .slice(0, SLICE_ROWS)
     .map(({ kind, row, ownership }) => {
       const [resource, reason] = [targetIn(ownership), deletesData ? undefined : kind.precious?.(state, row)]
-      return reason ? SpareResource.make({ ...ref, resource, reason }) : PruneRelease.make({ ...ref, resource })
+      return reason
+        ? SpareResource.make({ ...ref, resource, reason })
+        : PruneRelease.make({ ...ref, resource, isLastTry })
     })
 }
 

@@ -121,6 +121,8 @@ export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames 
       return `found ${it} healthy`
     case "ReleasePruned":
       return `pruned ${titleOf(event.resource)} from ${it}`
+    case "ReleasePruningDeferred":
+      return `put off pruning ${titleOf(event.resource)} from ${it}${aside(event.reason)}`
     case "ReleasePruningSkipped":
       return `kept ${titleOf(event.resource)} of ${it}${aside(event.reason)}`
     case "ReleaseDeployed":

@@ -64,10 +64,14 @@ function checkPorts(template: TemplateSpec, fault: Fault): void {
 }
 
 function checkPolicy({ networkPolicy, ports = [] }: TemplateSpec, fault: Fault): void {
-  for (const [at, rule] of networkPolicy?.ingress?.entries() ?? [])
-    for (const [position, text] of rule.ports?.entries() ?? [])
-      if (!portRangeOf(text) && !ports.some(({ name }) => name === text))
-        fault("is not the name of one of the service's ports", "networkPolicy", "ingress", at, "ports", position)
+  for (const direction of ["ingress", "egress"] as const)
+    for (const [at, rule] of networkPolicy?.[direction]?.entries() ?? []) {
+      // A cidr has no named ports, so a name beside one is the service's own.
+      const namesOwnPorts = "from" in rule || rule.to.some(({ cidr }) => cidr)
+      for (const [position, text] of rule.ports?.entries() ?? [])
+        if (namesOwnPorts && !portRangeOf(text) && !ports.some(({ name }) => name === text))
+          fault("is not the name of one of the service's ports", "networkPolicy", direction, at, "ports", position)
+    }
 }
 
 function checkMounts(template: TemplateSpec, fault: Fault): void {

@@ -58,9 +58,6 @@ export const NetworkPolicy = Schema.Struct({
       (sum, one) => sum + ("from" in one ? one.from : one.to).length * (one.ports?.length || 1),
       0,
     )
-    for (const [at, { to, ports: texts = [] }] of egress.entries())
-      if (to.some(({ cidr }) => cidr) && !texts.every(portRangeOf))
-        fault("must be numbers when a peer is a cidr, which has no named ports", "egress", at, "ports")
     if (pairs > MAX_POLICY_PAIRS) fault("must have at most 1,024 pairs of a peer and a port")
   }),
 )

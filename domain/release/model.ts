@@ -99,7 +99,8 @@ export interface Ownership extends Claim {
   readonly release: Ref
   /** The last revision that had it. */
   readonly revision: number
-  readonly fate?: "doomed" | "pruned"
+  /** One whose deletion was refused is `deferred` until the others have gone, since one of them may be using it. */
+  readonly fate?: "doomed" | "deferred" | "pruned"
   /** Why it stays, though the release no longer has it. */
   readonly kept?: string
 }
@@ -128,6 +129,7 @@ export type ReleaseEvent = Ref &
       }
     | { type: "ReleaseProved"; pins: Readonly<Record<string, string>> }
     | { type: "ReleasePruned"; resource: Target }
+    | { type: "ReleasePruningDeferred"; resource: Target; reason: string }
     | { type: "ReleasePruningSkipped"; resource: Target; reason: string }
     | { type: "ReleaseDeployed"; revision: number }
     | { type: "ReleaseFailed"; revision: number; message: string; isLate?: boolean }

@@ -190,6 +190,18 @@ describe("pruning", () => {
     })
   })
 
+  it("comes back to what a resource of an earlier kind was using", () => {
+    const { deploy, view, names } = cluster()
+    const spec = {
+      runtime: "shell",
+      code: { inline: "true" },
+      env: { KEY: "{{ secret:key/KEY }}" },
+    }
+    deploy({ secrets: [configmap("key")], functions: [{ name: "user", spec }] })
+    deploy({}, { prune: true })
+    expect([view().owns, names("secrets"), names("functions")]).toEqual([[], [], []])
+  })
+
   it("takes the caster's right to delete, both when it is asked for and when it happens", () => {
     const { world, deploy, run, view } = cluster()
     const grant = (verbs) =>

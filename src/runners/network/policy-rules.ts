@@ -89,7 +89,8 @@ export function chainsFor({ namespace: home, template }: Instance): Record<"ingr
   }
 
   function to(peer: Peer, port: string | undefined): string[] {
-    const range = port === undefined ? undefined : portRangeOf(port)
+    const own = peer.cidr === undefined ? undefined : declared.find(({ name }) => name === port)
+    const range = port === undefined ? undefined : portRangeOf(own ? `${own.port}/${own.protocol}` : port)
     const group = peer.cidr === undefined && groupOf(peer, range ? undefined : port)
     const destinations = group
       ? [`ip daddr @${addressesOf(group)}`, `ip daddr . meta l4proto . th dport @${socketsOf(group)}`]
