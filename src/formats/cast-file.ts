@@ -5,7 +5,16 @@ import { MAX_OBJECT_BYTES } from "../../domain/core/limits.ts"
 import { DEFAULT_NAMESPACE } from "../../domain/namespace/model.ts"
 import { cyclesAmong } from "./cycles.ts"
 import { withExposedHostPort } from "./exposed-port.ts"
-import { describePlace, type Fault, mebibytes, type Place, placeFinder, type Report, UNSUPPORTED } from "./fault.ts"
+import {
+  describePlace,
+  type Fault,
+  mebibytes,
+  type Place,
+  placedFaults,
+  placeFinder,
+  type Report,
+  UNSUPPORTED,
+} from "./fault.ts"
 import { foreignFormatOf, helmOffset, isRunefile, LOOKS_LIKE_HELM, LOOKS_LIKE_RUNEFILE } from "./foreign.ts"
 import { MANIFEST_FILE, type Source, sourcesAt } from "./sources.ts"
 import { SPEC_KINDS, type Spec, type SpecKind } from "./specs.ts"
@@ -100,19 +109,7 @@ class CastFile {
     if (isHelm) this.#faults.unshift({ offset: helmOffset(text), message: LOOKS_LIKE_HELM })
     else for (const document of documents) this.#readDocument(document)
     if (documents.length === 0 && this.#faults.length === 0) this.#report(0, "the file is empty")
-    return { resources: this.#resources, faults: this.#placedFaults() }
-  }
-
-  /** Text copied from a web page has spaces that look right and are not. */
-  #placedFaults(): Fault[] {
-    const noBreakSpaces = this.#source.text.matchAll(/\u00A0.*/g)
-    const suspect = new Set(Array.from(noBreakSpaces, ({ index }) => this.#placeAt(index).line))
-    return this.#faults
-      .sort((a, b) => a.offset - b.offset)
-      .map(({ offset, message }) => {
-        const place = this.#placeAt(offset)
-        return { ...place, message: suspect.has(place.line) ? `${message} (this line has a no-break space)` : message }
-      })
+    return { resources: this.#resources, faults: placedFaults(text, this.#faults, this.#placeAt) }
   }
 
   #readDocument(document: Tree): void {

@@ -31,6 +31,21 @@ export function placeFinder({
   }
 }
 
+/** In the order of the text. What is copied from a web page has spaces that look right and are not. */
+export function placedFaults(
+  text: string,
+  found: readonly { readonly offset: number; readonly message: string }[],
+  placeAt: (offset: number) => Place,
+): Fault[] {
+  const suspect = new Set(Array.from(text.matchAll(/\u00A0.*/g), ({ index }) => placeAt(index).line))
+  return found
+    .toSorted((a, b) => a.offset - b.offset)
+    .map(({ offset, message }) => {
+      const place = placeAt(offset)
+      return { ...place, message: suspect.has(place.line) ? `${message} (this line has a no-break space)` : message }
+    })
+}
+
 export const describePlace = ({ file, line, column }: Place): string =>
   line === undefined ? file : `${file}:${line}:${column}`
 

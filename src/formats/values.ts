@@ -1,5 +1,5 @@
 import { MAX_NESTING } from "../../domain/core/limits.ts"
-import { type Fault, Faulty, placeFinder, type Report } from "./fault.ts"
+import { Faulty, placedFaults, placeFinder, type Report } from "./fault.ts"
 import { type Source, sourceAt } from "./sources.ts"
 import { parseTrees, type Tree } from "./tree.ts"
 
@@ -64,12 +64,11 @@ export const nested = ([path, value]: Leaf): Values =>
 /** Reads a file's documents, and throws all that `read` or the parser reports. */
 export function readTrees<Result>(source: Source, read: (trees: readonly Tree[], report: Report) => Result): Result {
   const text = source.text.replace(/\r(?!\n)/g, "\n")
-  const placeAt = placeFinder({ ...source, text })
-  const faults: Fault[] = []
-  const report: Report = (offset, message) => void faults.push({ ...placeAt(offset), message })
+  const faults: { offset: number; message: string }[] = []
+  const report: Report = (offset, message) => void faults.push({ offset, message })
   const trees = parseTrees(text, report)
   const result = faults.length === 0 ? read(trees, report) : undefined
-  if (faults.length > 0) throw new Faulty(...faults.slice(0, 100))
+  if (faults.length > 0) throw new Faulty(...placedFaults(text, faults.slice(0, 100), placeFinder({ ...source, text })))
   return result as Result
 }
 

@@ -222,7 +222,7 @@ describe("faults", () => {
       prot: 80
     - 8080:80
   env: {"A B": x}
-  autoscale: {}
+  resources: { gpu: 1 }
 servics: []`
     expect(faultsOf(text)).toEqual([
       '1:1 service "Web": image is required, unless the service has a process',
@@ -234,7 +234,7 @@ servics: []`
       '8:7 service "Web": ports[0].prot is not a known field; did you mean "port"?',
       '9:7 service "Web": ports[1] must be a mapping',
       expect.stringMatching(/^10:9 service "Web": env.A B is not a variable name/),
-      `11:3 service "Web": autoscale ${UNSUPPORTED}`,
+      `11:16 service "Web": resources.gpu ${UNSUPPORTED}`,
       expect.stringMatching(/^12:1 servics is not a known key; did you mean "services?"\?$/),
     ])
   })

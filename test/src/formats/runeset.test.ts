@@ -270,3 +270,7 @@ describe("a source", () => {
     expect(await faultsIn("github.com/acme/sets/shop@v9")).toEqual([expect.stringMatching(/cannot be fetched: .*v9/)])
   })
 })
+
+it("the example renders", async () => {
+  expect((await specIn("examples/runeset")).data).toEqual({ GREETING: "Hello from greeter", PORT: "8099" })
+})
