@@ -56,7 +56,9 @@ it("once the faults end, every service runs, has fallen back or fits nowhere, an
       const live = world.state.instances.within("owner", service.id).filter(isLive)
       if (live.some(({ unplaceable }) => unplaceable)) continue
       // A rollout that had to stop the old version waits for a new cast once it has failed.
-      const [status, revision] = hasFallenBack(service) ? ["Failed", service.fallback] : ["Running", service]
+      const [status, revision] = hasFallenBack(world.state, service)
+        ? ["Failed", service.fallback]
+        : ["Running", service]
       expect(KINDS.services.view(world.state, service).status).toBe(status)
       expect(live.map(({ generation, ready }) => [generation, ready])).toEqual(
         Array(service.scale).fill([revision.templateGeneration, true]),

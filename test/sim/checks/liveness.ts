@@ -24,7 +24,7 @@ function* serviceWork({ state }) {
     if (isDeleting(row)) yield `${row.name} is still being deleted`
   for (const service of state.services.values()) {
     const { name, scale } = service
-    const { templateGeneration } = hasFallenBack(service) ? service.fallback : service
+    const { templateGeneration } = hasFallenBack(state, service) ? service.fallback : service
     const live = state.instances.within("owner", service.id).filter(isLive)
     const ready = live.filter((instance) => instance.ready)
     const ordinals = new Set(live.map(({ ordinal }) => ordinal).filter((ordinal) => ordinal < scale))
