@@ -1,6 +1,12 @@
-import { sortable } from "../domain/core/table.ts"
 import type { Entry } from "../domain/entry.ts"
-import { type Outcome, RECEIPT_LIFETIME_MS, receiptKey, sessionKey } from "../domain/receipt/model.ts"
+import {
+  type Outcome,
+  RECEIPT_LIFETIME_MS,
+  type Receipt,
+  receiptKey,
+  sequenceOf,
+  sessionKey,
+} from "../domain/receipt/model.ts"
 import type { Draft } from "./draft.ts"
 
 const outcomeOf = ({ index, refusal, receipt }: Entry): Outcome =>
@@ -15,24 +21,35 @@ function sweep(draft: Draft, kind: "receipts" | "sessions"): void {
   }
 }
 
+/** Drops the rows whose commands have all been acknowledged. Any other that has some loses them when next written. */
+function acknowledge(draft: Draft, key: string, acknowledged: number, expiresAt: number): void {
+  if (acknowledged <= (draft.state.sessions.get(key)?.acknowledged ?? 0)) return
+  draft.put("sessions", { key, acknowledged, expiresAt })
+  const answered: string[] = []
+  for (const receipt of draft.state.receipts.values(key)) {
+    if (receipt.outcomes.some(([sequence]) => sequence > acknowledged)) break
+    answered.push(receipt.key)
+  }
+  for (const id of answered) draft.remove("receipts", id)
+}
+
 /** Keeps an entry's outcome for a repeat of its command, and drops those that can no longer be asked for. */
 export function recordReceipt(draft: Draft, entry: Entry): void {
   sweep(draft, "receipts")
   sweep(draft, "sessions")
   const once = entry.receipt?.once
   if (!once) return
+  const key = receiptKey(entry.actor, once)
   const expiresAt = entry.time + RECEIPT_LIFETIME_MS
-  const digest = "key" in once ? once.digest : undefined
-  draft.put("receipts", { key: receiptKey(entry.actor, once), digest, outcome: outcomeOf(entry), expiresAt })
-  if ("key" in once) return
-
-  const key = sessionKey(entry.actor, once.session)
-  if (once.acknowledged <= (draft.state.sessions.get(key)?.acknowledged ?? 0)) return
-  draft.put("sessions", { key, acknowledged: once.acknowledged, expiresAt })
-  const answered: string[] = []
-  for (const receipt of draft.state.receipts.values(key)) {
-    if (receipt.key > key + sortable(once.acknowledged)) break
-    answered.push(receipt.key)
+  const latest = [sequenceOf(once), outcomeOf(entry)] as const
+  if ("key" in once) {
+    draft.put("receipts", { key, digest: once.digest, outcomes: [latest], expiresAt })
+    return
   }
-  for (const id of answered) draft.remove("receipts", id)
+  const isAwaited = (kept: Receipt["outcomes"][number]): boolean =>
+    kept[0] > once.acknowledged && kept[0] !== once.sequence
+  const outcomes = draft.state.receipts.get(key)?.outcomes.filter(isAwaited) ?? []
+  outcomes.push(latest)
+  draft.put("receipts", { key, digest: undefined, outcomes, expiresAt })
+  acknowledge(draft, sessionKey(entry.actor, once.session), once.acknowledged, expiresAt)
 }

@@ -25,10 +25,14 @@ export const MAX_RECEIPTS = 200_000
 /** Each actor may keep this many even in a full table, so that nobody can fill it for the others. */
 export const RESERVED_RECEIPTS = 10_000
 
+/** A session's consecutive commands share a row, so that a batch of them writes and hashes few. */
+const COMMANDS_PER_RECEIPT = 32
+
 export interface Receipt {
   readonly key: string
   readonly digest?: string
-  readonly outcome: Outcome
+  /** Each with its command's number in the session. A key has one, numbered 0. */
+  readonly outcomes: readonly (readonly [sequence: number, outcome: Outcome])[]
   readonly expiresAt: number
 }
 
@@ -40,13 +44,20 @@ export interface Session {
 
 export const sessionKey = (actor: string, session: string): string => `${actor} session ${session} `
 
+export const sequenceOf = (once: Once): number => ("key" in once ? 0 : once.sequence)
+
 export const receiptKey = (actor: string, once: Once): string =>
-  "key" in once ? `${actor} key ${once.key}` : sessionKey(actor, once.session) + sortable(once.sequence)
+  "key" in once
+    ? `${actor} key ${once.key}`
+    : sessionKey(actor, once.session) + sortable(Math.floor(once.sequence / COMMANDS_PER_RECEIPT))
 
 export const receipts = Table.empty({
   key: (receipt: Receipt) => receipt.key,
   indexes: { expiry: (receipt) => sortable(receipt.expiresAt) },
-  tallies: { actor: ({ key }) => key.slice(0, key.indexOf(" ")) },
+  tallies: {
+    all: ({ outcomes }) => ["", outcomes.length],
+    actor: ({ key, outcomes }) => [key.slice(0, key.indexOf(" ")), outcomes.length],
+  },
 })
 
 export const sessions = Table.empty({

@@ -242,7 +242,7 @@ it("the log shows no hash to anybody, and who has access only to those who may l
 it("an actor that has filled the table of receipts leaves room for the others", () => {
   const { world, ada, admin } = cluster({ resource: "admin", verbs: ["update"] })
   const draft = new Draft(world.state)
-  const receipt = { outcome: { index: 1, impacts: [] }, expiresAt: world.now + 1 }
+  const receipt = { outcomes: [[0, { index: 1, impacts: [] }]], expiresAt: world.now + 1 }
   for (let key = 1; key < MAX_RECEIPTS; key++)
     draft.put("receipts", { ...receipt, key: `user:${key < RESERVED_RECEIPTS ? "ada" : "hog"} key ${key}` })
   world.state = draft.state

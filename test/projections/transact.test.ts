@@ -57,8 +57,19 @@ it("a session keeps only unacknowledged outcomes, and refuses a late copy of an 
   const send = (sequence, acknowledged) =>
     world.decide({ actor, command: restart, once: { session: "s", sequence, acknowledged } })
   for (let sequence = 1; sequence <= 100; sequence++) send(sequence, Math.max(0, sequence - 3))
-  expect([world.state.receipts.size, send(99, 0).index]).toEqual([3, world.state.index - 1])
+  expect([world.state.receipts.count("all", ""), send(99, 0).index]).toEqual([3, world.state.index - 1])
   expect([send(5, 2).refusal.reason, generation()]).toEqual(["Conflict", 101])
+})
+
+it("a session's commands may come in any order, and each is decided once", () => {
+  const { world, generation } = cluster()
+  const send = (sequence, acknowledged = 0) =>
+    world.decide({ actor, command: restart, once: { session: "s", sequence, acknowledged } })
+  const order = Array.from({ length: 100 }, (_, at) => 1 + ((at * 37) % 100))
+  const firsts = order.map((sequence) => send(sequence))
+  expect([order.map((sequence) => send(sequence)), generation()]).toEqual([firsts, 101])
+  send(101, 40)
+  expect([send(40).refusal.reason, send(41), generation()]).toEqual(["Conflict", firsts[order.indexOf(41)], 102])
 })
 
 it("a dry run answers as the real run does, and keeps nothing", () => {
