@@ -1,113 +1,47 @@
-import { hash } from "node:crypto"
 import { setTimeout as sleep } from "node:timers/promises"
-import type { Entry } from "../domain/entry.ts"
-import { JoinNode } from "../domain/node/decide.ts"
-import type { State } from "../domain/state.ts"
 import { connect } from "../src/client/index.ts"
 import { saveIdentity } from "../src/cluster/identity/index.ts"
-import { DEFAULT_PORTS } from "../src/contract/join.ts"
-import { encodeBatch, GENESIS_HASH, openBatch } from "../src/engine/batch.ts"
-import { openLevelHistory } from "../src/engine/level-history.ts"
 import { serverIn } from "../src/node/recover.ts"
-import { replayOffline } from "../src/node/replay.ts"
 import { runOnHost } from "../src/node/runtime.ts"
-import { World } from "../src/testing/index.ts"
-import { startDev } from "../test/support/rune.ts"
+import { removeDir, startDev } from "../test/support/rune.ts"
 
-const ENTRIES = Number(process.env.BENCH_HISTORY_ENTRIES ?? 1_000_000)
-const SERVICES = Math.ceil(ENTRIES / 100)
-const AGENTS = 20
+import { overHttp } from "./commands.ts"
+import { alternate, compare, millisecondsOf } from "./figures.ts"
+import { rateOf } from "./load.ts"
+import { ENTRIES, lengthen, serviceName, spread } from "./long-log.ts"
+import { withRunelog } from "./systems/runelog.ts"
+
 const SAMPLES = 9
-const BATCH_ENTRIES = 10
-const ENTRIES_PER_WRITE = 5_000
 
-/** A fixed walk that visits every part of a range, so that runs can be compared and no sample finds a cache. */
-const spread = (turn: number, size: number): number => Math.floor(((turn * 0.618_033_988_75) % 1) * size)
+const seconds = async (work: () => Promise<unknown>): Promise<number> => (await millisecondsOf(work)) / 1000
 
-const serviceName = (turn: number): string => `service-${spread(turn, SERVICES)}`
-
-/** An agent that a real node accepts in its roster. It never runs. */
-function join(world: World, name: string): void {
-  const secretHash = hash("sha256", name)
-
-  const node = {
-    id: name,
-    name,
-    role: "agent",
-    keyPin: secretHash,
-    address: "127.0.0.1",
-    ports: DEFAULT_PORTS,
-  } as const
-  world.submit({ type: "IssueJoinToken", role: "agent", secretHash, lifetimeSeconds: 1 })
-  world.send("system:joining", JoinNode.make({ node, secretHash }))
-  world.describe(name)
-}
-
-/** Services that are deployed again and again, and whose instances crash. It pauses after each burst. */
-function* churn(world: World): Generator<void> {
-  const pending = new Set<string>()
-  world.onEntry = (_, { events }) => {
-    for (const event of events)
-      if (event.type === "InstancePlaced" || event.type === "InstanceStopRequested") pending.add(event.id)
-  }
-  const deploy = (name: string, version: number): unknown =>
-    world.submit({
-      type: "ApplyService",
-      spec: { name, image: `registry.example.com/${name}:${version}`, env: { LOG_LEVEL: "info" } },
-    })
-  for (let agent = 0; agent < AGENTS; agent++) join(world, `agent-${agent}`)
-  for (let turn = 0; world.state.index < ENTRIES; turn++) {
-    const service = world.state.services.get(`default/${serviceName(turn)}`)
-    const running = world.state.instances.within("owner", service?.id ?? "").find(({ ready }) => ready)
-    if (turn < SERVICES) deploy(`service-${turn}`, 1)
-    else if (turn % 4 === 0) deploy(serviceName(turn), turn)
-    else if (running) world.end(running, { status: "Failed", reason: "OutOfMemory", exitCode: 137 })
-    world.wait(10)
-    for (const id of pending) {
-      pending.delete(id)
-      const instance = world.state.instances.get(id)
-      if (instance && !instance.ending) world.obey(instance)
+/** The whole `rune log replay`: it reads and checks the log, folds it, and hashes the state. */
+export async function replay(): Promise<void> {
+  const dev = await startDev()
+  try {
+    await dev.node.stop()
+    const { state, events } = await lengthen(dev.node.dataDir, { events: ENTRIES })
+    async function eventsPerSecond(): Promise<number> {
+      const startedAt = performance.now()
+      const { stdout, stderr } = await dev.rune(["log", "replay", "--data-dir", dev.node.dataDir])
+      if (!stdout.includes(String(state.index))) throw new Error(`The replay fell short: ${stdout}${stderr}`)
+      return (1000 * events) / (performance.now() - startedAt)
     }
-    if (world.entries.length >= ENTRIES_PER_WRITE) yield
+    const replays = await alternate(2, { replay: eventsPerSecond })
+    await withRunelog({}, async (ours) => {
+      await overHttp(ours, 64)
+      const writes = await alternate(2, { "our writes over HTTP": async () => rateOf(await overHttp(ours, 64)) })
+      compare(
+        `Replay of ${events} events`,
+        "/s",
+        { ...replays, ...writes },
+        { "our writes over HTTP": { atLeast: 20 } },
+      )
+    })
+  } finally {
+    await dev.node.destroy()
+    removeDir(dev.home)
   }
-  yield
-}
-
-/** Carries on the log of a stopped node. A recovery then makes it the node's own. */
-async function extend(dataDir: string, state: State, founding: readonly Uint8Array[]): Promise<State> {
-  const world = Object.assign(new World(), { state, now: state.time })
-  world.entries.length = 0
-  world.changeLeader()
-  const store = await openLevelHistory(`${dataDir}/history`)
-  let chainHash = founding.map(openBatch).at(-1)?.hash ?? GENESIS_HASH
-  const batchOf = (entries: readonly Entry[]): ReturnType<typeof encodeBatch> => {
-    const batch = encodeBatch(entries, chainHash)
-    chainHash = batch.hash
-    return batch
-  }
-  for (const _ of churn(world)) {
-    const length = Math.ceil(world.entries.length / BATCH_ENTRIES)
-    await store.write(
-      Array.from({ length }, () => batchOf(world.entries.splice(0, BATCH_ENTRIES))),
-      world.state.index,
-    )
-  }
-  await store.close()
-  return world.state
-}
-
-async function batchesIn(dataDir: string): Promise<Uint8Array[]> {
-  const store = await openLevelHistory(`${dataDir}/history`)
-  const batches: Uint8Array[] = []
-  for await (const bytes of store.read(1)) batches.push(bytes)
-  await store.close()
-  return batches
-}
-
-async function seconds(work: () => Promise<unknown>): Promise<number> {
-  const start = performance.now()
-  await work()
-  return (performance.now() - start) / 1000
 }
 
 /** How fast the past is read on a long log. */
@@ -120,11 +54,7 @@ export async function history(): Promise<void> {
   }
   try {
     await dev.node.stop()
-    const { index, services, instances } = await extend(
-      dataDir,
-      (await replayOffline(dataDir)).state,
-      await batchesIn(dataDir),
-    )
+    const { index, services, instances } = (await lengthen(dataDir, { entries: ENTRIES })).state
     console.log(`history: ${index} entries, ${services.size} services, ${instances.size} instances`)
     const replaySeconds = await seconds(() => rune("log", "replay", "--data-dir", dataDir))
     console.log(`  log replay: ${Math.round(index / replaySeconds)} entries/s`)

@@ -5,7 +5,7 @@ import { casts } from "./casts.ts"
 import { cli } from "./cli.ts"
 import { commands, latency, reads, sdk, writes } from "./commands.ts"
 import { growth, placement } from "./growth.ts"
-import { history } from "./history.ts"
+import { history, replay } from "./history.ts"
 import { ingress } from "./ingress.ts"
 import { isolate } from "./isolate.ts"
 import { jobs } from "./jobs.ts"
@@ -31,6 +31,7 @@ const BENCHMARKS = {
   ingress: { run: ingress, needs: ["caddy", "nginx", "wrk"] },
   placement: { run: placement, needs: ["nats-server"] },
   growth: { run: growth, needs: ["nats-server"] },
+  replay: { run: replay, needs: ["nats-server", "wrk"] },
   cli: { run: cli, needs: WITH_PEERS },
   volumes: { run: volumes, needs: ["root", "nats-server"] },
   jobs: { run: jobs, needs: ["root", "nats-server", "dockerd", "busybox", "ip"] },

@@ -31,6 +31,12 @@ async function removeAll(docker: Docker): Promise<void> {
   await Promise.all(containers.map(({ Id }) => docker.getContainer(Id).remove({ force: true })))
 }
 
+function bareLauncher(docker: Docker, NetworkMode: string): Launcher {
+  const start = async () =>
+    (await docker.createContainer({ Image: BUSYBOX, Cmd: COMMAND, HostConfig: { NetworkMode } })).start()
+  return { run: (_, length) => Promise.all(Array.from({ length }, start)), remove: () => removeAll(docker) }
+}
+
 const LAUNCHERS = {
   async Runelog({ DOCKER_HOST }): Promise<Launcher> {
     const ours = await startRunelog()
@@ -47,13 +53,10 @@ const LAUNCHERS = {
       destroy: ours.destroy,
     }
   },
-  [BARE]: async ({ docker }): Promise<Launcher> => ({
-    run: (_, length) =>
-      Promise.all(
-        Array.from({ length }, async () => (await docker.createContainer({ Image: BUSYBOX, Cmd: COMMAND })).start()),
-      ),
-    remove: () => removeAll(docker),
-  }),
+  [BARE]: async ({ docker }) => bareLauncher(docker, "default"),
+  // Ours join such a network, for its names, and the engine then sets up a resolver in each container.
+  [`${BARE}, on a named network`]: async ({ docker }) =>
+    bareLauncher(docker, (await docker.createNetwork({ Name: "named" })).id),
   async Swarm({ docker }): Promise<Launcher> {
     await docker.swarmInit({ ListenAddr: "127.0.0.1:2377", AdvertiseAddr: "127.0.0.1:2377" })
     const TaskTemplate = { ContainerSpec: { Image: BUSYBOX, Args: COMMAND } }
@@ -141,7 +144,7 @@ export const starts = () =>
     const replacements: Samples = { Runelog: [] }
     const times = await race(9, 1, async (who, { pids = [] }) => {
       // By default the peers wait for many seconds, so once is enough to show it.
-      if (who === BARE || (who !== "Runelog" && who in replacements)) return
+      if (who.startsWith(BARE) || (who !== "Runelog" && who in replacements)) return
       await quiet(pids)
       const [{ Id }] = await docker.listContainers()
       replacements[who] ??= []
