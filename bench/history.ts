@@ -4,7 +4,6 @@ import { saveIdentity } from "../src/cluster/identity/index.ts"
 import { serverIn } from "../src/node/recover.ts"
 import { runOnHost } from "../src/node/runtime.ts"
 import { removeDir, startDev } from "../test/support/rune.ts"
-
 import { overHttp } from "./commands.ts"
 import { alternate, compare, millisecondsOf } from "./figures.ts"
 import { rateOf } from "./load.ts"
