@@ -35,12 +35,15 @@ export async function jobs(): Promise<void> {
       await until("no container is left", async () => (await docker.listContainers({ all: true })).length === 0)
     }
     const dockerRun = (): Promise<unknown> => host.exec("docker", ["-H", DOCKER_HOST, "run", "--rm", BUSYBOX, "true"])
+    const inTurn = pLimit(AT_ONCE)
     const container = { image: BUSYBOX, args: ["true"] }
     await Promise.all([dockerRun(), runArray("warm", container, 3)])
 
     const [bare, ours, processes]: number[][] = [[], [], []]
     for (let round = 0; round < ROUNDS; round++) {
-      bare.push(await rateOf(CONTAINERS, () => pLimit(AT_ONCE).map(Array(CONTAINERS).fill(0), dockerRun)))
+      bare.push(
+        await rateOf(CONTAINERS, () => Promise.all(Array.from({ length: CONTAINERS }, () => inTurn(dockerRun)))),
+      )
       ours.push(await rateOf(CONTAINERS, () => runArray(`containers-${round}`, container, CONTAINERS)))
       processes.push(
         await rateOf(PROCESSES, () => runArray(`processes-${round}`, { process: { command: "true" } }, PROCESSES)),

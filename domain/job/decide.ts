@@ -17,9 +17,9 @@ import type { State } from "../state.ts"
 import { flawInMounts } from "../volume/claims.ts"
 import { halting, launch, nextRunName, removal } from "./decide-runs.ts"
 import { dependenciesOfJob, JobSpec, workOf } from "./job-spec.ts"
-import { isActive, type Job, type JobRun, jobTarget, runTarget, type Timer } from "./model.ts"
+import { hasAccomplished, isActive, type Job, type JobRun, jobTarget, runTarget, type Timer } from "./model.ts"
 import { overQuotaForJob } from "./quota.ts"
-import { instancesOfRun, isDependedOn, runsOf, standingFailureOf } from "./runs.ts"
+import { instancesOfRun, isBusy, isDependedOn, runsOf } from "./runs.ts"
 
 const needs =
   (verb: Verb) =>
@@ -60,7 +60,11 @@ function update(state: State, job: Job, spec: JobSpec, now: number): Decision {
 
 /** As with a failed rollout, casting the same again means "try again now", if something waits for the job. */
 function retry(state: State, job: Job, spec: JobSpec): Event[] {
-  const isStuck = same(workOf(job.spec), workOf(spec)) && isDependedOn(state, job) && standingFailureOf(state, job)
+  const isStuck =
+    same(workOf(job.spec), workOf(spec)) &&
+    isDependedOn(state, job) &&
+    !hasAccomplished(job) &&
+    !isBusy(state, job, state.time)
   return isStuck && !spec.schedule ? [{ type: "JobRetryRequested", namespace: job.namespace, name: job.name }] : []
 }
 

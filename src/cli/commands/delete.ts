@@ -83,7 +83,7 @@ async function spareDependants(client: Client, target: Named & { kind: string },
 /** An ended instance stays on record, and another resource may take the name. */
 async function isGone(client: Client, plural: Plural, { id, name }: ViewOf<Plural>): Promise<boolean> {
   const view = await unlessMissing(client.get(plural, name))
-  return view?.id !== id || "endedAt" in view
+  return view?.id !== id || "endedAt" in view || "completionTime" in view
 }
 
 async function confirm(title: string): Promise<void> {

@@ -65,6 +65,11 @@ export async function restart(target: string, options: Options): Promise<void> {
 async function restartInstance(client: Client, name: string, options: Options): Promise<void> {
   const instance = await client.get("instances", name)
   const title = `instance ${fullName(instance)}`
+  if (instance.ownerKind !== "service")
+    throw new Failure(
+      `The ${title} belongs to a ${instance.ownerKind}. Only a service's can be restarted.`,
+      EXIT.conflict,
+    )
   if (instance.endedAt)
     throw new Failure(
       `The ${title} has ended. \`rune restart ${instance.serviceName}\` restarts its service.`,

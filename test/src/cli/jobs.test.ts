@@ -59,6 +59,18 @@ describe.concurrent("a job", () => {
     expect(await json("get instances --all")).toEqual([])
   })
 
+  it("keeps its registry password out of the log and of what is printed", async () => {
+    const { rune, cast } = within("sealed")
+    const template = {
+      image: "registry.invalid/app:1",
+      registry: { auth: { username: "ci", password: "planted-password" } },
+    }
+    await cast({ job: { name: "a", suspend: true, template } })
+    expect((await cast({ job: { name: "a", suspend: true, template } })).stdout).toBe("job sealed/a unchanged\n")
+    expect((await rune("get job a -o yaml")).stdout).toContain("password: <redacted>")
+    expect((await rune("log list -o json")).stdout).toMatch(/^(?![\s\S]*planted-password)[\s\S]*registry.invalid/)
+  })
+
   it("that fails fails the cast of its service, with its output, and the old version serves on", async () => {
     const { cast, json } = within("migration")
     const release = (version, script) =>
