@@ -4,8 +4,10 @@ import { missing } from "../test/support/programs.ts"
 import { casts } from "./casts.ts"
 import { cli } from "./cli.ts"
 import { commands, latency, reads, sdk, writes } from "./commands.ts"
+import { functions } from "./functions.ts"
 import { growth, placement } from "./growth.ts"
 import { history, replay } from "./history.ts"
+
 import { ingress } from "./ingress.ts"
 import { isolate } from "./isolate.ts"
 import { jobs } from "./jobs.ts"
@@ -38,6 +40,7 @@ const BENCHMARKS = {
   casts: { run: casts, needs: [] },
   vip: { run: throughput, needs: [...KERNEL_NEEDS, "curl", "iperf3", "wrk"] },
   endpoints: { run: endpointChanges, needs: ["root", "ip", "nft", "conntrack"] },
+  functions: { run: functions, needs: ["root", "nats-server", "dockerd", "busybox", "ip"] },
   history: { run: history, needs: [] },
 }
 

@@ -1,6 +1,6 @@
 import { isoTime, keyOf, optionalTime } from "../core/envelope.ts"
 import type { Labels } from "../core/fields.ts"
-import { type Kind, prefixOf } from "../kind.ts"
+import { healthFrom, type Kind, prefixOf, READY } from "../kind.ts"
 import { type OwnedBy, ownedBy } from "../release/kind.ts"
 import { type Dynamic, nextRotationOf, type RotationPolicy, type SecretEngine } from "../rotation/rotation-spec.ts"
 import type { State } from "../state.ts"
@@ -60,7 +60,7 @@ const viewConfig = (state: State, kind: ConfigKind, config: Config): ConfigView 
   })),
 })
 
-function viewDynamic(dynamic: Dynamic): Omit<SecretView, keyof ConfigView> {
+function viewDynamic(dynamic: Dynamic): Omit<SecretView, keyof ConfigView> & { readonly status: string } {
   const { engine, rotation, claim, requestedAt, failure, rotatedAt } = dynamic
   return {
     type: "dynamic",
@@ -91,6 +91,7 @@ export const secretKind: Kind<Config, SecretView> = {
     ...viewConfig(state, "secret", secret),
     ...(secret.dynamic ? viewDynamic(secret.dynamic) : { type: "static" }),
   }),
+  health: (_, { dynamic }) => (dynamic ? healthFrom(viewDynamic(dynamic), "Ready") : READY),
   cast: { spec: SecretSpec, command: ApplySecret.type },
   revert: ({ namespace, name, generation }) => RollbackSecret.make({ namespace, name, version: generation }),
   deletion: DeleteSecret.type,

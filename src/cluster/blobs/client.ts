@@ -4,7 +4,8 @@ import type { BlobRef } from "../../../domain/blob/model.ts"
 import { messageOf } from "../../contract/thrown.ts"
 import { BlobError, type BlobStore, type Bytes, type PutOptions } from "../../ports/blobs.ts"
 import type { Link } from "../../ports/link.ts"
-import { CHUNK_BYTES, PutBlob, ReadBlob } from "./contract.ts"
+import { ServerOrder } from "../../ports/server-order.ts"
+import { CHUNK_BYTES, PutBlob, PutSmallBlob, ReadBlob, SMALL_CALL } from "./contract.ts"
 
 const unavailable = (message: string): BlobError => new BlobError({ reason: "Unavailable", message })
 
@@ -14,13 +15,13 @@ export const orNever = (signal?: AbortSignal): AbortSignal => signal ?? new Abor
 /** Each server takes up where the one before broke off. */
 async function* chunksFrom(
   link: Link["Service"],
-  servers: readonly string[],
+  servers: ServerOrder,
   digest: string,
   signal: AbortSignal,
 ): AsyncGenerator<Uint8Array> {
   let offset = 0
   let failure = new BlobError({ reason: "NotFound", message: `No server has the blob ${digest}.` })
-  for (const server of servers) {
+  for (const server of servers.list()) {
     let isAbsent = false
     try {
       for await (const chunk of link.stream(server, ReadBlob, { digest, offset }, signal)) {
@@ -30,7 +31,7 @@ async function* chunksFrom(
           yield chunk
         }
       }
-      if (!isAbsent) return
+      if (!isAbsent) return servers.answered(server)
     } catch (thrown) {
       failure = unavailable(`The blob ${digest} cannot be read now. ${messageOf(thrown)}.`)
     }
@@ -40,7 +41,7 @@ async function* chunksFrom(
 
 export async function* readFrom(
   link: Link["Service"],
-  servers: readonly string[],
+  servers: ServerOrder,
   digest: string,
   signal?: AbortSignal,
 ): AsyncGenerator<Uint8Array> {
@@ -67,7 +68,7 @@ async function* piecesOf(bytes: Bytes, maxBytes: number): AsyncGenerator<Uint8Ar
 
 /** Any node's way to the blobs: through itself if it is a server, and else through the first that answers. */
 export function makeBlobStore(link: Link["Service"], servers: () => readonly string[]): BlobStore["Service"] {
-  const nearestFirst = (): string[] => servers().toSorted((a, b) => Number(b === link.self) - Number(a === link.self))
+  const order = new ServerOrder(link.self, servers)
 
   async function put(bytes: Bytes, options: PutOptions = {}): Promise<Result.Result<BlobRef, BlobError>> {
     let failure = unavailable("No server is known.")
@@ -83,10 +84,19 @@ export function makeBlobStore(link: Link["Service"], servers: () => readonly str
         throw ownFailure
       }
     }
-    for (const server of nearestFirst()) {
+    const { maxBytes = CHUNK_BYTES, signal } = options
+    const isSmall = bytes instanceof Uint8Array && bytes.length <= Math.min(CHUNK_BYTES, maxBytes)
+    async function putOn(server: string): Promise<BlobRef> {
+      if (isSmall) return Result.getOrThrow(await link.call(server, PutSmallBlob, bytes, { ...SMALL_CALL, signal }))
+      for await (const item of link.stream(server, PutBlob, null, orNever(signal), input()))
+        if (item !== "send") return item
+      throw new Error("The server gave no answer")
+    }
+    for (const server of order.list()) {
       try {
-        for await (const item of link.stream(server, PutBlob, null, orNever(options.signal), input()))
-          if (item !== "send") return Result.succeed(item)
+        const blob = await putOn(server)
+        order.answered(server)
+        return Result.succeed(blob)
       } catch (thrown) {
         failure = unavailable(`The bytes were not stored. ${messageOf(thrown)}.`)
       }
@@ -95,5 +105,5 @@ export function makeBlobStore(link: Link["Service"], servers: () => readonly str
     return Result.fail(ownFailure ?? failure)
   }
 
-  return { put, read: (digest, signal) => readFrom(link, nearestFirst(), digest, signal) }
+  return { put, read: (digest, signal) => readFrom(link, order, digest, signal) }
 }

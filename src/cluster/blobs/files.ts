@@ -11,12 +11,20 @@ const SYNC_EVERY_BYTES = 4 * 1024 * 1024
 /** The log shares the disk, and a server stops when that cannot grow. */
 const SPARED_BYTES = 256 * 1024 * 1024
 
+export type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>
+
 export const isDigest = Schema.is(Digest)
 
 const unlessAbsent = (error: NodeJS.ErrnoException): undefined => {
   if (error.code !== "ENOENT") throw error
   return undefined
 }
+
+/** All that matters has been read or synced by then, so nobody waits for it. */
+const closeSoon = (file: FileHandle | Promise<FileHandle>): void =>
+  void Promise.resolve(file)
+    .then((opened) => opened.close())
+    .catch(() => {})
 
 async function* chunksOf(file: FileHandle, offset: number, size: number): AsyncGenerator<Uint8Array> {
   for (let position = offset; position < size; ) {
@@ -47,18 +55,21 @@ export class BlobFiles {
     return files
   }
 
-  async write(chunks: AsyncIterable<Uint8Array>): Promise<BlobRef> {
+  async write(chunks: Chunks): Promise<BlobRef> {
     const draft = join(this.drafts, randomUUID())
-    const file = await open(draft, "wx", 0o600)
+    const opening = [open(draft, "wx", 0o600), open(this.folder, "r")] as const
     try {
-      const blob = await this.fill(file, chunks).finally(() => file.close())
+      const [file, folder] = await Promise.all([...opening, this.assertRoom()])
+      const blob = await this.fill(file, chunks)
       await this.inTurn(() => rename(draft, this.pathOf(blob.digest)))
-      const folder = await open(this.folder, "r")
-      await this.syncing(() => folder.sync()).finally(() => folder.close())
+      await this.syncing(() => folder.sync())
       return blob
     } catch (error) {
+      await Promise.allSettled(opening)
       await rm(draft, { force: true })
       throw error
+    } finally {
+      for (const handle of opening) closeSoon(handle)
     }
   }
 
@@ -69,12 +80,14 @@ export class BlobFiles {
     try {
       const { size } = await file.stat()
       const hash = createHash("sha256")
-      for await (const chunk of chunksOf(file, 0, size)) hash.update(chunk)
-      if (hash.digest("hex") === digest) return yield* chunksOf(file, offset, size)
+      let last: Uint8Array = new Uint8Array()
+      for await (last of chunksOf(file, 0, size)) hash.update(last)
+      if (hash.digest("hex") === digest)
+        return yield* last.length === size && offset < size ? [last.subarray(offset)] : chunksOf(file, offset, size)
       await rename(this.pathOf(digest), `${this.pathOf(digest)}.damaged`).catch(unlessAbsent)
       yield null
     } finally {
-      await file.close()
+      closeSoon(file)
     }
   }
 
@@ -88,22 +101,21 @@ export class BlobFiles {
     return this.inTurn(() => utimes(this.pathOf(digest), now, now).then(() => true, unlessAbsent)).then(Boolean)
   }
 
-  /** Removes the copies that were last written before a time, and that nobody wants. */
-  async collect(writtenBefore: number, isWanted: (digest: string) => boolean): Promise<void> {
+  /** Removes each copy that has not been written since the time that is given for it. Without one, it stays. */
+  async collect(cutOffOf: (digest: string) => number | undefined): Promise<void> {
     for await (const { name } of await opendir(this.folder)) {
       const [digest = ""] = name.split(".")
-      if (!isDigest(digest) || isWanted(digest)) continue
+      if (!isDigest(digest) || cutOffOf(digest) === undefined) continue
       await this.inTurn(async () => {
         const file = await stat(this.pathOf(name)).catch(unlessAbsent)
-        if (file && file.mtimeMs < writtenBefore && !isWanted(digest)) await rm(this.pathOf(name), { force: true })
+        if (file && file.mtimeMs < (cutOffOf(digest) ?? 0)) await rm(this.pathOf(name), { force: true })
       })
     }
   }
 
-  private async fill(file: FileHandle, chunks: AsyncIterable<Uint8Array>): Promise<BlobRef> {
+  private async fill(file: FileHandle, chunks: Chunks): Promise<BlobRef> {
     const hash = createHash("sha256")
     let [size, synced] = [0, 0]
-    await this.assertRoom()
     for await (const chunk of chunks) {
       hash.update(chunk)
       await file.appendFile(chunk)

@@ -1,3 +1,4 @@
+import { hash } from "node:crypto"
 import * as Result from "effect/Result"
 import type { BlobHolder } from "../../../domain/blob/holder.ts"
 import type { BlobRef } from "../../../domain/blob/model.ts"
@@ -9,14 +10,27 @@ import { Bell } from "../../ports/bell.ts"
 import { BlobError } from "../../ports/blobs.ts"
 import type { Link } from "../../ports/link.ts"
 import type { Commit, Replica } from "../../ports/replica.ts"
+import { ServerOrder } from "../../ports/server-order.ts"
 import { type Cancel, every, type Time } from "../../ports/time.ts"
+import { serversOf } from "../roster.ts"
 import { orNever, readFrom } from "./client.ts"
-import { CopyBlob, HasBlobs, PutBlob, ReadBlob } from "./contract.ts"
-import { type BlobFiles, isDigest } from "./files.ts"
+import {
+  CHUNK_BYTES,
+  CopyBlob,
+  HasBlobs,
+  KeepSmallBlob,
+  PutBlob,
+  PutSmallBlob,
+  ReadBlob,
+  SMALL_CALL,
+} from "./contract.ts"
+import { type BlobFiles, type Chunks, isDigest } from "./files.ts"
 import { References } from "./references.ts"
 
 /** How long a blob that no row refers to is kept after it was put. */
-export const GRACE_MS = 60 * 60_000
+const GRACE_MS = 60 * 60_000
+/** The same once its row has let it go, when only a put of the same bytes could still need it. */
+const RELEASED_GRACE_MS = 5 * 60_000
 const SURVEY_EVERY_MS = 60_000
 const RETRY_AFTER_MS = 2_000
 
@@ -36,17 +50,24 @@ export class BlobKeeper {
   /** Referred to, and not to be had at the last try. */
   private readonly lacking = new Map<string, string>()
   private readonly fetching = new Map<string, Promise<void>>()
+  /** When each lost its last row. */
+  private readonly released = new Map<string, number>()
   private backups = 0
+  private readonly spreading: string[] = []
   private readonly bell: Bell
+  private readonly sources: ServerOrder
   private isClosed = false
   private readonly stops: readonly Cancel[]
 
   constructor(private readonly parts: Parts) {
     const { replica, holders, link, time } = parts
     this.bell = new Bell(time)
+    this.sources = new ServerOrder(link.self, () => serversOf(replica.state()).map(({ id }) => id))
     this.references = new References(holders, replica.state())
     this.stops = [
       link.provide(PutBlob, (_, __, ___, input) => this.take(input)),
+      link.handle(PutSmallBlob, (bytes) => this.takeSmall(bytes)),
+      link.handle(KeepSmallBlob, (bytes) => this.keep([bytes]).then(() => null)),
       link.provide(ReadBlob, (request, from) => this.serve(request, from)),
       link.provide(CopyBlob, (digest, from) => this.copy(digest, from)),
       link.handle(HasBlobs, (index) => replica.state().index >= index && this.unchecked.size === 0),
@@ -85,16 +106,17 @@ export class BlobKeeper {
     const { holders, link } = this.parts
     this.backups += 1
     try {
-      for (const digest of new References(holders, state).digests())
-        yield readFrom(link, [link.self, ...this.others()], digest)
+      for (const digest of new References(holders, state).digests()) yield readFrom(link, this.sources, digest)
     } finally {
       this.backups -= 1
     }
   }
 
   private follow(commit: Commit | undefined): void {
-    const { holders, replica } = this.parts
-    if (commit) for (const change of commit.changes) this.references.follow(change, (digest) => this.check(digest))
+    const { holders, replica, time } = this.parts
+    const onTurn = (digest: string, isHeld: boolean): void =>
+      isHeld ? this.check(digest) : void this.released.set(digest, time.now())
+    if (commit) for (const change of commit.changes) this.references.follow(change, onTurn)
     else {
       this.references = new References(holders, replica.state())
       for (const digest of this.references.digests()) this.check(digest)
@@ -106,26 +128,37 @@ export class BlobKeeper {
     this.bell.ring()
   }
 
-  private others(): string[] {
-    const servers = this.parts.replica.state().nodes.within("role", "server")
-    return servers.map(({ id }) => id).filter((id) => id !== this.parts.link.self)
+  private async keep(chunks: Chunks): Promise<BlobRef> {
+    const blob = await this.parts.files.write(chunks)
+    this.released.delete(blob.digest)
+    return blob
   }
 
   private async *take(input: AsyncIterable<Uint8Array>): AsyncGenerator<"send" | BlobRef> {
+    const { link, files } = this.parts
     yield "send"
-    const blob = await this.parts.files.write(input)
-    await this.spread(blob.digest)
-    yield blob
+    const { digest, size } = await this.keep(input)
+    this.spreading.push(digest)
+    await this.onMajority(async (server) => {
+      if (server !== link.self) for await (const _ of link.stream(server, CopyBlob, digest, orNever()));
+    }).finally(() => this.spreading.splice(this.spreading.indexOf(digest), 1))
+    // Its grace begins now, however long the copies took.
+    await files.renew(digest)
+    yield { digest, size }
   }
 
-  /** Resolves once a majority of the voters have the blob. The others go on fetching it. */
-  private spread(digest: string): Promise<void> {
-    const { replica, link } = this.parts
-    const voters = replica.raft.status().members.filter(({ role }) => role === "voter")
+  private async takeSmall(bytes: unknown): Promise<BlobRef> {
+    if (!(bytes instanceof Uint8Array) || bytes.length > CHUNK_BYTES) throw new Error("That is not a small blob")
+    await this.onMajority(async (server) =>
+      Result.getOrThrow(await this.parts.link.call(server, KeepSmallBlob, bytes, SMALL_CALL)),
+    )
+    return { digest: hash("sha256", bytes), size: bytes.length }
+  }
+
+  /** Resolves once a majority of the voters have the blob. The others go on taking it. */
+  private onMajority(copyTo: (server: string) => Promise<unknown>): Promise<void> {
+    const voters = this.parts.replica.raft.status().members.filter(({ role }) => role === "voter")
     const majority = Math.floor(voters.length / 2) + 1
-    const copyTo = async (server: string): Promise<void> => {
-      if (server !== link.self) for await (const _ of link.stream(server, CopyBlob, digest, orNever()));
-    }
     return new Promise((resolve, reject) => {
       let [stored, failed] = [0, 0]
       const refuse = (why: string): void => reject(new Error(`A majority of the servers did not take them: ${why}`))
@@ -140,7 +173,8 @@ export class BlobKeeper {
 
   private async *copy(digest: string, from: string): AsyncGenerator<"copied"> {
     if (!isDigest(digest)) throw new Error("That is not a digest")
-    if (!(await this.parts.files.renew(digest))) await this.fetch(digest, [from])
+    this.released.delete(digest)
+    if (!(await this.parts.files.renew(digest))) await this.fetch(digest, new ServerOrder(from, () => [from]))
     yield "copied"
   }
 
@@ -165,7 +199,7 @@ export class BlobKeeper {
     return isAllowed(replica.state())
   }
 
-  private fetch(digest: string, servers: readonly string[]): Promise<void> {
+  private fetch(digest: string, servers: ServerOrder): Promise<void> {
     const { files, link } = this.parts
     const fetched =
       this.fetching.get(digest) ??
@@ -180,7 +214,7 @@ export class BlobKeeper {
   /** Gives why the blob is not here, if it is not. */
   private async ensure(digest: string): Promise<string | undefined> {
     try {
-      if (!(await this.parts.files.has(digest))) await this.fetch(digest, this.others())
+      if (!(await this.parts.files.has(digest))) await this.fetch(digest, this.sources)
       return undefined
     } catch (thrown) {
       return thrown instanceof BlobError ? thrown.message : `${messageOf(thrown)}.`
@@ -206,8 +240,13 @@ export class BlobKeeper {
     // A state that is behind may not have the row yet, and a restored one may lack rows that the operator misses.
     const state = Result.getOrUndefined(await replica.current())
     if (state?.cluster.get(CLUSTER)?.unconfirmed !== false) return
-    const isWanted = (digest: string): boolean => this.backups > 0 || this.references.has(digest)
+    const now = time.now()
+    const cutOffOf = (digest: string): number | undefined => {
+      if (this.backups > 0 || this.references.has(digest) || this.spreading.includes(digest)) return undefined
+      return now - (this.released.has(digest) ? RELEASED_GRACE_MS : GRACE_MS)
+    }
     // What a failing disk keeps is tried again at the next survey.
-    await files.collect(time.now() - GRACE_MS, isWanted).catch(() => {})
+    await files.collect(cutOffOf).catch(() => {})
+    for (const [digest, at] of this.released) if (at < now - RELEASED_GRACE_MS) this.released.delete(digest)
   }
 }

@@ -10,22 +10,25 @@ export class References {
 
   constructor(holders: readonly BlobHolder[], state: State) {
     this.holders = new Map(holders.map((holder) => [holder.table, holder]))
-    for (const change of everyRow(state, [...this.holders.keys()])) this.follow(change, () => {})
+    for (const change of everyRow(state, [...this.holders.keys()])) this.follow(change)
   }
 
-  follow({ kind, id, before, after }: Change, onNew: (digest: string) => void): void {
+  /** `onTurn` hears of each digest that gains its first row, or loses its last. */
+  follow({ kind, id, before, after }: Change, onTurn?: (digest: string, isHeld: boolean) => void): void {
     const holder = this.holders.get(kind)
     if (!holder) return
     const digestsOf = (row: Row | undefined): string[] =>
       row ? holder.blobsOf(row).flatMap((blob) => blob?.digest ?? []) : []
     const [name, held] = [`${kind} ${id}`, new Set(digestsOf(after))]
     for (const digest of held) {
-      if (!this.has(digest)) onNew(digest)
+      if (!this.has(digest)) onTurn?.(digest, true)
       this.rows.set(digest, (this.rows.get(digest) ?? new Map()).set(name, [holder, after]))
     }
     for (const digest of digestsOf(before)) {
       if (!held.has(digest)) this.rows.get(digest)?.delete(name)
-      if (this.rows.get(digest)?.size === 0) this.rows.delete(digest)
+      if (this.rows.get(digest)?.size !== 0) continue
+      this.rows.delete(digest)
+      onTurn?.(digest, false)
     }
   }
 

@@ -10,6 +10,7 @@ import { hostOfImage } from "../../../domain/registry/host-spec.ts"
 import type { State } from "../../../domain/state.ts"
 import type { Link, Method } from "../../ports/link.ts"
 import type { Replica } from "../../ports/replica.ts"
+import { ServerOrder } from "../../ports/server-order.ts"
 import { type Cancel, sleep, type Time } from "../../ports/time.ts"
 import type { PullAuth, Vault, VaultFailure } from "../../ports/vault.ts"
 import { type ClusterKeys, KEY_AWAITED } from "./keys.ts"
@@ -95,21 +96,20 @@ export function serveVault(
   }
 }
 
-/** Asks one server after another: this node itself if it is one, and otherwise the last that answered. */
+/** Asks one server after another. */
 export function makeVault(link: Link["Service"], servers: () => readonly string[]): Vault["Service"] {
-  let preferred = link.self
+  const order = new ServerOrder(link.self, servers)
   async function ask<Value>(
     method: Method<Question, Reply<Value>>,
     question: Question,
   ): Promise<Result.Result<Value, VaultFailure>> {
-    const rank = (server: string): number => (server === link.self ? 0 : server === preferred ? 1 : 2)
     let failure: VaultFailure = { isPassing: true, message: "No server is known." }
-    for (const server of servers().toSorted((a, b) => rank(a) - rank(b))) {
+    for (const server of order.list()) {
       const called = await link.call(server, method, question, { timeoutMs: CALL_TIMEOUT_MS })
       const reply = Result.getOrElse(called, ({ message }) => ({ isPassing: true, message }))
       if ("isPassing" in reply && reply.isPassing) failure = reply
       else {
-        preferred = server
+        order.answered(server)
         return "isPassing" in reply ? Result.fail(reply) : Result.succeed(reply.value)
       }
     }

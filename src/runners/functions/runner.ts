@@ -1,4 +1,5 @@
-import { readFile, writeFile } from "node:fs/promises"
+import { writeFileSync } from "node:fs"
+import { readFile } from "node:fs/promises"
 import * as Result from "effect/Result"
 import { type Backoff, delayAfter } from "../../../domain/core/backoff.ts"
 import type { RunReport } from "../../../domain/function/decide-runs.ts"
@@ -9,6 +10,7 @@ import { messageOf } from "../../contract/thrown.ts"
 import { CloseRun, OpenRun, type RunOutcome } from "../../ports/functions.ts"
 import type { Link, Method } from "../../ports/link.ts"
 import type { NodeView } from "../../ports/node-view.ts"
+import { ServerOrder } from "../../ports/server-order.ts"
 import { type Cancel, sleep, type Time } from "../../ports/time.ts"
 import { fitForLog } from "../endings.ts"
 import type { Folders } from "../folders.ts"
@@ -34,6 +36,7 @@ interface Parts {
 export function runFunctions({ view, link, time, folders, runtime, servers }: Parts): Cancel {
   const instances = new Map<string, Instance>()
   const workers = new Map<string, Worker>()
+  const serverOrder = new ServerOrder(link.self, servers)
   const taken = new Set<string>()
   let orders: ReadonlyMap<string, RunOrder> = new Map()
 
@@ -43,12 +46,14 @@ export function runFunctions({ view, link, time, folders, runtime, servers }: Pa
     method: Method<Request, Answer>,
     request: Request,
   ): Promise<Answer | undefined> {
-    for (let tries = 0; orders.has(key); tries++) {
-      const all = servers()
-      const server = all[(Math.max(0, all.indexOf(link.self)) + tries) % all.length] ?? ""
-      const answer = await link.call(server, method, request, CALL)
-      if (Result.isSuccess(answer)) return answer.success
-      await sleep(time, delayAfter(RETRY, tries + 1))
+    for (let rounds = 1; orders.has(key); rounds++) {
+      for (const server of serverOrder.list()) {
+        const answer = await link.call(server, method, request, CALL)
+        if (Result.isFailure(answer)) continue
+        serverOrder.answered(server)
+        return answer.success
+      }
+      await sleep(time, delayAfter(RETRY, rounds + 1))
     }
     return undefined
   }
@@ -59,7 +64,7 @@ export function runFunctions({ view, link, time, folders, runtime, servers }: Pa
     if (isFirstUse) await folders.make(instanceId)
     if (isFirstUse && (await readFile(path, "utf8").catch(() => "")) === id)
       throw new Broken("Its node restarted during the run, which may have had its effect.")
-    await writeFile(path, id, { flag: isFirstUse ? "w" : "r+" })
+    writeFileSync(path, id, { flag: isFirstUse ? "w" : "r+" })
   }
 
   async function perform(order: RunOrder, instance: Instance, payload: string): Promise<RunOutcome> {
@@ -75,7 +80,7 @@ export function runFunctions({ view, link, time, folders, runtime, servers }: Pa
     const { report, result } = await new Promise<RunOutcome>((resolve) => {
       const cancel = time.after(order.timeoutMs, () => {
         resolve(spoiled("TimedOut", `It ran past its timeout of ${order.timeoutMs} ms.`))
-        void runtime.stop(instance.id, 0)
+        worker.kill()
       })
       claim(order, isFirstUse)
         .then(() => worker.run(order.name, payload))

@@ -29,6 +29,8 @@ export class Worker {
   private execution: Execution | undefined
   private chunks: AsyncIterator<Buffer> | undefined
   private printed = ""
+  /** It may also die between two runs, of something that the first left going. */
+  private isAlive = false
 
   constructor(
     private readonly runtime: Runtime,
@@ -43,7 +45,7 @@ export class Worker {
 
   async run(name: string, payload: string): Promise<RunOutcome> {
     this.printed = ""
-    if (!this.execution) {
+    if (!this.isAlive) {
       const [status, error] = await this.start()
       if (status !== 0) return this.failure("The code could not be loaded.", error, true)
     }
@@ -56,6 +58,11 @@ export class Worker {
     const output = isJson(body) ? body.trim() : JSON.stringify(body.replace(/\n$/, ""))
     if (Buffer.byteLength(output) > MAX_OUTPUT_BYTES) throw tooLarge()
     return { report: { status: "Succeeded" }, result: { output, logs: this.logs } }
+  }
+
+  /** If that fails, it ends with its instance. */
+  kill(): void {
+    this.execution?.kill().catch(() => {})
   }
 
   /** The interpreter ends with its input, or else with its instance. */
@@ -76,6 +83,12 @@ export class Worker {
     const inherited = async (): Promise<Result.Result<{ env: Record<string, string>; mounts: [] }>> =>
       Result.succeed({ env: {}, mounts: [] })
     this.execution = must(await this.runtime.attach(this.instance, { argv }, inherited))
+    this.isAlive = true
+    void this.execution.exited
+      .catch(() => {})
+      .finally(() => {
+        this.isAlive = false
+      })
     this.execution.stderr.resume()
     this.chunks = this.execution.stdout[Symbol.asyncIterator]()
     return this.exchange("load", code)

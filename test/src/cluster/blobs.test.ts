@@ -38,7 +38,7 @@ async function site() {
     subscribe: (listener) => subscribers.add(listener) && (() => subscribers.delete(listener)),
   }
   const entropy = { id: countingIds(), random: Math.random }
-  async function start(self, role = "server") {
+  async function start(self, role = "server", time = systemTime) {
     if (!world.state.nodes.get(self)) world.join(self, role)
     const wire = {
       send: (to, bytes) => setImmediate((copy) => wires.get(to)?.(self, copy), Buffer.from(bytes)),
@@ -47,7 +47,7 @@ async function site() {
     const roleOf = (id) => world.state.nodes.get(id)?.role
     const link = makeLink({ self, wire, time: systemTime, entropy, roleOf })
     const files = role === "server" && (await BlobFiles.open(join(home, self)))
-    const keeper = files && new BlobKeeper({ replica, files, holders, link, time: systemTime })
+    const keeper = files && new BlobKeeper({ replica, files, holders, link, time })
     const stop = () => {
       if (keeper) keeper.close()
       link.close()
@@ -68,6 +68,12 @@ async function site() {
     start,
     pathOn,
     copiesOf: (digest) => servers().filter((node) => existsSync(pathOn(node, digest))),
+    release(digest) {
+      const id = `c${digest.slice(0, 8)}`
+      const before = world.state.configmaps.get(`default/${id}`)
+      world.submit({ type: "DeleteConfigmap", name: id })
+      for (const listener of subscribers) listener({ changes: [{ kind: "configmaps", id, before }] })
+    },
     hold(digest, agentName = "none") {
       const spec = { name: `c${digest.slice(0, 8)}`, data: { digest, agent: agentName } }
       world.submit({ type: "ApplyConfigmap", spec })
@@ -111,11 +117,13 @@ it("does not acknowledge without a majority, past a limit, or when the source fa
   n2.refuse()
   n3.refuse()
   expect((await n1.put(Buffer.from("alone"))).failure.reason).toBe("Unavailable")
+  expect((await n1.put(randomBytes(200_000))).failure.reason).toBe("Unavailable")
 })
 
 it("reads around a damaged copy, and repairs it", async () => {
-  const { n1, hold, pathOn } = await site()
+  const { n1, hold, pathOn, copiesOf } = await site()
   const digest = await stored(n1, Buffer.from("precious"))
+  await until("every server has it", () => copiesOf(digest).length === 3)
   hold(digest)
   writeFileSync(pathOn("n1", digest), "precioos")
   expect(String(await buffer(n1.read(digest)))).toBe("precious")
@@ -137,13 +145,22 @@ it("fills a new server before an old one may leave, and raises an alarm for what
   expect(await n4.keeper.gather(world.state)).toContain("default/c00000000 is missing")
 })
 
-it("collects only what is old and not referred to", async () => {
-  const { n1, hold, start, pathOn } = await site()
-  const [held, young, old] = await Promise.all(["held", "young", "old"].map((text) => stored(n1, Buffer.from(text))))
-  hold(held)
-  for (const digest of [held, old]) utimesSync(pathOn("n1", digest), 1, 1)
+it("collects what no row refers to: late if none ever did, and soon after one lets go", async () => {
+  const { n1, hold, release, start, pathOn } = await site()
   n1.stop()
-  await start("n1")
-  await until("the old blob is gone", () => !existsSync(pathOn("n1", old)))
-  expect(readdirSync(pathOn("n1", "")).sort()).toEqual([held, young, "drafts"].sort())
+  const hurried = await start("n1", "server", {
+    ...systemTime,
+    after: (ms, task) => systemTime.after(Math.min(ms, 20), task),
+  })
+  const ages = { held: 120, abandoned: 120, awaited: 10, released: 10, justReleased: 0 }
+  const digests = {}
+  for (const name of Object.keys(ages)) digests[name] = await stored(hurried, Buffer.from(name))
+  await until("all are on this server", () => Object.values(digests).every((one) => existsSync(pathOn("n1", one))))
+  for (const name of ["held", "released", "justReleased"]) hold(digests[name])
+  for (const name of ["released", "justReleased"]) release(digests[name])
+  for (const [name, minutes] of Object.entries(ages))
+    utimesSync(pathOn("n1", digests[name]), 0, Date.now() / 1000 - 60 * minutes)
+  const left = () => Object.keys(ages).filter((name) => existsSync(pathOn("n1", digests[name])))
+  await until("two are gone", () => left().length <= 3)
+  expect(left()).toEqual(["held", "awaited", "justReleased"])
 })
