@@ -9,7 +9,7 @@ import type { Replica } from "../ports/replica.ts"
 import { type Cancel, sleep, type Time } from "../ports/time.ts"
 
 /** How long a node that cannot confirm may hold a stop up. */
-export const WITHDRAWAL_LIMIT_MS = 15_000
+export const WITHDRAWAL_LIMIT_MS = 30_000
 const CONFIRM_MS = 2_000
 const RETRY_MS = 100
 const POLL_MS = 5
