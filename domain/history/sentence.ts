@@ -1,8 +1,10 @@
 import { groupBy } from "effect/Array"
+import type { Target } from "../core/envelope.ts"
 import { isoTime } from "../core/envelope.ts"
 import { fullName, titleOf } from "../core/title.ts"
 import type { Entry, Event } from "../entry.ts"
 import type { Ending } from "../instance/model.ts"
+import { type ReleaseEvent, releaseTarget } from "../release/model.ts"
 import { type Account, namedActor, subjectFinder } from "./account.ts"
 import type { Touch } from "./model.ts"
 
@@ -41,12 +43,24 @@ function plainPhrase(event: Event, subject: Touch | undefined): string {
   return `${verb} ${aspect.length > 0 ? `the ${aspect.join(" ")} of ` : ""}${titleOf(subject)}`
 }
 
+type Pruning = Extract<ReleaseEvent, { resource: Target }>
+
+const isPruning = (event: Event): event is Pruning => event.type.startsWith("ReleasePrun")
+
+/** Its entry leaves the release's own row alone, so the event has to name it. */
+function phraseForPruning(event: Pruning): string {
+  const what = `${titleOf(event.resource)} from ${titleOf(releaseTarget(event))}`
+  if (event.type === "ReleasePruned") return `pruned ${what}`
+  return `${event.type === "ReleasePruningDeferred" ? "put off pruning" : "did not prune"} ${what}${aside(event.reason)}`
+}
+
 /** What an actor did, as the rest of a sentence. */
 export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames }: Account): string {
   if (event.type === "CertificateFailed") return `got no certificate for ${event.host}${aside(event.message)}`
   if (event.type === "CertificateChallenged") return `published the challenge for ${event.host}`
   if (event.type === "AcmeAccountCreated") return `made an account key for ${event.directory}`
   if ("host" in event) return `${plainPhrase(event, undefined)} for ${event.host}`
+  if (isPruning(event)) return phraseForPruning(event)
   if (!subject) return plainPhrase(event, subject)
   const it = titleOf(subject)
   switch (event.type) {
@@ -119,12 +133,6 @@ export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames 
       return `made revision ${event.revision} of ${it}${aside(event.restores ? `a rollback to ${event.restores}` : "")}`
     case "ReleaseProved":
       return `found ${it} healthy`
-    case "ReleasePruned":
-      return `pruned ${titleOf(event.resource)} from ${it}`
-    case "ReleasePruningDeferred":
-      return `put off pruning ${titleOf(event.resource)} from ${it}${aside(event.reason)}`
-    case "ReleasePruningSkipped":
-      return `kept ${titleOf(event.resource)} of ${it}${aside(event.reason)}`
     case "ReleaseDeployed":
       return `deployed revision ${event.revision} of ${it}`
     case "ReleaseFailed":

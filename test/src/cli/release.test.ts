@@ -76,6 +76,9 @@ describe.concurrent("a release", () => {
     })
     expect((await cast("--set=lean=true", "--yes")).code).toBe(0)
     expect(await json("get configmaps")).toEqual([])
+    expect((await rune("log list --type PruneRelease")).stdout).toMatch(
+      /deleted configmap life\/extra and pruned .* from release life\/shop/,
+    )
     removeDir(path)
     await rune("stop web")
     expect((await rune("release status shop")).stdout).toMatch(/Drift: +1 resource[\s\S]*service +life\/web +changed/)
