@@ -42,6 +42,7 @@ secrets:
   expect(spawnSync("grep", ["-rq", login.password, dev.node.dataDir]).status).toBe(1)
 
   expect((await cast((await dev.rune(["get", "secret", "login", "-o", "yaml"])).stdout)).stdout).toContain("unchanged")
+  expect((await cast((await dev.rune(["get", "engines", "-o", "yaml"])).stdout)).stdout).toContain("house unchanged")
   expect((await dev.rune(["secret", "update", "login", "--data", "password=x"])).code).toBe(5)
   expect(await valuesOf("login")).toEqual(login)
 })
