@@ -14,6 +14,8 @@ import type { RouteSpec } from "./ingress/route-spec.ts"
 import type { JobSpec } from "./job/job-spec.ts"
 import { SUBJECT_DECIDERS } from "./kinds.ts"
 import type { NamespaceSpec } from "./namespace/model.ts"
+import type { ChannelSpec } from "./observe/channel-spec.ts"
+import type { AlertRuleSpec, SavedViewSpec } from "./observe/model.ts"
 import type { RegistrySpec } from "./registry/model.ts"
 import type { SecretsEngineSpec } from "./rotation/rotation-spec.ts"
 import type { ServiceSpec } from "./service/model.ts"
@@ -22,6 +24,9 @@ import type { VolumeSpec } from "./volume/model.ts"
 
 /** Specs by plural. */
 export interface Resources {
+  readonly channels?: readonly ChannelSpec[]
+  readonly alertrules?: readonly AlertRuleSpec[]
+  readonly savedviews?: readonly SavedViewSpec[]
   readonly policies?: readonly PolicySpec[]
   readonly users?: readonly UserSpec[]
   readonly serviceaccounts?: readonly ServiceAccountSpec[]

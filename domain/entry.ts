@@ -12,6 +12,7 @@ import type { KeyringEvent } from "./keyring/model.ts"
 import type { NamespaceEvent } from "./namespace/model.ts"
 import type { NetworkEvent } from "./network/model.ts"
 import type { NodeEvent } from "./node/model.ts"
+import type { ObserveEvent } from "./observe/model.ts"
 import type { Impact, Once } from "./receipt/model.ts"
 import type { RegistryEvent } from "./registry/model.ts"
 import type { ReleaseEvent } from "./release/model.ts"
@@ -31,6 +32,7 @@ export type Event = Readonly<
   | InstanceEvent
   | JobEvent
   | KeyringEvent
+  | ObserveEvent
   | RegistryEvent
   | StorageClassEvent
   | VolumeEvent

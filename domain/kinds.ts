@@ -32,6 +32,8 @@ import { nodeDeciders } from "./node/decide.ts"
 import { nodeKind } from "./node/kind.ts"
 import { nodePlanner } from "./node/plan.ts"
 import type { Topic } from "./node/topic.ts"
+import { observeDeciders } from "./observe/decide.ts"
+import { alertRuleKind, channelKind, savedViewKind } from "./observe/kind.ts"
 import type { Planner } from "./planner.ts"
 import { registryDeciders } from "./registry/decide.ts"
 import { registryKind } from "./registry/kind.ts"
@@ -73,6 +75,9 @@ export const KINDS = {
   instances: instanceKind,
   releases: releaseKind,
   nodes: nodeKind,
+  channels: channelKind,
+  alertrules: alertRuleKind,
+  savedviews: savedViewKind,
   policies: policyKind,
   users: userKind,
   serviceaccounts: serviceAccountKind,
@@ -99,6 +104,7 @@ export const SUBJECT_DECIDERS = [
   ...functionRunDeciders,
   ...rotationDeciders,
   ...keyringDeciders,
+  ...observeDeciders,
   ...registryDeciders,
   ...storageClassDeciders,
   ...volumeDeciders,

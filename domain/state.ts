@@ -10,6 +10,7 @@ import { keyring } from "./keyring/model.ts"
 import { namespaces } from "./namespace/model.ts"
 import { freeAddresses, freeVips, network, subnets, vips } from "./network/model.ts"
 import { nodes } from "./node/model.ts"
+import { alertRules, channels, savedViews } from "./observe/model.ts"
 import { receipts, sessions } from "./receipt/model.ts"
 import { registries } from "./registry/model.ts"
 import { ownerships, releases, renderings } from "./release/model.ts"
@@ -28,6 +29,9 @@ const emptyTables = {
   joinTokens,
   namespaces,
   nodes,
+  alertRules,
+  channels,
+  savedViews,
   secrets,
   configmaps,
   configVersions,

@@ -12,6 +12,7 @@ import { keyringReducers } from "./keyring.ts"
 import { namespaceReducers } from "./namespaces.ts"
 import { networkReducers } from "./network.ts"
 import { nodeReducers } from "./nodes.ts"
+import { observeReducers } from "./observe.ts"
 import { recordReceipt } from "./receipts.ts"
 import { registryReducers } from "./registries.ts"
 import { releaseReducers } from "./releases.ts"
@@ -29,6 +30,7 @@ const REDUCERS: Reducers<Event> = {
   ...rotationReducers,
   ...functionReducers,
   ...keyringReducers,
+  ...observeReducers,
   ...registryReducers,
   ...volumeReducers,
   ...releaseReducers,

@@ -3,7 +3,7 @@ import { dirname, join, relative } from "node:path"
 import { describe, expect, it } from "vitest"
 
 const GROUND = ["domain", "projections", "raft", "src/ports", "src/contract"]
-const WORK = ["src/runners", "src/cluster", "src/edge"]
+const WORK = ["src/runners", "src/cluster", "src/edge", "src/observe"]
 
 /** What each folder may import besides itself. The linter forbids cycles. */
 const ARROWS = {
@@ -16,6 +16,7 @@ const ARROWS = {
   "src/runners": GROUND,
   "src/cluster": GROUND,
   "src/edge": GROUND,
+  "src/observe": GROUND,
   "src/client": ["domain", "src/contract"],
   "src/formats": ["domain", "src/contract"],
   "src/testing": ["domain", "projections"],
@@ -60,7 +61,7 @@ const offenders = (breaks) => imports.filter(breaks).map(({ file, specifier }) =
 
 /** Inside the domain: core, models, the state, rules, then the lists of them. */
 function domainFloorOf(path) {
-  if (path.startsWith("domain/core/")) return 0
+  if (/^domain\/(core|logql)\//.test(path)) return 0
   if (/^domain\/(kinds|commands|index)\.ts$|^domain\/cast\//.test(path)) return 4
   if (/^domain\/[\w-]+\.ts$/.test(path)) return 2
   return /\/(model|template|template-pool|[\w-]+-(spec|model))\.ts$/.test(path) ? 1 : 3

@@ -28,6 +28,7 @@ export const BUILT_IN_POLICIES: ReadonlyMap<string, Policy> = new Map([
     "Read, change and enter unprivileged workloads",
     allow(READ, [...deployed, ...derived, ...cluster]),
     allow(WRITE, [...deployed, "instances", "functionruns", "namespaces"]),
+    allow(WRITE, ["alertrules", "savedviews"]),
     allow(["scale", "exec"], ["services"]),
     allow(["use"], ["secrets"]),
   ),

@@ -36,9 +36,19 @@ export const RESOURCES = {
   ],
   /** What comes of a deployment. */
   derived: ["instances", "jobruns", "logs", "functionruns"],
-  cluster: ["namespaces", "nodes", "storageclasses", "network", "health", "audit"],
+  cluster: [
+    "namespaces",
+    "nodes",
+    "storageclasses",
+    "network",
+    "health",
+    "audit",
+    "metrics",
+    "alertrules",
+    "savedviews",
+  ],
   /** No built-in policy but `root` and `admin` reaches these. */
-  admin: ["users", "serviceaccounts", "policies", "tokens", "jointokens", "registries", "admin"],
+  admin: ["users", "serviceaccounts", "policies", "tokens", "jointokens", "registries", "channels", "admin"],
 } as const
 
 export const VerbOrAll = Schema.Literals([...VERBS, "*"])

@@ -21,7 +21,7 @@ function levelOf(event: Event): ResourceEvent["level"] {
       return event.condition === "Lost" ? "ERR" : event.condition === "Silent" ? "WARN" : "INFO"
     default:
       if (/Failed|Diverged/.test(event.type)) return "ERR"
-      return /Unplaceable|Unhealthy|Stalled|Skipped|TimedOut/.test(event.type) ? "WARN" : "INFO"
+      return /Unplaceable|Unhealthy|Stalled|Skipped|TimedOut|AlertFired/.test(event.type) ? "WARN" : "INFO"
   }
 }
 

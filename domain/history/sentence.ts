@@ -145,6 +145,18 @@ export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames 
       return `could not rotate ${it}${aside(event.message)}`
     case "SecretActionFailed":
       return `left out an action of ${it}${aside(event.message)}`
+    case "AlertPended":
+      return `found the condition of ${it} met, at a count of ${event.value}`
+    case "AlertFired":
+      return `fired ${it}, at a count of ${event.value}`
+    case "AlertResolved":
+      return `resolved ${it}, at a count of ${event.value}`
+    case "AlertCleared":
+      return `found the condition of ${it} no longer met, at a count of ${event.value}`
+    case "AlertDelivered":
+      return `told channel ${event.channel} of ${it}`
+    case "AlertDeliveryFailed":
+      return `gave up telling channel ${event.channel} of ${it}${aside(event.message)}`
     case "NodeJoined":
       return `admitted ${it}`
     case "NodeConditionChanged":

@@ -24,6 +24,8 @@ import { healthRoutes } from "./routes/health.ts"
 import { historyRoutes } from "./routes/history.ts"
 import { joiningRoutes } from "./routes/joining.ts"
 import { logRoutes } from "./routes/log.ts"
+import { logSearchRoutes } from "./routes/log-search.ts"
+import { monitoringRoutes } from "./routes/monitoring.ts"
 import { outputRoutes } from "./routes/output.ts"
 import { rebalanceRoutes } from "./routes/rebalance.ts"
 import { releaseRoutes } from "./routes/releases.ts"
@@ -41,6 +43,8 @@ export function allRoutes(backend: Backend): Route[] {
     ...groups,
     sessionRoutes,
     usageRoutes,
+    logSearchRoutes,
+    monitoringRoutes,
     healthRoutes,
     secretRoutes,
     functionRoutes,

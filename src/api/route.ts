@@ -11,12 +11,14 @@ import type { Problem } from "../contract/problem.ts"
 import type { Engine } from "../engine/engine.ts"
 import type { BlobStore } from "../ports/blobs.ts"
 import type { Link } from "../ports/link.ts"
+import type { Observatory } from "../ports/logs.ts"
 import type { Time } from "../ports/time.ts"
 
 /** What the routes work with. */
 export interface Backend {
   readonly engine: Engine["Service"]
   readonly keys: ClusterKeys
+  readonly observatory: Observatory
   readonly blobs: BlobStore["Service"]
   readonly blobKeeper: BlobKeeper
   readonly runs: RunDesk

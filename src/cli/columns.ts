@@ -177,6 +177,26 @@ export const COLUMNS: { readonly [Kind in Plural]: readonly Column<ViewOf<Kind>>
     ["AGE", age],
     ["REASON", reasonOf],
   ],
+  channels: [
+    ["NAME", ({ name }) => name],
+    ["TYPE", ({ type }) => type],
+    ["AGE", age],
+  ],
+  alertrules: [
+    ["NAME", ({ name }) => name],
+    ["STATE", ({ state, disabled }) => (disabled ? `${state} (disabled)` : state)],
+    ["SINCE", ({ since }) => age({ createdAt: since })],
+    ["CONDITION", ({ op, threshold, window }) => `${op} ${threshold} in ${window}`],
+    ["CHANNELS", ({ channels }) => channels.join(",")],
+    ["UNDELIVERED", ({ undelivered }) => undelivered.join(",")],
+    ["QUERY", ({ logql }) => logql],
+  ],
+  savedviews: [
+    ["NAME", ({ name }) => name],
+    ["PINNED", ({ pinned }) => (pinned ? "yes" : "no")],
+    ["RANGE", ({ range }) => range],
+    ["QUERY", ({ logql }) => logql],
+  ],
   policies: [
     ["NAME", ({ name }) => name],
     ["BUILT-IN", ({ builtin }) => (builtin ? "yes" : "no")],

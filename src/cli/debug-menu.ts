@@ -17,6 +17,9 @@ function moment(text: string): string {
 const instanceFlag = (): Option =>
   new Option("--instance <name>", "which of the service's instances, by name or ordinal (default: the first ready)")
 
+const searchFlag = (flag: string, description: string): Option =>
+  new Option(flag, description).conflicts(["previous", "initStep", "task", "pattern"])
+
 export function addDebugCommands(program: Command): void {
   remote(
     program,
@@ -25,10 +28,16 @@ export function addDebugCommands(program: Command): void {
     "logs web -f --tail 20",
     "logs job/backup",
     "logs web --since 10m --pattern 'error|panic'",
+    `logs --query '{service="web", level="error"} |= "timeout"' --since 1h`,
+    `logs --query 'sum by (service) (rate({level="error"}[5m]))'`,
   )
-    .argument("<target>", TARGET)
+    .argument("[target]", TARGET)
     .argument("[name]", "the name, if the target is only a kind")
     .addOption(namespaceFlag())
+    .addOption(searchFlag("--query <logql>", "search all stored output, in place of a target; -n narrows it"))
+    .addOption(searchFlag("--view <name>", "run a saved view's query").conflicts("query"))
+    .option("--save <name>", "keep the query, and how far --since goes back, as a saved view")
+    .option("--step <duration>", "the time between the points of a query that counts, with --since", duration)
     .option("-f, --follow", "keep printing new lines")
     .option("-t, --tail <lines>", "start this many lines from each instance's end", wholeNumber)
     .addOption(new Option("--previous", "read the instances that last ended").conflicts("follow"))

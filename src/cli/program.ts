@@ -8,6 +8,7 @@ import { addFunctionCommands } from "./function-menu.ts"
 import { addHistoryCommands } from "./history-menu.ts"
 import { addJobCommands } from "./job-menu.ts"
 import { addNodeCommands } from "./node-menu.ts"
+import { addObserveCommands } from "./observe-menu.ts"
 import { note } from "./output.ts"
 import { addReleaseCommands } from "./release-menu.ts"
 import { addSecretCommands } from "./secret-menu.ts"
@@ -17,7 +18,7 @@ import { addWorkloadCommands } from "./workload-menu.ts"
 /** Flags that Rune has, or that the interface reserves. They are refused by name rather than taken for typos. */
 const FUTURE_FLAGS = new Set(
   `--tag -d --detach
-   --query --field-selector --sort-by --show-labels --limit --force --fix --format
+   --field-selector --sort-by --show-labels --limit --force --fix --format
    --detail -w --watch --since -v --log-level`.split(/\s+/),
 )
 
@@ -44,6 +45,7 @@ export function buildProgram(): Command {
   addVolumeCommands(program)
   addReleaseCommands(program)
   addDebugCommands(program)
+  addObserveCommands(program)
   addFunctionCommands(program)
   addHistoryCommands(program)
   const cluster = program.command("cluster").description("Manage the cluster's servers, tokens and backups")

@@ -33,6 +33,7 @@ import { type Exec, type ExecOptions, exec } from "./exec.ts"
 import { Functions } from "./functions.ts"
 import { HistoryClient, REBUILDING } from "./history.ts"
 import { KIND_FACTS, type SpecOf } from "./kinds.ts"
+import { Observe } from "./observe.ts"
 import { type PortForward, type PortForwardOptions, portForward } from "./port-forward.ts"
 import { Releases } from "./releases.ts"
 import { Secrets } from "./secrets.ts"
@@ -86,6 +87,7 @@ export interface WatchOptions extends Abortable {
 export class Client {
   readonly namespace: string
   readonly access: Access
+  readonly observe: Observe
   readonly secrets: Secrets
   readonly functions: Functions
   readonly history: HistoryClient
@@ -98,6 +100,7 @@ export class Client {
     this.#connection = new Connection(options)
     this.access = new Access(this.#connection)
     this.functions = new Functions(this.#connection, this.namespace)
+    this.observe = new Observe(this.#connection)
     this.secrets = new Secrets(this.#connection, this.namespace)
     this.releases = new Releases(this.#connection, this.namespace)
     this.history = new HistoryClient(this.#connection)

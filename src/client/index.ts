@@ -6,6 +6,21 @@ export type { Applied, ClusterStatus, Finding, IssuedJoinToken, WatchEvent } fro
 export type { RunDetails } from "../contract/functions.ts"
 export type { HealthCheckResult, InstanceHealth } from "../contract/health.ts"
 export type { DiffQuery, LogEntry, LogQuery, Point, Reversal, Scope, Verification } from "../contract/history.ts"
+export type {
+  Delivery,
+  FoundLine,
+  HistogramSearch,
+  HostReport,
+  HostStatus,
+  LabelReport,
+  LinePage,
+  LineSearch,
+  LogScope,
+  Series,
+  SeriesReport,
+  SeriesSearch,
+  Unheard,
+} from "../contract/observe.ts"
 export type { OutputLine } from "../contract/output.ts"
 export type { Problem } from "../contract/problem.ts"
 export { Client, type ListOptions, type SubmitOptions, type WatchOptions, type WriteOptions } from "./client.ts"

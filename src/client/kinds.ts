@@ -61,6 +61,21 @@ const FACTS = {
   instances: { name: "instance", aliases: ["inst"], namespaced: true, deletion: "DeleteInstance" },
   releases: { name: "release", aliases: [], namespaced: true, deletion: "UninstallRelease" },
   nodes: { name: "node", aliases: [], namespaced: false, deletion: "RemoveNode", forcible: true },
+  channels: { name: "channel", aliases: [], namespaced: false, apply: "ApplyChannel", deletion: "DeleteChannel" },
+  alertrules: {
+    name: "alertrule",
+    aliases: ["alert", "alerts"],
+    namespaced: false,
+    apply: "ApplyAlertRule",
+    deletion: "DeleteAlertRule",
+  },
+  savedviews: {
+    name: "savedview",
+    aliases: ["view", "views"],
+    namespaced: false,
+    apply: "ApplySavedView",
+    deletion: "DeleteSavedView",
+  },
   policies: { name: "policy", aliases: [], namespaced: false, apply: "ApplyPolicy", deletion: "DeletePolicy" },
   users: { name: "user", aliases: [], namespaced: false, apply: "ApplyUser", deletion: "DeleteUser" },
   serviceaccounts: {

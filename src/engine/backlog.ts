@@ -1,5 +1,6 @@
 import type { Weighed } from "../ports/replica.ts"
 import type { Answer } from "../ports/submit.ts"
+import { meterOverload } from "./meter.ts"
 import { OVERLOADED } from "./unanswered.ts"
 
 export interface Waiting {
@@ -30,8 +31,10 @@ export class Backlog<Item extends Waiting = Waiting> {
   }
 
   add(item: Item): void {
-    if (this.items.length >= MAX_WAITING || this.bytes + bytesOf(item) > MAX_WAITING_BYTES) item.answer(OVERLOADED)
-    else {
+    if (this.items.length >= MAX_WAITING || this.bytes + bytesOf(item) > MAX_WAITING_BYTES) {
+      meterOverload()
+      item.answer(OVERLOADED)
+    } else {
       this.items.push(item)
       this.bytes += bytesOf(item)
     }

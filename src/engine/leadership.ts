@@ -14,6 +14,7 @@ import { Backlog, type Waiting } from "./backlog.ts"
 import { encodeBatch } from "./batch.ts"
 import { DenialBudget } from "./denial-budget.ts"
 import { logClock } from "./log-clock.ts"
+import { meterBatch, meterCommit } from "./meter.ts"
 import type { Presence } from "./presence.ts"
 import type { Fate, Proposals } from "./proposals.ts"
 import type { Edition } from "./snapshot.ts"
@@ -123,6 +124,7 @@ export class Leadership {
   }
 
   private flush(): void {
+    const startedAt = this.office.time.monotonic()
     const base = this.tip
     const now = this.logTime()
     const surroundings: Surroundings = { now, newId: this.office.entropy.id, needsVoteOf: (id) => this.needsVoteOf(id) }
@@ -145,7 +147,7 @@ export class Leadership {
     for (let round = 0; round < PLANNING_ROUNDS && this.agenda.dueAt <= now && changes.length < limit; round++)
       for (const submission of this.agenda.round(() => this.tip, this.observations, now)) decide(submission)
 
-    const refused = entries.length > 0 ? this.propose(entries, changes) : undefined
+    const refused = entries.length > 0 ? this.propose(entries, changes, startedAt) : undefined
     if (refused) {
       this.tip = base
       this.agenda = new Agenda(base)
@@ -160,15 +162,18 @@ export class Leadership {
     else this.wakeIn(this.agenda.dueAt - now)
   }
 
-  private propose(entries: readonly Entry[], changes: readonly Change[]): Answer | undefined {
+  private propose(entries: readonly Entry[], changes: readonly Change[], startedAt: number): Answer | undefined {
     const batch = encodeBatch(entries, this.chainHash)
-    const { raft, proposals } = this.office
+    const { raft, proposals, time } = this.office
     // Raft may have lost and regained the lead before we were told, and then the tip is stale.
     if (raft.status().term !== this.term) return NO_LEADER
     const proposed = raft.propose(batch.bytes)
     if (Result.isFailure(proposed)) return proposed.failure.reason === "NotLeader" ? NO_LEADER : OVERLOADED
     this.chainHash = batch.hash
-    proposals.add({ ...proposed.success, folded: { state: this.tip, changes, entries }, listeners: [] })
+    const proposedAt = time.monotonic()
+    meterBatch(entries, changes, proposedAt - startedAt)
+    const listeners = [(fate: Fate) => fate === "committed" && meterCommit(time.monotonic() - proposedAt)]
+    proposals.add({ ...proposed.success, folded: { state: this.tip, changes, entries }, listeners })
     return undefined
   }
 

@@ -43,6 +43,10 @@ export const FOREIGN_WORDS: ReadonlyMap<string, string> = new Map([
 
 /** Other spellings of top-level keys. */
 export const SECTION_SPELLINGS: ReadonlyMap<string, string> = new Map([
+  ["alertRule", "alertrule"],
+  ["alertRules", "alertrules"],
+  ["savedView", "savedview"],
+  ["savedViews", "savedviews"],
   ["storageClass", "storageclass"],
   ["storageClasses", "storageclasses"],
   ["secretsEngine", "secretsengine"],
@@ -50,10 +54,7 @@ export const SECTION_SPELLINGS: ReadonlyMap<string, string> = new Map([
 ])
 
 /** Top-level keys, singular and plural, of kinds that cannot be cast yet. */
-export const FUTURE_KEYS: ReadonlySet<string> = new Set([
-  ...["stack"].flatMap(withPlural),
-  ...["alertRule", "channel", "savedView"].flatMap(withPlural),
-])
+export const FUTURE_KEYS: ReadonlySet<string> = new Set(withPlural("stack"))
 
 function withPlural(word: string): string[] {
   return [word, `${word}s`]

@@ -24,6 +24,7 @@ import { makeVault } from "../cluster/vault/vault.ts"
 import { confirmWithdrawals, withdrawer } from "../cluster/withdrawal.ts"
 import { DEFAULT_PORTS, type Role } from "../contract/join.ts"
 import { VERSION } from "../contract/version.ts"
+import { startObserving } from "../observe/index.ts"
 import { BlobStore } from "../ports/blobs.ts"
 import { Entropy } from "../ports/entropy.ts"
 import { Link } from "../ports/link.ts"
@@ -42,6 +43,7 @@ import { KeyKeeper, openKeys } from "./key-keeper.ts"
 import { type GivenKey, readKeySource } from "./key-source.ts"
 import { type Listeners, listen } from "./listeners.ts"
 import { startNetwork, vetNetwork } from "./network.ts"
+import { edgeReadings, secretsIn } from "./observing.ts"
 import type { Endpoint, NodeOptions } from "./options.ts"
 import { loadOwnCertificate } from "./own-certificate.ts"
 import { applyRunefile } from "./runefile.ts"
@@ -137,6 +139,7 @@ export const runNode = Effect.fnUntraced(function* (
   const { mode, dataDir, labels } = options
   const { standing, listeners, givenKey, isNew, hasMoved, overlay } = yield* settle(options)
   const { id, name, clusterId } = standing.identity
+  yield* Effect.annotateLogsScoped({ node: name })
   const disks = mode === "agent" ? undefined : yield* openDisks(dataDir, standing.identity, isNew)
   const keys = disks && (yield* openKeys(dataDir, standing.identity, givenKey))
   const { link, transport } = yield* connect(options, standing)
@@ -185,7 +188,18 @@ export const runNode = Effect.fnUntraced(function* (
   const reach = { view: uplink.view, link, time: yield* Time }
   const stopConfirming = confirmWithdrawals(reach, [network.settled, edge.settled])
   yield* Effect.addFinalizer(() => Effect.sync(stopConfirming))
+  const { sink, observatory } = yield* linked(
+    startObserving({
+      dataDir,
+      node: name,
+      clusterId,
+      settings: options.observability,
+      server: engine && { replica: engine, secretsIn: secretsIn(keys) },
+      moreReadings: async () => edgeReadings(await edge.counters()),
+    }).pipe(Effect.annotateLogs({ component: "observe" })),
+  )
   const runners = yield* startRunners({
+    sink,
     dataDir,
     servers,
     settings: options.runnerSettings,
@@ -193,6 +207,7 @@ export const runNode = Effect.fnUntraced(function* (
     overlay: network.overlay,
     withdraw: withdrawer(reach, servers),
   }).pipe(
+    Effect.annotateLogs({ component: "runners" }),
     Effect.provideService(NodeView, uplink.view),
     Effect.provideService(Submit, uplink.submit),
     Effect.provideService(BlobStore, blobs),
@@ -201,8 +216,9 @@ export const runNode = Effect.fnUntraced(function* (
   )
   const server = engine &&
     blobKeeper &&
-    runs && { options, engine, keys, runs, blobs, blobKeeper, standing, listeners, isCurrent }
-  const backend = server && (yield* linked(serveApi(server)))
+    runs &&
+    observatory && { observatory, options, engine, keys, runs, blobs, blobKeeper, standing, listeners, isCurrent }
+  const backend = server && (yield* linked(Effect.annotateLogs(serveApi(server), { component: "api" })))
   if (server) yield* Effect.forkScoped(followRoster(server))
 
   const announce = Effect.gen(function* () {

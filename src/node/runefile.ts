@@ -45,7 +45,7 @@ function ingressIn({ ingress = {} }: Written): NodeOptions["ingress"] {
 /** The flags' options, with the runefile's wherever they are silent. */
 export function withRunefile(
   flags: NodeOptions,
-  { written, settings, registries, secrets, apiKeys }: Runefile,
+  { written, observability, settings, registries, secrets, apiKeys }: Runefile,
 ): NodeOptions {
   const { server: { http_address = "", tls = {} } = {}, docker = {} } = written
   const endpoint = parseEndpoint(http_address)
@@ -66,6 +66,7 @@ export function withRunefile(
     defaultNamespace: written.namespace,
     ingress: ingressIn(written),
     dnsForwarders: written.dns?.forwarders,
+    observability,
     runnerSettings: {
       localVolumeRoot: written.storage?.drivers?.local?.localVolumeRoot,
       keptOutputBytes: written.failed_instance_retention?.snapshot_log_bytes,

@@ -16,9 +16,12 @@ export interface Logging {
 const LEVELS = { debug: "Debug", info: "Info", warn: "Warn", warning: "Warn", error: "Error" } as const
 
 const toStderr = (format: Logging["format"]): Logger.Logger<unknown, void> =>
-  Logger.make(({ date, logLevel, message }) => {
+  Logger.make(({ date, logLevel, message, fiber }) => {
     const record = { time: date.toISOString(), level: logLevel.toLowerCase(), message: [message].flat().join(" ") }
-    process.stderr.write(`${format === "json" ? JSON.stringify(record) : Object.values(record).join(" ")}\n`)
+    const fields = fiber.getRef(References.CurrentLogAnnotations)
+    process.stderr.write(
+      `${format === "json" ? JSON.stringify({ ...record, ...fields }) : Object.values(record).join(" ")}\n`,
+    )
   })
 
 /** Runs a node's work on the real clock. It rejects with the failure itself. */

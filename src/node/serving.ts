@@ -41,6 +41,7 @@ interface Server extends Pick<Backend, "blobs" | "blobKeeper" | "runs"> {
   readonly options: NodeOptions
   readonly engine: Engine["Service"]
   readonly keys: ClusterKeys
+  readonly observatory: Backend["observatory"]
   readonly standing: Standing
   readonly listeners: Listeners
   readonly isCurrent: () => boolean
@@ -52,6 +53,7 @@ export const serveApi = Effect.fnUntraced(function* (server: Server): Effect.fn.
   const backend = {
     engine,
     keys: server.keys,
+    observatory: server.observatory,
     blobs: server.blobs,
     runs: server.runs,
     blobKeeper: server.blobKeeper,

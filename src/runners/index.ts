@@ -6,16 +6,20 @@ import type { NodeFacts } from "../../domain/node/model.ts"
 import { BlobStore } from "../ports/blobs.ts"
 import { ReadHealth } from "../ports/health.ts"
 import { Link } from "../ports/link.ts"
+import type { LogSink } from "../ports/logs.ts"
+import { ReadHost } from "../ports/metrics.ts"
 import { NodeView } from "../ports/node-view.ts"
 import { ReadOutput } from "../ports/output.ts"
 import { Submit } from "../ports/submit.ts"
 import { Time } from "../ports/time.ts"
 import { ReadCounters, SampleUsage } from "../ports/usage.ts"
 import { Vault } from "../ports/vault.ts"
+import { Collector } from "./collector.ts"
 import { pressureOn } from "./disks.ts"
 import { makeDockerRuntime } from "./docker/runtime.ts"
 import { Folders } from "./folders.ts"
 import { runFunctions } from "./functions/runner.ts"
+import { readHostStatus } from "./host-status.ts"
 import type { Overlay } from "./overlay.ts"
 import { makeProcessRuntime } from "./process/runtime.ts"
 import { reloadInstances } from "./reload.ts"
@@ -24,6 +28,7 @@ import type { Lacks } from "./runtime.ts"
 import { serveSessions } from "./sessions/serve.ts"
 import type { RunnerSettings } from "./settings.ts"
 import { sift } from "./sift.ts"
+import { timed } from "./timings.ts"
 import { readCounters, sampleUsage } from "./usage.ts"
 import { startVolumes } from "./volumes/index.ts"
 
@@ -34,6 +39,8 @@ export interface RunnersOptions {
   readonly dataDir: string
   readonly servers: () => readonly string[]
   readonly settings?: RunnerSettings
+  /** Takes all that workloads write. */
+  readonly sink?: LogSink
   /** In kernel mode. */
   readonly overlay?: Overlay
   readonly withdraw?: RunnerOptions["withdraw"]
@@ -50,6 +57,7 @@ export const startRunners = Effect.fnUntraced(function* ({
   dataDir,
   servers,
   settings,
+  sink,
   overlay,
   withdraw,
   onFacts,
@@ -63,16 +71,19 @@ export const startRunners = Effect.fnUntraced(function* ({
   const warn = (message: string): void => void run(Effect.logWarning(message))
   const folders = new Folders(dataDir, settings?.keptOutputBytes)
   const runtimes = {
-    container: makeDockerRuntime({
-      proprietor: view,
-      folders,
-      time,
-      vault,
-      settings,
-      overlay,
-      dial: (options) => new Docker(options),
-    }),
-    process: makeProcessRuntime({ folders, time, overlay }),
+    container: timed(
+      "container",
+      makeDockerRuntime({
+        proprietor: view,
+        folders,
+        time,
+        vault,
+        settings,
+        overlay,
+        dial: (options) => new Docker(options),
+      }),
+    ),
+    process: timed("process", makeProcessRuntime({ folders, time, overlay, isCollected: sink !== undefined })),
   }
   let unavailable: Lacks | undefined
   let diskPressure = yield* Effect.promise(() => pressureOn([folders.dataDir], undefined))
@@ -81,9 +92,10 @@ export const startRunners = Effect.fnUntraced(function* ({
     unavailable = lacks
     tell()
   }
+  const collector = sink && new Collector({ sink, view, time, warn })
   const volumes = startVolumes({
     dataDir,
-    runtimes,
+    runtimes: collector?.around(runtimes) ?? runtimes,
     view,
     submit,
     link,
@@ -118,6 +130,8 @@ export const startRunners = Effect.fnUntraced(function* ({
     serveSessions({ link, time, vault, runtimes: volumes.runtimes }),
     runFunctions({ view, link, time, folders, servers, runtime: runtimes.container }),
     reloadInstances({ view, submit, time, vault, runtimes, warn }),
+    link.handle(ReadHost, async () => readHostStatus(dataDir, await runtimes.container.status())),
+    () => collector?.close(),
     runner.close,
     volumes.close,
   ]

@@ -1,9 +1,7 @@
 import { chunksOf } from "effect/Array"
 import * as Effect from "effect/Effect"
-import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
-import { RE2JS } from "re2js"
 import { right } from "../../../domain/access/rights.ts"
 import type { Envelope } from "../../../domain/core/envelope.ts"
 import { between, Name, Natural, rule } from "../../../domain/core/fields.ts"
@@ -12,6 +10,7 @@ import { type Instance, isLive } from "../../../domain/instance/model.ts"
 import { runtimeOf } from "../../../domain/instance/template.ts"
 import type { Kind } from "../../../domain/kind.ts"
 import { KINDS } from "../../../domain/kinds.ts"
+import { flawInPattern } from "../../../domain/logql/pattern.ts"
 import { type OutputLine, type OutputQuery, TALKERS, type Talker } from "../../contract/output.ts"
 import { type Problem, problem } from "../../contract/problem.ts"
 import { messageOf } from "../../contract/thrown.ts"
@@ -26,17 +25,8 @@ import type { Backend, Route } from "../route.ts"
 
 const MAX_OPEN = 200
 const DISCOVER_EVERY_MS = 200
-const MAX_PATTERN_CHARS = 256
-const MAX_PATTERN_STEPS = 500
 
 const Moment = Schema.String.check(rule(isTime, "must be a time, such as 2030-01-31T12:00:00Z"))
-
-function flawIn(pattern: string): string | undefined {
-  if (pattern.length > MAX_PATTERN_CHARS) return `is over the limit of ${MAX_PATTERN_CHARS} characters`
-  const compiled = Result.try(() => RE2JS.compile(pattern))
-  if (Result.isFailure(compiled)) return `is not an RE2 expression (${messageOf(compiled.failure)})`
-  return compiled.success.programSize() > MAX_PATTERN_STEPS ? "repeats too much to be matched quickly" : undefined
-}
 
 const Query = Schema.Struct({
   follow: Flag,
@@ -46,7 +36,7 @@ const Query = Schema.Struct({
   task: Schema.optionalKey(Name),
   since: Schema.optionalKey(Moment),
   until: Schema.optionalKey(Moment),
-  pattern: Schema.optionalKey(Schema.String.check(Schema.makeFilter(flawIn))),
+  pattern: Schema.optionalKey(Schema.String.check(Schema.makeFilter(flawInPattern))),
   timestamps: Flag,
 }).check(
   between((query, fault) => {

@@ -2,16 +2,23 @@ import { stripVTControlCharacters } from "node:util"
 import { type Client, isProblem, type OutputLine } from "../../client/index.ts"
 import { type OutputQuery, TALKERS, type Talker } from "../../contract/output.ts"
 import { EXIT, Failure, misuse } from "../failure.ts"
-import { type Format, note, pour, printable } from "../output.ts"
-import { clientFor, type SessionOptions } from "../session.ts"
+import type { SearchOptions } from "../log-search.ts"
+import { note, pour, printable } from "../output.ts"
+import { clientFor } from "../session.ts"
 import { parseNamedTarget } from "../targets.ts"
 
-interface Options extends SessionOptions, OutputQuery {
-  readonly output: Format
+interface Options extends SearchOptions, OutputQuery {
   readonly prefix?: boolean
 }
 
-export async function logs(target: string, second: string | undefined, options: Options): Promise<void> {
+export async function logs(target: string | undefined, second: string | undefined, options: Options): Promise<void> {
+  const isSearch = (options.query ?? options.view) !== undefined
+  if (isSearch === (target !== undefined)) throw misuse("Give one of a target, --query and --view.")
+  if (target === undefined)
+    return (await import("../log-search.ts")).searchLogs(options, ({ labels: { instance }, time, text }) =>
+      format({ instance, merged: true, stream: "stdout", time, text }, options),
+    )
+  if ((options.save ?? options.step) !== undefined) throw misuse("--save and --step need --query.")
   if (second === undefined && !target.includes("/")) return printEither(await clientFor(options), target, options)
   const { plural, name } = parseNamedTarget(target, second)
   const talker = TALKERS.find((one) => one === plural)

@@ -5,16 +5,19 @@ import type { Settings } from "../../../domain/cluster/model.ts"
 import { decoder, fieldName, type Path, type Problem } from "../../../domain/core/decode.ts"
 import type { RegistrySpec } from "../../../domain/registry/model.ts"
 import { isLoopback, parseEndpoint } from "../../contract/address.ts"
+import type { ObservabilitySettings } from "../../contract/observability.ts"
 import { type Fault, placeFinder, type Report } from "../fault.ts"
 import type { Source } from "../sources.ts"
 import { Transcript } from "../transcript.ts"
 import { parseTrees, type Tree } from "../tree.ts"
 import { apiKeysIn, type Blame, type BootstrapSecret, registriesIn, secretsIn, settingsIn } from "./cluster-wide.ts"
+import { observabilityIn } from "./observability.ts"
 import { RunefileSchema, STRAY_KEYS, type Written } from "./schema.ts"
 import { parseToml } from "./toml.ts"
 
 export interface Runefile {
   readonly written: Written
+  readonly observability?: ObservabilitySettings
   readonly settings?: Settings
   readonly registries: readonly RegistrySpec[]
   readonly secrets: readonly BootstrapSecret[]
@@ -114,5 +117,6 @@ export function parseRunefile(source: Source, role: "server" | "agent" = "server
     message: `${fieldName(path)} has no effect: ${why}`,
   }))
   const [secrets, apiKeys] = [secretsIn(written, blame), apiKeysIn(written, blame)]
-  return { written, settings, registries, secrets, apiKeys, faults: faults(), warnings }
+  const observability = observabilityIn(written, blame)
+  return { written, observability, settings, registries, secrets, apiKeys, faults: faults(), warnings }
 }

@@ -35,7 +35,6 @@ const Section = <Fields extends Schema.Struct.Fields>(fields: Fields): Schema.St
 /** Takes only the value that says what Runelog does anyway. */
 const always = (truth: boolean, otherwise: string): Schema.Boolean =>
   Schema.Boolean.check(rule((value: boolean) => value === truth, otherwise))
-const blank = (otherwise = UNSUPPORTED): Schema.String => Text.check(rule((text: string) => text === "", otherwise))
 const Lifetime = Duration.check(rule((text: string) => (parseDuration(text) ?? 0) >= 1_000, "must be at least 1s"))
 const mode = (octal: string): Schema.String =>
   Text.check(
@@ -58,7 +57,7 @@ export const STRAY_KEYS: Readonly<Record<string, string>> = {
   "server.grpc_address": "there is no gRPC API",
   plugins: "there are no plugins",
   client: "the CLI never reads a runefile",
-  "networking.metrics_addr": "there is no separate metrics listener",
+  "networking.metrics_addr": "the metrics listener is set by telemetry.metrics_addr",
   "docker.api_version": "the version is always negotiated",
   "docker.fallback_api_version": "the version is always negotiated",
 }
@@ -186,6 +185,10 @@ const ROLES = ["", "edge", "worker"]
 
 export const rolesIn = (text: string): string[] => text.split(",").map((role) => role.trim().toLowerCase())
 
+const MIN_STORE_BYTES = 16 * 1024 * 1024
+const Days = Whole(0, 3_650)
+const SqlName = Text.check(rule((text: string) => /^\w*$/.test(text), "must have only letters, digits and underscores"))
+
 export const RunefileSchema = Section({
   data_dir: Text,
   namespace: Name,
@@ -225,7 +228,9 @@ export const RunefileSchema = Section({
     ttl: Schema.Union([Schema.Literal(0), Duration]),
     snapshot_log_bytes: Whole(0, MAX_REQUEST_BYTES),
   }),
-  telemetry: Section({ metrics_addr: blank() }),
+  telemetry: Section({
+    metrics_addr: Text.check(rule((text: string) => text === "" || parseEndpoint(text) !== undefined, ENDPOINT_RULE)),
+  }),
   ingress: Ingress,
   acme: Acme,
   dns: Section({ forwarders: Schema.Array(Forwarder) }),
@@ -244,18 +249,28 @@ export const RunefileSchema = Section({
     handoff_ttl: Duration,
     require_tls: Schema.Boolean,
   }),
-  observability: switchedOff({
+  observability: Section({
+    enabled: Schema.Boolean,
     backend: Choice("embedded", "loki", "clickhouse"),
-    retention_days: Natural,
-    loki: Section({ url: Text, tenant_id: Text }),
+    retention_days: Days,
+    max_size: Text.check(
+      rule(
+        (text: string) => (parseBytes(text) ?? 0) >= MIN_STORE_BYTES,
+        "must be a size of at least 16Mi, such as 2Gi",
+      ),
+    ),
+    loki: Section({
+      url: Text,
+      tenant_id: Text.check(rule((text: string) => /^[!-~]*$/.test(text), "must be ASCII without spaces")),
+    }),
     clickhouse: Section({
       dsn: Text,
-      database: Text,
-      table: Text,
+      database: SqlName,
+      table: SqlName,
       auto_migrate: Schema.Boolean,
       storage_policy: Text,
       s3_volume: Text,
-      hot_days: Natural,
+      hot_days: Days,
     }),
   }),
 })

@@ -32,8 +32,9 @@ export async function liveOutput(
   container: string,
   { follow = false, tail }: OutputQuery,
   signal: AbortSignal,
+  sinceSeconds = 0,
 ): Promise<Batches | undefined> {
-  const query = { stdout: true, stderr: true, timestamps: true, follow, tail: tail ?? "all" }
+  const query = { stdout: true, stderr: true, timestamps: true, follow, tail: tail ?? "all", since: sinceSeconds }
   const request = { method: "GET", path: `/containers/${container}/logs`, query, signal } as const
   const frames = await openStream(docker, request).catch(tolerate(404, 409))
   return frames && linesIn(frames)

@@ -1,14 +1,16 @@
 import { join } from "node:path"
 import type Docker from "dockerode"
 import type { Instance } from "../../../domain/instance/model.ts"
+import type { EngineStatus } from "../../contract/observe.ts"
 import { sleep, type Time } from "../../ports/time.ts"
 import type { Vault } from "../../ports/vault.ts"
+import type { Tapped } from "../collector.ts"
 import { attempt, demandFeatures, launchFailed } from "../faults.ts"
 import type { Folders } from "../folders.ts"
 import { type Argv, readingsOf } from "../launch.ts"
 import { Mounts } from "../mounts.ts"
 import type { Overlay } from "../overlay.ts"
-import type { Attempt, Launch, Runtime, RuntimeWatcher, Supplies, Workload } from "../runtime.ts"
+import type { Attempt, Launch, RuntimeWatcher, Supplies, Workload } from "../runtime.ts"
 import type { RunnerSettings } from "../settings.ts"
 import type { Driver } from "../volumes/driver.ts"
 import { attachToContainer, findStrayExec } from "./attach.ts"
@@ -26,6 +28,8 @@ import { KEPT_FILE, keepOutput, keptOutput, liveOutput } from "./output.ts"
 import { OverlayNetwork } from "./overlay-network.ts"
 import { Prober, probedPortsOf } from "./probes.ts"
 import { explainRefusal, NO_EXECUTABLE } from "./refusals.ts"
+import { statusOfEngine } from "./status.ts"
+import { tapContainer } from "./tap.ts"
 import { dockerDriver } from "./volumes.ts"
 
 const MAX_SETUP_RETRIES = 4
@@ -41,7 +45,9 @@ export interface DockerRuntimeOptions {
   readonly overlay?: Overlay
 }
 
-export interface DockerRuntime extends Runtime {
+export interface DockerRuntime extends Tapped {
+  /** Nothing while the engine does not answer. */
+  status(): Promise<EngineStatus | undefined>
   readonly volumes: Driver
   /** Where the engine keeps its images, if that is on this machine. */
   rootDir(): string | undefined
@@ -284,6 +290,11 @@ export function makeDockerRuntime({
     findStray: ({ id }, invocation) =>
       attempt(() => findStrayExec(engine(), engine().getContainer(containers.get(id) ?? id), invocation)),
     meter: (ids) => attempt(() => meterContainers(engine(), ids, containers)),
+    status: async () => client && statusOfEngine(client).catch(() => undefined),
+    async *tap(id, tapping) {
+      const container = containers.get(id)
+      if (client && container) yield* tapContainer(client, container, tapping)
+    },
     async *output(id, query, signal) {
       const container = containers.get(id)
       try {

@@ -2,9 +2,8 @@ import { existsSync } from "node:fs"
 import { type FileHandle, open, rm, writeFile } from "node:fs/promises"
 import { StringDecoder } from "node:string_decoder"
 import { type OutputQuery, TRUNCATED } from "../../contract/output.ts"
-import { capFile, writeAtomically } from "../../ports/files.ts"
+import { capFile, unlessMissing, writeAtomically } from "../../ports/files.ts"
 import { sleep, type Time } from "../../ports/time.ts"
-import { codeOf } from "../faults.ts"
 import { OUTPUT_FILE_BYTES } from "../folders.ts"
 import type { Line } from "../runtime.ts"
 
@@ -16,14 +15,11 @@ const markOf = (path: string): string => `${path}.trimmed`
 
 const CHUNK_BYTES = 64 * 1024
 const MAX_LINE_CHARS = 16 * 1024
+const MAX_AWAITED_BYTES = 50 * OUTPUT_FILE_BYTES
 const FOLLOW_POLL_MS = 100
 const NEWLINE = 0x0a
 
-const openIfThere = (path: string): Promise<FileHandle | undefined> =>
-  open(path).catch((error: unknown) => {
-    if (codeOf(error) === "ENOENT") return undefined
-    throw error
-  })
+const openIfThere = (path: string): Promise<FileHandle | undefined> => open(path).catch(unlessMissing)
 
 const sizeOf = async (file: FileHandle | undefined): Promise<number> => (await file?.stat())?.size ?? 0
 
@@ -82,14 +78,20 @@ export class Cap {
   private times = Promise.resolve(0)
   private isBusy = false
 
-  constructor(private readonly path: string) {}
+  constructor(
+    private readonly path: string,
+    /** The collector may still need the older file, so the current one may grow for a while. */
+    public isAwaited = false,
+  ) {}
 
   enforce(): void {
     if (this.isBusy) return
     this.isBusy = true
     this.times = this.times.then(async (times) => {
       // It truncates even when the copy fails.
-      const wasCapped = await capFile(this.path, OUTPUT_FILE_BYTES).catch(() => true)
+      const wasCapped = await capFile(this.path, this.isAwaited ? MAX_AWAITED_BYTES : OUTPUT_FILE_BYTES).catch(
+        () => true,
+      )
       this.isBusy = false
       return wasCapped ? times + 1 : times
     })

@@ -8,13 +8,14 @@ import { targetPortOf } from "../../../domain/instance/template.ts"
 import { messageOf } from "../../contract/thrown.ts"
 import { isAlive, type ProcessId, startTimeOf } from "../../ports/process-table.ts"
 import { every, sleep, type Time } from "../../ports/time.ts"
+import type { Tapped } from "../collector.ts"
 import { exitOf, exitWithStatus } from "../endings.ts"
 import { attempt, CannotStart, launchFailed, must } from "../faults.ts"
 import type { Folders } from "../folders.ts"
 import { LOOPBACK } from "../launch.ts"
 import type { Overlay } from "../overlay.ts"
 import { probeOverNetwork } from "../probes.ts"
-import type { Exit, Launch, Runtime, RuntimeWatcher, Workload } from "../runtime.ts"
+import type { Exit, Launch, RuntimeWatcher, Workload } from "../runtime.ts"
 import { attachToProcess, findStrayProcess } from "./attach.ts"
 import { Cgroup } from "./cgroups.ts"
 import { processesOf } from "./group.ts"
@@ -24,12 +25,15 @@ import { Quarters, WORK_FOLDER } from "./quarters.ts"
 import { type ProcessRecord, RECORD_FILE, readRecord, writeRecord } from "./record.ts"
 import { Run } from "./run.ts"
 import { spawnLeader } from "./spawn.ts"
+import { tapFile } from "./tap.ts"
 
 const STATUS_FILE = "status"
 const POLL_MS = 250
 const WITNESS_POLL_MS = 10
 
 export interface ProcessRuntimeOptions {
+  /** Output is read through `tap`, and capping should wait for that. */
+  readonly isCollected?: boolean
   readonly folders: Folders
   readonly time: Time["Service"]
   readonly overlay?: Overlay
@@ -53,7 +57,7 @@ const ledBy = (record: ProcessRecord, pid: number): ProcessRecord => ({
   leader: identify(pid),
 })
 
-export function makeProcessRuntime({ folders, time, overlay }: ProcessRuntimeOptions): Runtime {
+export function makeProcessRuntime({ folders, time, overlay, isCollected }: ProcessRuntimeOptions): Tapped {
   const runs = new Map<string, Run>()
   const caps = new Map<string, Cap>()
   const quarters = new Quarters(folders, time)
@@ -83,7 +87,7 @@ export function makeProcessRuntime({ folders, time, overlay }: ProcessRuntimeOpt
       return exit
     })
     runs.set(id, run)
-    caps.set(id, new Cap(folders.path(id, OUTPUT_FILE)))
+    caps.set(id, new Cap(folders.path(id, OUTPUT_FILE), isCollected))
     return run
   }
 
@@ -233,6 +237,11 @@ export function makeProcessRuntime({ folders, time, overlay }: ProcessRuntimeOpt
       attempt(async () => attachToProcess(quarters.visitor(instance, must(await supply())), invocation)),
     findStray: ({ id }, invocation) => attempt(() => findStrayProcess(id, invocation)),
     meter: (ids) => attempt(() => meterProcesses(ids, runs)),
+    tap(id, tapping) {
+      const run = runs.get(id)
+      const following = { time, signal: tapping.signal, isWriting: () => run?.isOver === false, cap: caps.get(id) }
+      return tapFile(folders.path(id, OUTPUT_FILE), tapping, following)
+    },
     output(id, query, signal) {
       const run = runs.get(id)
       const isWriting = (): boolean => watcher !== undefined && run !== undefined && !run.isOver

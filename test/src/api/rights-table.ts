@@ -28,6 +28,8 @@ const engine = { ...ref, type: "builtin" }
 const registry = { ...named, registry: "registry.example" }
 const gateway = { ...ref, ports: [{ port: 80, protocol: "HTTP" }] }
 const route = { ...ref, gateway: "target", http: [{ destination: { service: "target", port: 80 } }] }
+const channel = { ...named, url: "http://127.0.0.1:1/" }
+const logQuery = { ...named, logql: "{}" }
 const policy = { ...named, rules: [] }
 const volume = { ...ref, size: "1Gi" }
 const storageClass = { ...named, driver: "local" }
@@ -73,6 +75,9 @@ export const ROUTES = {
   ...kind("snapshots", { list: FILTERED, read: READERS, write: DEPLOYERS, namespaced: true }),
   "GET /v1/usage/volumes": [FILTERED],
   ...kind("nodes", { list: OBSERVERS, write: ADMINS }),
+  ...kind("channels", { list: ADMINS, write: ADMINS, spec: channel }),
+  ...kind("alertrules", { list: OBSERVERS, write: WRITERS, spec: logQuery }),
+  ...kind("savedviews", { list: OBSERVERS, write: WRITERS, spec: logQuery }),
   ...kind("policies", { list: ADMINS, write: ADMINS, spec: policy }),
   ...kind("users", { list: ADMINS, write: ADMINS, spec: named }),
   ...kind("serviceaccounts", { list: ADMINS, write: ADMINS, spec: named }),
@@ -87,6 +92,13 @@ export const ROUTES = {
   "GET /v1/session": [SESSION],
   "GET /v1/usage/instances": [FILTERED],
   "GET /v1/usage/nodes": [OBSERVERS],
+  "GET /v1/logs/search": [FILTERED, { query: "{}" }],
+  "GET /v1/logs/series": [FILTERED, { query: "rate({}[1m])" }],
+  "GET /v1/logs/histogram": [FILTERED, { query: "{}" }],
+  "GET /v1/logs/labels": [FILTERED],
+  "GET /v1/hosts": [OBSERVERS],
+  "GET /metrics": [OBSERVERS],
+  "POST /v1/channels/{name}/test": [ADMINS],
   "GET /v1/watch": [FILTERED],
   "GET /v1/log": [AUDITORS],
   "GET /v1/audit": [AUDITORS],
@@ -217,6 +229,15 @@ export const COMMANDS = {
   ConfirmEpoch: [ADMINS],
   Disclose: [ADMINS, { what: "key" }],
   RequestHandOver: [ADMINS],
+  ApplyChannel: [ADMINS, { spec: channel }],
+  DeleteChannel: [ADMINS, named],
+  TestChannel: [ADMINS, named],
+  ApplyAlertRule: [WRITERS, { spec: logQuery }],
+  DeleteAlertRule: [WRITERS, named],
+  JudgeAlert: [INTERNAL],
+  SettleNotice: [INTERNAL],
+  ApplySavedView: [WRITERS, { spec: logQuery }],
+  DeleteSavedView: [WRITERS, named],
   ApplyPolicy: [ADMINS, { spec: policy }],
   DeletePolicy: [ADMINS, named],
   ApplyUser: [ADMINS, { spec: named }],

@@ -1,0 +1,16 @@
+import type { State } from "../../../domain/state.ts"
+import type { Replica } from "../../ports/replica.ts"
+import type { Time } from "../../ports/time.ts"
+import type { Search } from "../search.ts"
+import type { SecretReader } from "./message.ts"
+
+export const ACTOR = "system:alerts"
+
+/** What the alerts' cluster runner works with. */
+export interface Office {
+  readonly replica: Replica["Service"]
+  readonly time: Time["Service"]
+  readonly search: Search
+  readonly secretsIn: (state: State) => SecretReader
+  readonly warn: (message: string) => void
+}
