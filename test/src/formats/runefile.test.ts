@@ -55,6 +55,7 @@ it.each([
   expect(withRunefile(FLAGS, runefile)).toEqual({
     ...FLAGS,
     api: [{ host: "0.0.0.0", port: 9000 }],
+    observability: {},
     apiNames: ["api.example"],
     labels: { "rune.io/role": "edge" },
     clusterKey: { env: "RUNE_MASTER_KEY" },
