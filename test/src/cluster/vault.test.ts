@@ -68,19 +68,21 @@ it("admission knows every sensitive field; a new one needs sealing in src/api/se
   const pathsIn = (ast, path) =>
     ast.annotations?.sensitive ? [path] : inner(ast).flatMap(([step, part]) => pathsIn(part, path + step))
   const under = (owners, fields) => owners.flatMap((owner) => fields.map((field) => `${owner}.${field}`))
+  const casts = ["Cast", "CastRelease.resources"]
   const logins = [
     "ApplyService.spec.registry",
-    "Cast.services.registry",
+    "ApplyJob.spec.template.registry",
     "ApplyRegistry.spec",
     "ConfigureRegistry.spec",
-    "Cast.registries",
+    ...under(casts, ["services.registry", "jobs.template.registry", "registries"]),
   ]
   expect([...DECIDERS].flatMap(([type, { schema }]) => pathsIn(schema.ast, type)).sort()).toEqual(
     [
       ...under(
-        ["ApplySecret.spec", "ConfigureSecret.spec", "Cast.secrets"],
+        ["ApplySecret.spec", "ConfigureSecret.spec", ...under(casts, ["secrets"])],
         ["data", "dataBase64", "value", "valueBase64"],
       ),
+      "CastRelease.values",
       ...under(["PatchSecret"], ["data", "dataBase64"]),
       ...under(["StartExec.exec"], ["command", "env"]),
       ...under(logins, ["auth.password", "auth.token"]),
