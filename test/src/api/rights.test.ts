@@ -19,6 +19,7 @@ beforeAll(async () => {
     namespaces: [{ name: "other" }],
     services: [{ namespace: "shop", name: "target", image: "app:1", scale: 0 }],
     policies: [{ name: "outsider", rules: [{ resource: "*", verbs: ["*"], namespace: "other" }] }],
+    gateways: [{ namespace: "shop", name: "target", ports: [{ port: 80, protocol: "HTTP" }] }],
     users: [{ name: "target" }],
   })
   const target = { namespace: "shop", name: "target", image: "app:1", scale: 0, labels: { to: "revert" } }
