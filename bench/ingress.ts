@@ -1,17 +1,18 @@
-import { execFile, spawn } from "node:child_process"
-import { readFileSync } from "node:fs"
-import { promisify } from "node:util"
+import { spawn } from "node:child_process"
 import { call } from "../src/edge/process.ts"
 import { startDev } from "../test/support/rune.ts"
 import { until } from "../test/support/until.ts"
 import { freePort, visit } from "../test/support/web.ts"
-import { median, report, spread } from "./figures.ts"
+import { alternate, compare, type Samples } from "./figures.ts"
+import { rateOf, wrk } from "./load.ts"
+import { cpuMsOf } from "./usage.ts"
 
 const HOST = "bench.example"
 const CONNECTIONS = 64
 const ROUNDS = 3
 const SECONDS = 4
-const MICROSECONDS_PER_TICK = 10_000
+const WARM_UP_SECONDS = 3
+const REQUEST = { method: "GET", path: "/", headers: { Host: HOST } }
 
 const nginxConfig = (port: number): string => `
 daemon off; master_process off; pid nginx.pid; events {}
@@ -31,25 +32,8 @@ http://${HOST}:${port} {
   }
 }`
 
-function cpuTicksOf(pid: number): number {
-  const [user, system] = readFileSync(`/proc/${pid}/stat`, "latin1").split(") ")[1].split(" ").slice(11, 13)
-  return Number(user) + Number(system)
-}
-
-async function load({ port, pid }, seconds: number) {
-  const before = cpuTicksOf(pid)
-  const args = ["-t1", `-c${CONNECTIONS}`, `-d${seconds}s`, "-H", `Host: ${HOST}`, `http://127.0.0.1:${port}/`]
-  const { stdout } = await promisify(execFile)("wrk", args)
-  if (/Non-2xx|Socket errors/.test(stdout)) throw new Error(`Requests failed:\n${stdout}`)
-  const [count, rate] = [/(\d+) requests in/, /Requests\/sec:\s+(\S+)/].map((pattern) =>
-    Number(pattern.exec(stdout)[1]),
-  )
-  return { rate, cpu: ((cpuTicksOf(pid) - before) * MICROSECONDS_PER_TICK) / count }
-}
-
 /** The edge process and Caddy take turns in front of one nginx, which answers from memory. */
 export async function ingress(): Promise<void> {
-  console.log(`Ingress, HTTP/1.1 with ${CONNECTIONS} keep-alive connections`)
   const dev = await startDev({ args: ["--http", "127.0.0.1:0"] })
   const [backend, caddyPort] = [await freePort(), await freePort()]
   const start = (program: string, ...args: string[]) =>
@@ -66,27 +50,22 @@ export async function ingress(): Promise<void> {
       routes: [{ name: "web", gateway: "web", http: [{ destination: { upstream: `127.0.0.1:${backend}` } }] }],
     })
     const { edge } = dev.node
-    const proxies = [
-      { name: "Runelog", port: (await call(edge, [])).httpPort, pid: edge.pid, runs: [] },
-      { name: "Caddy", port: caddyPort, pid: caddy.pid, runs: [] },
-    ]
-    for (const proxy of proxies) {
-      await until(`${proxy.name} answers`, async () => (await visit(proxy.port, HOST)).status === 200)
-      await load(proxy, 2)
+    const proxies = { Runelog: [(await call(edge, [])).httpPort, edge.pid], Caddy: [caddyPort, caddy.pid] }
+    const cpu: Samples = { Runelog: [], Caddy: [] }
+    const load = (name: string, seconds: number) => async (): Promise<number> => {
+      const [port, pid] = proxies[name]
+      await until(`${name} answers`, async () => (await visit(port, HOST)).status === 200)
+      const before = cpuMsOf([pid])
+      const run = await wrk(`http://127.0.0.1:${port}`, REQUEST, { clients: CONNECTIONS, seconds })
+      if (seconds === SECONDS) cpu[name].push(((cpuMsOf([pid]) - before) * 1000) / run.count)
+      return rateOf(run)
     }
-    for (let round = 0; round < ROUNDS; round++)
-      for (const proxy of proxies) proxy.runs.push(await load(proxy, SECONDS))
-    const rates = proxies.map(({ runs }) => runs.map(({ rate }) => rate))
-    for (const [at, { name, runs }] of proxies.entries())
-      report(
-        name,
-        spread(rates[at], "requests/s"),
-        spread(
-          runs.map(({ cpu }) => cpu),
-          "µs of CPU each",
-        ),
-      )
-    report("Runelog against Caddy", `${(median(rates[0]) / median(rates[1])).toFixed(2)}x`)
+    const rounds = (count: number, seconds: number) =>
+      alternate(count, { Runelog: load("Runelog", seconds), Caddy: load("Caddy", seconds) })
+    await rounds(1, WARM_UP_SECONDS)
+    const title = `Ingress, HTTP/1.1 on ${CONNECTIONS} keep-alive connections`
+    compare(title, "requests/s", await rounds(ROUNDS, SECONDS), { Caddy: { atLeast: 1.2 } })
+    compare("The proxy's own CPU time", "µs a request", cpu)
   } finally {
     for (const child of [nginx, caddy]) child.kill("SIGKILL")
     await dev.destroy()

@@ -5,7 +5,6 @@ import type { Draft, Reducers } from "./draft.ts"
 const amend = (draft: Draft, host: string, fieldsOf: (certificate: Certificate) => Partial<Certificate>): void =>
   draft.update("certificates", host, (certificate) => ({
     ...certificate,
-    challenge: undefined,
     ...fieldsOf(certificate),
   }))
 
@@ -27,7 +26,7 @@ export const ingressReducers: Reducers<IngressEvent> = {
       attempt,
       notBefore,
     }),
-  CertificateChallenged: (draft, { host, challenge }) => amend(draft, host, () => ({ challenge })),
+  CertificateChallenged: (draft, { host, thumbprint }) => amend(draft, host, () => ({ thumbprint })),
   CertificateIssued: (draft, { host, issued }) =>
     amend(draft, host, () => ({ issued, failures: 0, lastError: undefined, notBefore: 0 })),
   CertificateFailed: (draft, { host, message, retryAt }) =>

@@ -1,4 +1,3 @@
-import * as Schema from "effect/Schema"
 import { type Backoff, delayAfter } from "../core/backoff.ts"
 import { isoTime, optionalTime, type Target } from "../core/envelope.ts"
 import { Natural, Text } from "../core/fields.ts"
@@ -62,13 +61,13 @@ export const OrderCertificate = decider(
 
 export const PublishChallenge = decider(
   "PublishChallenge",
-  { ...Claimed, challenge: Schema.Struct({ token: Text, answer: Text }) },
+  { ...Claimed, thumbprint: Text },
   {
     from: "system",
     target: targetOf,
     decide: (state, command) =>
       asHolder(state, command, ({ host }) =>
-        accept({ type: "CertificateChallenged", host, challenge: command.challenge }),
+        accept({ type: "CertificateChallenged", host, thumbprint: command.thumbprint }),
       ),
   },
 )

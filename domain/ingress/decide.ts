@@ -3,6 +3,7 @@ import type { Right } from "../access/model.ts"
 import { right } from "../access/rights.ts"
 import { keyOf, type Ref, type Target } from "../core/envelope.ts"
 import { ConditionFields, RefFields } from "../core/fields.ts"
+import { MAX_OBJECT_BYTES } from "../core/limits.ts"
 import { existing, writable } from "../core/precondition.ts"
 import { describe, type Refusal, refuse } from "../core/refusal.ts"
 import { same } from "../core/same.ts"
@@ -90,6 +91,8 @@ export function misfitOf(route: RouteSpec, gateway: GatewaySpec | undefined): Re
   const sites = sitesOfRoute(route, gateway)
   if (route.hosts?.length && sites.every(({ wire }) => wire === "tcp"))
     return invalid("hosts", "A plain TCP connection names no host, so the route cannot have hosts.")
+  if (sites.length * JSON.stringify(route).length > MAX_OBJECT_BYTES)
+    return invalid("hosts", "The route, once for each of its hosts and ports, is over the limit of 1 MiB.")
   const unprovable = sites.some(
     ({ tls, host }) => acmeHostOf(tls?.certificate) === host && !(host && isCertifiable(host)),
   )

@@ -13,11 +13,6 @@ export interface Route extends Envelope {
   readonly spec: RouteSpec
 }
 
-export interface Challenge {
-  readonly token: string
-  readonly answer: string
-}
-
 export interface Issued {
   readonly directory: string
   readonly chain: string
@@ -36,7 +31,11 @@ export interface Certificate {
   readonly directory: string
   /** Counts claims. Only the holder of the latest may report. */
   readonly attempt: number
-  readonly challenge?: Challenge
+  /**
+   * Of the account's key. With it an edge answers any challenge for the host, which only that account can profit from,
+   * so a renewal succeeds even through an edge that is cut off from the cluster.
+   */
+  readonly thumbprint?: string
   /** Attempts in a row that gave no certificate. */
   readonly failures: number
   readonly lastError?: string
@@ -59,7 +58,7 @@ export type IngressEvent =
   | ({ type: "RouteDeleted" } & Ref)
   | ({ type: "AcmeAccountCreated" } & AcmeAccount)
   | { type: "CertificateOrdered"; host: string; directory: string; attempt: number; notBefore: number }
-  | { type: "CertificateChallenged"; host: string; challenge: Challenge }
+  | { type: "CertificateChallenged"; host: string; thumbprint: string }
   | { type: "CertificateIssued"; host: string; issued: Issued }
   | { type: "CertificateFailed"; host: string; message: string; retryAt: number }
   | { type: "CertificateDropped"; host: string }

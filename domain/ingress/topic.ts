@@ -2,7 +2,7 @@ import { keyOf, type Ref } from "../core/envelope.ts"
 import { isEdge } from "../node/model.ts"
 import type { Topic } from "../node/topic.ts"
 import type { Change, State } from "../state.ts"
-import { type Challenge, secretGroup, secretsOfExpose, secretsOfGateway } from "./model.ts"
+import { secretGroup, secretsOfExpose, secretsOfGateway } from "./model.ts"
 import { acmeCredential, routesOn, type Site, secretUsersOf, sitesOfService, sitesOfStoredRoute } from "./sites.ts"
 
 /** A key is a word and what it names: `service NS/NAME`, `route NS/NAME`, `secret NS/NAME`, `acme HOST` or `cluster`. */
@@ -10,7 +10,7 @@ export interface IngressItem {
   readonly sites?: readonly Site[]
   /** Of a credential. The node asks a server for what is in it. */
   readonly version?: string
-  readonly challenge?: Challenge
+  readonly thumbprint?: string
   /** The addresses and ranges that an internal gateway admits. */
   readonly insiders?: readonly string[]
 }
@@ -66,13 +66,13 @@ function itemOf(state: State, key: string): IngressItem | undefined {
       return withSites(sitesOfStoredRoute(state, state.routes.get(name)))
     case "secret": {
       const secret = state.secrets.get(name)
-      return secret && secretUsersOf(state, secret).length > 0
-        ? { version: `${secret.id}.${secret.generation}` }
-        : undefined
+      // What the node is given of it depends on what it is used as.
+      const uses = [...new Set(secret ? secretUsersOf(state, secret).map(({ as }) => as) : [])].sort()
+      return secret && uses.length > 0 ? { version: `${secret.id} ${secret.generation} ${uses}` } : undefined
     }
     case "acme": {
       const certificate = state.certificates.get(name)
-      return certificate && { version: certificate.issued?.issuedAt.toString(), challenge: certificate.challenge }
+      return certificate && { version: certificate.issued?.issuedAt.toString(), thumbprint: certificate.thumbprint }
     }
     default:
       return { insiders: Array.from(state.nodes.values(), ({ address }) => address) }

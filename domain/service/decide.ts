@@ -128,7 +128,7 @@ export const ApplyService = decider(
           overQuota(state, namespace, current, scale, template) ??
           flawInMounts(state, "service", spec, template, autoscale?.enabled ? autoscale.max : scale)
         if (excess) return Result.fail(excess)
-        const clash = expose && refusalOfExpose(state, spec, expose)
+        const clash = expose && !same(current?.policy?.expose, expose) && refusalOfExpose(state, spec, expose)
         if (clash) return Result.fail(clash)
         if (!current) {
           const id = newId()

@@ -14,10 +14,6 @@ export class Credentials {
 
   constructor(private readonly onSecured: (socket: TLSSocket) => void) {}
 
-  has(name: string): boolean {
-    return this.held.get(name)?.cert !== undefined
-  }
-
   versionOf(name: string): string | undefined {
     return this.held.get(name)?.version
   }
@@ -28,7 +24,9 @@ export class Credentials {
 
   hold(name: string, credential: Credential): void {
     const { version, cert, key, ca } = credential
-    const fault = cert && key ? faultOfPair(cert, key) : faultOfAuthority(ca ?? "")
+    const fault =
+      (cert === undefined ? undefined : faultOfPair(cert, key ?? "")) ??
+      (ca === undefined ? undefined : faultOfAuthority(ca))
     this.held.set(name, fault ? { ...this.held.get(name), version } : credential)
     if (fault) this.faults.set(name, `A TLS secret has changed and is unusable: ${fault}.`)
     else this.faults.delete(name)

@@ -47,7 +47,7 @@ export class Ingress {
     private readonly openings: Openings,
   ) {
     const actualPortOf = (port: number): number => this.listeningPortOf(port) ?? port
-    this.routing = new Routing(settings, catalog, backends, (name) => this.credentials.has(name), actualPortOf)
+    this.routing = new Routing(settings, catalog, backends, actualPortOf)
     this.servers = createHttpServers((request, response, isWebSocket) =>
       serve(this.routing, request, response, isWebSocket),
     )

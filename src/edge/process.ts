@@ -16,6 +16,9 @@ const CALL_TIMEOUT_MS = 20_000
 /** The build puts it beside the binary. */
 const PROGRAM = new URL("./edge.js", import.meta.url)
 
+/** Node 24 would let short-lived objects take hundreds of megabytes. */
+const FLAGS = ["--max-semi-space-size=16"]
+
 export const edgeFolderOf = (dataDir: string): string => join(dataDir, "edge")
 
 /** The edge process last started in this folder, by any `rune`, if it still runs. */
@@ -30,7 +33,7 @@ export async function launch(folder: string, tethered: boolean): Promise<Process
   mkdirSync(folder, { recursive: true, mode: 0o700 })
   const log = openSync(join(folder, LOG_FILE), "a", 0o600)
   // The environment may hold the cluster key.
-  const child = spawn(process.execPath, [fileURLToPath(PROGRAM)], {
+  const child = spawn(process.execPath, [...FLAGS, fileURLToPath(PROGRAM)], {
     cwd: folder,
     env: {},
     detached: true,

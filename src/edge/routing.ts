@@ -1,5 +1,5 @@
 import { HTTP_PORT, HTTPS_PORT, type Wire } from "../../domain/ingress/gateway-spec.ts"
-import { acmeCredential, type Site } from "../../domain/ingress/sites.ts"
+import { acmeCredential, acmeHostOf, type Site } from "../../domain/ingress/sites.ts"
 import { Account } from "./account.ts"
 import type { Backends } from "./backends.ts"
 import type { Catalog } from "./catalog.ts"
@@ -23,7 +23,6 @@ export class Routing {
     public settings: IngressSettings,
     private readonly catalog: Catalog,
     readonly backends: Backends,
-    readonly hasIssued: (credential: string) => boolean,
     readonly actualPortOf: (port: number) => number,
   ) {}
 
@@ -64,8 +63,13 @@ export class Routing {
     return (isAllowed?.(ip) ?? true) && (!site.internal || (!isTrustedProxy && this.isInsider(ip)))
   }
 
+  /** ACME has yet to give the first certificate. */
+  isAwaited(credential: string): boolean {
+    return acmeHostOf(credential) !== undefined && !this.catalog.topics.ingress.get(credential)?.version
+  }
+
   challengeAnswer(host: string, token: string): string | undefined {
-    const challenge = this.catalog.topics.ingress.get(acmeCredential(host))?.challenge
-    return challenge?.token === token ? challenge.answer : undefined
+    const thumbprint = this.catalog.topics.ingress.get(acmeCredential(host))?.thumbprint
+    return thumbprint && /^[\w-]{1,256}$/.test(token) ? `${token}.${thumbprint}` : undefined
   }
 }

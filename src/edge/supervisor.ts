@@ -2,12 +2,13 @@ import { existsSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import * as Result from "effect/Result"
 import { same } from "../../domain/core/same.ts"
+import { acmeCredential } from "../../domain/ingress/sites.ts"
 import { CLUSTER_ITEM, ingressTopic } from "../../domain/ingress/topic.ts"
 import { endpointsTopic, rangesTopic, servicesTopic } from "../../domain/network/topics.ts"
 import type { NodeFacts } from "../../domain/node/model.ts"
 import { messageOf } from "../contract/thrown.ts"
 import { Bell } from "../ports/bell.ts"
-import { AnswersChallenge, OpenCredential } from "../ports/credentials.ts"
+import { OpenCredential, ServedThumbprint } from "../ports/credentials.ts"
 import { capFile } from "../ports/files.ts"
 import type { Link } from "../ports/link.ts"
 import type { NodeView } from "../ports/node-view.ts"
@@ -79,10 +80,10 @@ export class EdgeSupervisor {
       new Relay("ranges", rangesTopic, view, wake),
       this.table,
     ]
-    link.handle(AnswersChallenge, async (token) => {
-      const isHeard = [...(this.table.all?.values() ?? [])].some(({ challenge }) => challenge?.token === token)
+    link.handle(ServedThumbprint, async (host) => {
+      const heard = this.table.all?.get(acmeCredential(host))
       await this.settled()
-      return isHeard
+      return heard?.thumbprint
     })
     this.running = this.run()
   }

@@ -64,7 +64,7 @@ export function withRunefile(
     clusterKey: flags.clusterKey ?? keySourceIn(written, flags.dataDir),
     ownCertificate: enabled && certFile && keyFile ? { certFile, keyFile } : undefined,
     defaultNamespace: written.namespace,
-    ingress: ingressIn(written),
+    ingress: written.ingress && ingressIn(written),
     dnsForwarders: written.dns?.forwarders,
     observability,
     runnerSettings: {

@@ -11,5 +11,5 @@ export interface Credential {
 /** An edge node asks a server for a credential that the routing table names. */
 export const OpenCredential: Method<string, Credential | undefined> = { name: "edge-credential", callers: "nodes" }
 
-/** Whether an edge node answers the ACME challenge with this token. */
-export const AnswersChallenge: Method<string, boolean> = { name: "edge-challenge", callers: "servers" }
+/** The thumbprint with which an edge node answers ACME challenges for a host. */
+export const ServedThumbprint: Method<string, string | undefined> = { name: "edge-thumbprint", callers: "servers" }

@@ -63,7 +63,7 @@ describeWith(["nats-server", "pebble"], "edge nodes", () => {
     server = await cluster.add(
       "server",
       "s1",
-      place(FIRST, { acme: { directory: pebble.directory, email: "ops@example.com" } }),
+      place(FIRST, { acme: { directory: pebble.directory } }),
     )
     agent = await cluster.add("agent", "a1", place(SECOND))
     client = await cluster.client()

@@ -29,12 +29,12 @@ export class OverlaySite {
   engines = new Map()
 
   /** `nodes` maps each name to its role and flags. The network has `spare` more hosts, which run nothing. */
-  async start(nodes, { spare = 0, prepare = async () => {} } = {}) {
+  async start(nodes, { spare = 0, env = {}, prepare = async () => {} } = {}) {
     const entries = Object.entries(nodes)
     this.network = await createNetwork(entries.length + spare)
     const { hosts } = this.network
     await prepare(hosts)
-    this.cluster = new TestCluster({ clientHost: hosts[0], network: "kernel" })
+    this.cluster = new TestCluster({ env, clientHost: hosts[0], network: "kernel" })
     await Promise.all(entries.map(async ([name], at) => this.engines.set(name, await hosts[at].startDocker())))
     for (const [at, [name, [role, ...args]]] of entries.entries()) {
       const env = { DOCKER_HOST: this.engines.get(name).DOCKER_HOST }

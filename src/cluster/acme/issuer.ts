@@ -11,14 +11,13 @@ import {
   PublishChallenge,
   StoreCertificate,
 } from "../../../domain/ingress/certificates.ts"
-import type { Challenge } from "../../../domain/ingress/model.ts"
 import { acmeHostsIn } from "../../../domain/ingress/sites.ts"
 import { edgeNodesIn } from "../../../domain/ingress/view.ts"
 import type { Node } from "../../../domain/node/model.ts"
 import type { Change, State } from "../../../domain/state.ts"
 import { messageOf } from "../../contract/thrown.ts"
 import { Bell } from "../../ports/bell.ts"
-import { AnswersChallenge } from "../../ports/credentials.ts"
+import { ServedThumbprint } from "../../ports/credentials.ts"
 import type { Link } from "../../ports/link.ts"
 import type { Replica } from "../../ports/replica.ts"
 import { sleep, type Time } from "../../ports/time.ts"
@@ -132,9 +131,10 @@ export class Issuer {
       if (directory === "") throw new Error("`rune dev` asks no public authority. Set acme.directory in a runefile.")
       const { order, newKey } = await import("./order.ts")
       const accountKey = await this.accountKey(directory, newKey)
-      const publish = async (challenge: Challenge): Promise<void> => {
-        await this.submit(PublishChallenge.make({ ...claim, challenge }), cause)
-        await Promise.all(listeningEdges(replica.state()).map(({ id }) => this.awaitEdge(id, challenge)))
+      const publish = async (thumbprint: string): Promise<void> => {
+        if (replica.state().certificates.get(host)?.thumbprint === thumbprint) return
+        await this.submit(PublishChallenge.make({ ...claim, thumbprint }), cause)
+        await Promise.all(listeningEdges(replica.state()).map(({ id }) => this.awaitEdge(id, host, thumbprint)))
       }
       const { chain, key, expiresAt } = await Promise.race([
         order({ directory, email, accountKey, host, publish }),
@@ -166,12 +166,13 @@ export class Issuer {
   }
 
   /** The authority may ask any edge. One that stays silent is probably not in the host's DNS either. */
-  private async awaitEdge(nodeId: string, { token }: Challenge): Promise<void> {
+  private async awaitEdge(nodeId: string, host: string, thumbprint: string): Promise<void> {
     const { link, time } = this.options
     const giveUpAt = time.monotonic() + PUBLISH_TIMEOUT_MS
-    const ask = (): ReturnType<typeof link.call<string, boolean>> =>
-      link.call(nodeId, AnswersChallenge, token, { timeoutMs: PUBLISH_TIMEOUT_MS, signal: this.signal })
-    while (!this.signal.aborted && time.monotonic() < giveUpAt && !Result.getOrUndefined(await ask()))
+    while (!this.signal.aborted && time.monotonic() < giveUpAt) {
+      const served = await link.call(nodeId, ServedThumbprint, host, { timeoutMs: PUBLISH_TIMEOUT_MS })
+      if (Result.getOrUndefined(served) === thumbprint) return
       await sleep(time, PAUSE_MS)
+    }
   }
 }

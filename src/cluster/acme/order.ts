@@ -1,7 +1,6 @@
 import "reflect-metadata"
 import { X509Certificate } from "node:crypto"
 import acme from "acme-client"
-import type { Challenge } from "../../../domain/ingress/model.ts"
 
 const CALL_TIMEOUT_MS = 15_000
 const POLLING = { backoffMin: 500, backoffMax: 4_000, backoffAttempts: 12 }
@@ -13,8 +12,8 @@ export interface Order {
   readonly email?: string
   readonly accountKey: Buffer
   readonly host: string
-  /** Resolves once the edges answer it. */
-  publish(challenge: Challenge): Promise<void>
+  /** Resolves once the edges answer challenges with it. */
+  publish(thumbprint: string): Promise<void>
 }
 
 export const newKey = (): Promise<Buffer> => acme.crypto.createPrivateEcdsaKey()
@@ -28,14 +27,17 @@ export async function order({
   publish,
 }: Order): Promise<{ chain: string; key: Buffer; expiresAt: number }> {
   const [key, csr] = await acme.crypto.createCsr({ altNames: [host] }, await newKey())
-  const chain = await new acme.Client({ directoryUrl: directory, accountKey, ...POLLING }).auto({
+  const client = new acme.Client({ directoryUrl: directory, accountKey, ...POLLING })
+  // Otherwise `auto` sends an account that exists an update with nothing in it, which an authority may refuse.
+  if (!email) await client.createAccount({ onlyReturnExisting: true }).catch(() => {})
+  const chain = await client.auto({
     csr,
     email,
     termsOfServiceAgreed: true,
     challengePriority: ["http-01"],
     // The cluster may not be able to reach its own public address.
     skipChallengeVerification: true,
-    challengeCreateFn: (_, { token }, answer) => publish({ token, answer }),
+    challengeCreateFn: (_, { token }, answer) => publish(answer.slice(`${token}.`.length)),
     challengeRemoveFn: async () => {},
   })
   return { chain, key, expiresAt: Date.parse(new X509Certificate(chain).validTo) }

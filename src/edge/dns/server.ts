@@ -18,6 +18,7 @@ const PLAIN_UDP_BYTES = 512
 /** It fits any path unfragmented. */
 const EDNS_UDP_BYTES = 1232
 const TCP_BYTES = 65_535
+const MIN_RECORD_BYTES = 12
 
 /** One client cannot take all of them. */
 const MAX_FORWARDS = 1024
@@ -50,7 +51,7 @@ function reply(
     id: query.id,
     flags: flags | packet.RECURSION_AVAILABLE | ((query.flags ?? 0) & (packet.RECURSION_DESIRED | OPCODE_MASK)),
     questions: query.questions?.slice(0, 1),
-    answers: [...answers],
+    answers: answers.slice(0, limit / MIN_RECORD_BYTES),
     authorities: [...authorities],
     additionals: [...additionals, ...option],
   }

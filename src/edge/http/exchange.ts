@@ -16,6 +16,8 @@ const SAFE_RETRIES = 3
 const SAFE_METHODS = ["GET", "HEAD", "OPTIONS", "PUT", "DELETE"]
 const DEFAULT_RETRY_ON = [502, 503, 504]
 
+const JOINED_BYTES = 4096
+
 const BAD_GATEWAY = [502, "The service could not be reached, or broke off.\n"] as const
 const TIMED_OUT = [504, "The service did not answer in time.\n"] as const
 
@@ -87,6 +89,7 @@ export class Exchange {
   private status = 0
   /** Of the response's body, if it is known and passes unchanged. */
   private bytesLeft = Number.NaN
+  private last: Buffer | undefined
   private sink: Writable
   private resume: (() => void) | undefined
   private deadline: NodeJS.Timeout | undefined
@@ -148,7 +151,7 @@ export class Exchange {
 
   relay(chunk: Buffer): boolean {
     this.bytesLeft -= chunk.length
-    if (this.bytesLeft === 0) this.sink.end(chunk)
+    if (this.bytesLeft === 0) this.last = chunk
     else if (chunk.length > 0 && !this.sink.write(chunk)) {
       this.awaitReader()
       return false
@@ -157,9 +160,10 @@ export class Exchange {
   }
 
   complete(): void {
-    if (!this.sink.writableEnded) this.sink.end()
     if (this.deadline) clearTimeout(this.deadline)
     void this.upload?.drain()
+    // Answers that arrived together leave together, which wakes their clients less often.
+    setImmediate(() => this.end())
   }
 
   tunnel(raw: readonly Buffer[], far: Socket): void {
@@ -180,6 +184,8 @@ export class Exchange {
   /** A request that never left can go elsewhere. One that did is repeated only if that is harmless, or the rule says so. */
   recover({ abort, backend }: Attempt, code: string | undefined): void {
     if (code === "UND_ERR_INVALID_ARG") this.fail(400, "The request is malformed.\n")
+    // It may state the length of the body that it leaves out, which undici takes for a broken answer.
+    else if (this.status === 304) this.complete()
     else if (this.status !== 0) this.fail(...BAD_GATEWAY)
     else if (code === "UND_ERR_HEADERS_TIMEOUT") this.timeOut()
     else {
@@ -189,6 +195,15 @@ export class Exchange {
       if (!(isHarmless && isSpare && this.retry(abort !== undefined)) && !this.retryByPolicy())
         this.fail(...BAD_GATEWAY)
     }
+  }
+
+  private end(): void {
+    const { sink, response, last } = this
+    if (this.isOver) return
+    // Node joins text to the head, and writes the two as one.
+    if (last && last.length <= JOINED_BYTES) sink.end(last.toString("latin1"), "latin1")
+    else sink.end(last)
+    if (sink !== response || response.writableLength > 0) this.awaitReader()
   }
 
   private send(backend: Backend): void {
@@ -202,6 +217,8 @@ export class Exchange {
       path,
       headers,
       body: (this.upload ?? null) as Dispatcher.DispatchOptions["body"],
+      // Otherwise undici works one out for every request, even without TLS.
+      servername: "unused",
       upgrade: isWebSocket ? "websocket" : null,
       headersTimeout: spec.timeout || perTry ? 0 : this.limits.idleTimeoutMs,
     }

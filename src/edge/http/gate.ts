@@ -1,5 +1,4 @@
 import { HTTP_PORT, HTTPS_PORT } from "../../../domain/ingress/gateway-spec.ts"
-import { acmeHostOf } from "../../../domain/ingress/sites.ts"
 import type { Ip } from "../ranges.ts"
 import { chosen, type HttpChoice, type Rule, type VirtualHost } from "../router.ts"
 import type { Routing } from "../routing.ts"
@@ -7,7 +6,7 @@ import { Exchange } from "./exchange.ts"
 import { clientOf, preflightOf, ruled, schemeOf, upstreamHeaders } from "./headers.ts"
 import { rewritten, type Target, targetOf } from "./target.ts"
 import { tooLarge } from "./upload.ts"
-import { answer, isHttp2, type Peer, peerOf, type Request, type Response } from "./visit.ts"
+import { answer, authorityOf, type Peer, peerOf, type Request, type Response } from "./visit.ts"
 
 const CHALLENGE_PATH = "/.well-known/acme-challenge/"
 const AUTHORITY = /^([\w.-]*?|\[[\da-f:.]+\])\.?(?::\d*)?$/i
@@ -34,10 +33,9 @@ function upgradeOf(routing: Routing, request: Request, peer: Peer, rule: Rule, n
   const { securedBy } = rule.place.site
   if (!securedBy) return undefined
   const { certificate, authority, port } = securedBy
-  const isPending = acmeHostOf(certificate) !== undefined && !routing.hasIssued(certificate)
-  if (!authority && (isPending || schemeOf(request, peer) === "https")) return undefined
+  if (!authority && (routing.isAwaited(certificate) || schemeOf(request, peer) === "https")) return undefined
   // A client that named no port came through the standard one, however the node's is translated.
-  const isTranslated = port === HTTPS_PORT && peer.port === HTTP_PORT && !/:\d+$/.test(request.headers.host ?? "")
+  const isTranslated = port === HTTPS_PORT && peer.port === HTTP_PORT && !/:\d+$/.test(authorityOf(request))
   const actual = isTranslated ? port : routing.actualPortOf(port)
   return [308, "", ["location", `https://${name}${actual === HTTPS_PORT ? "" : `:${actual}`}${request.url}`]]
 }
@@ -71,7 +69,7 @@ function ruleFor(host: VirtualHost, request: Request, { plainPath, search }: Tar
 /** Routes a request, and forwards it if it is let in. Otherwise it returns the answer. */
 function route(routing: Routing, request: Request, response: Response, isWebSocket: boolean): Verdict | undefined {
   const peer = peerOf(request)
-  const authority = (isHttp2(request) ? request.authority : request.headers.host) ?? ""
+  const authority = authorityOf(request)
   const name = AUTHORITY.exec(authority)?.[1]?.toLowerCase()
   const target = targetOf(request.url ?? "")
   if (name === undefined || !target) return MALFORMED

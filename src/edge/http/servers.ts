@@ -1,6 +1,7 @@
 import { createServer, IncomingMessage, type Server, ServerResponse } from "node:http"
 import { createServer as createHttp2Server, type Http2Server } from "node:http2"
 import type { Socket } from "node:net"
+import * as Result from "effect/Result"
 import type { Request, Response } from "./visit.ts"
 
 const MAX_HEADER_BYTES = 32 * 1024
@@ -31,6 +32,17 @@ export interface HttpServers {
 export function createHttpServers(
   serve: (request: Request, response: Response, isWebSocket: boolean) => void,
 ): HttpServers {
+  const queued = new WeakMap<Socket, number>()
+  /** A pipelined request waits for its turn, so that one connection cannot open thousands to a backend. */
+  function enqueue(request: IncomingMessage, response: ServerResponse): void {
+    const { socket } = request
+    const count = (change: number): number => queued.set(socket, (queued.get(socket) ?? 0) + change).get(socket) ?? 0
+    if (count(1) > MAX_STREAMS) socket.destroy()
+    response.once("socket", () => {
+      count(-1)
+      process.nextTick(serve, request, response, false)
+    })
+  }
   const http1 = createServer(
     {
       IncomingMessage: ProxiedMessage,
@@ -39,13 +51,14 @@ export function createHttpServers(
       requestTimeout: 0,
       connectionsCheckingInterval: 500,
     },
-    (request, response) => serve(request, response, false),
+    (request, response) => (response.socket ? serve(request, response, false) : enqueue(request, response)),
   )
   http1.on("upgrade", (request: IncomingMessage, socket: Socket, head: Buffer) => {
     const response = new ServerResponse(request)
     socket.on("error", () => {}).unshift(head)
     response.shouldKeepAlive = false
-    response.assignSocket(socket)
+    // That throws if an earlier request on the connection is still being answered.
+    if (Result.isFailure(Result.try(() => response.assignSocket(socket)))) return void socket.destroy()
     response.on("finish", () => socket.destroySoon())
     serve(request, response, true)
   })

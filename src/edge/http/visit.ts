@@ -29,6 +29,9 @@ export const peerOf = (request: Request): Peer => (request.socket as unknown as 
 
 export const isHttp2 = (request: Request): request is Http2ServerRequest => request.httpVersionMajor === 2
 
+export const authorityOf = (request: Request): string =>
+  (isHttp2(request) ? request.authority : request.headers.host) ?? ""
+
 export const hasBody = (request: Request): boolean =>
   isHttp2(request)
     ? !request.stream.endAfterHeaders

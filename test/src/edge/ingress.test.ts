@@ -111,7 +111,8 @@ describe.concurrent("routing", () => {
     const weighed = async (name, weight) => ({ destination: { ...(await saying(name)), weight } })
     await route("split", [await weighed("most", 80), await weighed("some", 20), await weighed("none", 0)])
     const answers = []
-    for (let left = 300; left > 0; left--) answers.push(await said("split"))
+    for (let left = 10; left > 0; left--)
+      answers.push(...(await Promise.all(Array.from({ length: 30 }, () => said("split")))))
     const share = answers.filter((answer) => answer === "some").length
     expect(new Set(answers)).toEqual(new Set(["most", "some"]))
     expect(share).toBeGreaterThan(20)
@@ -297,6 +298,16 @@ describe.concurrent("bodies", () => {
     expect(upload.digest).toBe(digest(body))
     expect(upload.headers).not.toHaveProperty("upgrade")
     expect(digest((await visit(http, "bulk", "/down")).bytes)).toBe(digest(body))
+  })
+
+  it("answers pipelined requests in turn, and passes on answers without a body", async () => {
+    const destination = await upstream(({ url }, response) =>
+      response.writeHead(Number(url.slice(1)), { "content-length": 4 }).end("body"),
+    )
+    await route("bodiless", [{ destination }])
+    const lines = ["GET /304", "HEAD /200", "GET /201"].map((line) => `${line} HTTP/1.1\r\nhost: bodiless\r\n`)
+    const answers = await raw(`${lines.join("\r\n")}connection: close\r\n\r\n`)
+    expect(answers.match(/HTTP\/1.1 \d+|body/g)).toEqual(["HTTP/1.1 304", "HTTP/1.1 200", "HTTP/1.1 201", "body"])
   })
 
   it("never lets a broken answer look whole", async () => {

@@ -128,7 +128,7 @@ docker:
     - {name: a, registry: a.example, auth: {username: me, password: "\${RUNE_TEST_UNSET}"}}
     - {name: a, registry: b.example/team, auth: {username: me, manage: update}}
 ui: {path: /ui}
-acme: {email: me@example.com}
+acme: {email: me.example.com}
 auth: {api_keys: guessable}`
     expect(faultsOf(text).map((fault) => fault.split(" ", 5).join(" "))).toEqual([
       "1:1 datadir is not a",
@@ -141,7 +141,7 @@ auth: {api_keys: guessable}`
       "7:43 docker.registries[1].auth.password is required for",
       "7:72 docker.registries[1].auth.manage needs bootstrap and",
       "8:12 ui.path is not supported",
-      "9:15 acme.email is not supported",
+      "9:15 acme.email must be an",
       "10:18 auth.api_keys has a key",
     ])
   })
