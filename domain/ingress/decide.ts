@@ -80,7 +80,8 @@ export const DeleteGateway = decider(
 /** What of a route its gateway cannot serve. */
 export function misfitOf(route: RouteSpec, gateway: GatewaySpec | undefined): Refusal | undefined {
   const invalid = (field: string, message: string): Refusal => ({ reason: "Invalid", message, field })
-  if (!gateway) return invalid("gateway", `There is no ${describe(gatewayTarget(gatewayRefOf(route)))}.`)
+  if (!gateway)
+    return { ...invalid("gateway", `There is no ${describe(gatewayTarget(gatewayRefOf(route)))}.`), reason: "NotFound" }
   const stray = route.hosts?.find((host) => !covers(gateway.hostname, host))
   if (stray) return invalid("hosts", `The gateway serves ${gateway.hostname}, which does not cover ${stray}.`)
   if (route.http?.length && !gateway.ports.some((port) => carriesHttp(port, gateway)))

@@ -84,15 +84,22 @@ export interface Aim {
 export const aimOf = ({ service, namespace, port, upstream }: Destination, home: string): Aim =>
   upstream ? { key: upstream } : { key: `${namespace ?? home}/${service}`, port }
 
+export type Vantage = Pick<Settings, "nodeId" | "reach">
+
 /** Finds the backends of each destination, and remembers them until its endpoints change. */
 export class Backends {
   private readonly known = new Map<string, Backend>()
   private readonly rotations = new Map<string, Map<Aim["port"], Rotation>>()
 
   constructor(
-    private readonly catalog: () => Catalog,
-    private readonly settings: () => Settings,
+    private readonly catalog: Catalog,
+    private vantage: Vantage,
   ) {}
+
+  lookFrom(vantage: Vantage): void {
+    this.vantage = vantage
+    this.rotations.clear()
+  }
 
   forget(serviceKey: string): void {
     this.rotations.delete(serviceKey)
@@ -122,15 +129,15 @@ export class Backends {
 
   private addressesOf({ key, port }: Aim): Address[] {
     if (port === undefined) return [upstreamOf(key) as Address]
-    const { nodeId, reach } = this.settings()
-    const declared = tcpPortOf(this.catalog().topics.services.get(key)?.ports, port)
+    const { nodeId, reach } = this.vantage
+    const declared = tcpPortOf(this.catalog.topics.services.get(key)?.ports, port)
     // While a rollout renumbers or renames the port, old instances still have the other of the two.
     const portOf = ({ ports }: Endpoint): Endpoint["ports"][number] | undefined =>
       tcpPortOf(ports, declared?.name ?? port) ?? tcpPortOf(ports, declared?.port ?? port)
     const isUsable = (endpoint: Endpoint): boolean =>
       (endpoint.nodeId === nodeId || reach === "all" || (reach === "overlay" && endpoint.onOverlay)) &&
       portOf(endpoint) !== undefined
-    return this.catalog()
+    return this.catalog
       .readyEndpointsOf(key, isUsable)
       .map((endpoint) => ({ host: portOf(endpoint)?.host ?? "", port: portOf(endpoint)?.hostPort ?? 0 }))
   }

@@ -7,6 +7,7 @@ import type { VirtualHost } from "./router.ts"
 
 /** Certificates and keys. They are held in memory only, and one that is unusable never displaces one that works. */
 export class Credentials {
+  private versions: ReadonlyMap<string, string> = new Map()
   private readonly held = new Map<string, Credential>()
   private readonly faults = new Map<string, string>()
   /** Each has its own session tickets, so that no session is resumed under other rules. */
@@ -14,8 +15,10 @@ export class Credentials {
 
   constructor(private readonly onSecured: (socket: TLSSocket) => void) {}
 
-  versionOf(name: string): string | undefined {
-    return this.held.get(name)?.version
+  get lacking(): string[] {
+    return [...this.versions]
+      .filter(([name, version]) => this.held.get(name)?.version !== version)
+      .map(([name]) => name)
   }
 
   get complaints(): string[] {
@@ -33,9 +36,11 @@ export class Credentials {
     for (const profile of this.servers.keys()) if (profile.includes(JSON.stringify(name))) this.servers.delete(profile)
   }
 
-  keepOnly(isNamed: (name: string) => boolean): void {
+  /** Takes the versions that the table names, and forgets every other credential. */
+  expect(versions: ReadonlyMap<string, string>): void {
+    this.versions = versions
     for (const name of this.held.keys()) {
-      if (isNamed(name)) continue
+      if (versions.has(name)) continue
       this.held.delete(name)
       this.faults.delete(name)
       this.servers.clear()

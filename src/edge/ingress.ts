@@ -2,14 +2,14 @@ import { createServer, type Socket } from "node:net"
 import type { TLSSocket } from "node:tls"
 import { getExtensionData, readTlsClientHello } from "read-tls-client-hello"
 import { HTTP_PORT, HTTPS_PORT } from "../../domain/ingress/gateway-spec.ts"
-import type { Backends } from "./backends.ts"
+import { Backends, type Vantage } from "./backends.ts"
 import type { Catalog } from "./catalog.ts"
 import { Credentials } from "./credentials.ts"
 import { serve } from "./http/gate.ts"
 import { createHttpServers, type HttpServers } from "./http/servers.ts"
 import { markPeer, type Peer } from "./http/visit.ts"
 import { listenOn, type Openings, type Wanted } from "./openings.ts"
-import type { Address, IngressSettings } from "./protocol.ts"
+import type { Address, IngressSettings, Status } from "./protocol.ts"
 import { ipOf } from "./ranges.ts"
 import type { VirtualHost } from "./router.ts"
 import { Routing } from "./routing.ts"
@@ -42,18 +42,35 @@ export class Ingress {
 
   constructor(
     settings: IngressSettings,
-    catalog: Catalog,
-    backends: Backends,
+    private readonly catalog: Catalog,
+    vantage: Vantage,
     private readonly openings: Openings,
   ) {
     const actualPortOf = (port: number): number => this.listeningPortOf(port) ?? port
-    this.routing = new Routing(settings, catalog, backends, actualPortOf)
+    this.routing = new Routing(settings, catalog, new Backends(catalog, vantage), actualPortOf)
     this.servers = createHttpServers((request, response, isWebSocket) =>
       serve(this.routing, request, response, isWebSocket),
     )
   }
 
-  rebuild(settings: IngressSettings): void {
+  close(): void {
+    for (const socket of this.connections) socket.destroy()
+    this.servers.http1.close()
+  }
+
+  get status(): Status {
+    return {
+      httpPort: this.listeningPortOf(HTTP_PORT),
+      httpsPort: this.listeningPortOf(HTTPS_PORT),
+      faults: this.credentials.complaints,
+      wanted: this.credentials.lacking,
+    }
+  }
+
+  rebuild(settings: IngressSettings, vantage: Vantage): void {
+    const items = [...this.catalog.topics.ingress]
+    this.credentials.expect(new Map(items.flatMap(([name, { version }]) => (version ? [[name, version]] : []))))
+    this.routing.backends.lookFrom(vantage)
     this.routing.rebuild(settings)
     this.servers.http1.headersTimeout = settings.headerTimeoutMs
   }
@@ -68,7 +85,7 @@ export class Ingress {
     })
   }
 
-  listeningPortOf(port: number): number | undefined {
+  private listeningPortOf(port: number): number | undefined {
     return this.openings.portOf(purposeOf(port), this.addressOf(port))
   }
 

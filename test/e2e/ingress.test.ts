@@ -60,11 +60,7 @@ describeWith(["nats-server", "pebble"], "edge nodes", () => {
       const ingress = { http_addr: `${address}:${http}`, https_addr: `${address}:${https}` }
       return { address, args: ["--config", cluster.write(`${address}.yaml`, JSON.stringify({ ingress, ...more }))] }
     }
-    server = await cluster.add(
-      "server",
-      "s1",
-      place(FIRST, { acme: { directory: pebble.directory } }),
-    )
+    server = await cluster.add("server", "s1", place(FIRST, { acme: { directory: pebble.directory } }))
     agent = await cluster.add("agent", "a1", place(SECOND))
     client = await cluster.client()
   })

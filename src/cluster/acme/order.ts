@@ -1,9 +1,13 @@
 import "reflect-metadata"
 import { X509Certificate } from "node:crypto"
 import acme from "acme-client"
+import pLimit from "p-limit"
 
 const CALL_TIMEOUT_MS = 15_000
 const POLLING = { backoffMin: 500, backoffMax: 4_000, backoffAttempts: 12 }
+
+/** Two orders must not both register the account. */
+const inTurn = pLimit(1)
 
 acme.axios.defaults.timeout = CALL_TIMEOUT_MS
 
@@ -28,8 +32,10 @@ export async function order({
 }: Order): Promise<{ chain: string; key: Buffer; expiresAt: number }> {
   const [key, csr] = await acme.crypto.createCsr({ altNames: [host] }, await newKey())
   const client = new acme.Client({ directoryUrl: directory, accountKey, ...POLLING })
-  // Otherwise `auto` sends an account that exists an update with nothing in it, which an authority may refuse.
-  if (!email) await client.createAccount({ onlyReturnExisting: true }).catch(() => {})
+  // An account that exists is then sent an update, which an authority may refuse as empty. The client has found the
+  // account by then. If it has not, `auto` meets the same failure and reports it.
+  const account = { termsOfServiceAgreed: true, ...(email && { contact: [`mailto:${email}`] }) }
+  await inTurn(() => client.createAccount(account)).catch(() => {})
   const chain = await client.auto({
     csr,
     email,
