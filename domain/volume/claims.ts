@@ -13,7 +13,7 @@ import { runtimeOf, type TemplateSpec } from "../instance/template.ts"
 import type { State } from "../state.ts"
 import { type Drafted, draftFor, growthBy, overStorageQuota, realise } from "./blueprint.ts"
 import { admits } from "./class-model.ts"
-import { findClass, holdersOf, homeOf, isBound, volumesOf } from "./lookup.ts"
+import { findClass, holdersOf, homeOf, isBound, memberOf, volumesOf } from "./lookup.ts"
 import { type Blueprint, type Claimant, isExclusive, isInTransit, isPrivate, refOf, volumeTarget } from "./model.ts"
 import { claimedBy, type Mounter, type VolumeMount, volumeKeysOf, volumeOf } from "./mount-spec.ts"
 
@@ -118,7 +118,7 @@ function obstacleAt(state: State, ref: Ref): string | undefined {
   const volume = state.volumes.get(keyOf(ref))
   if (!volume) return undefined
   const home = homeOf(state, volume)
-  const node = state.nodes.get(home ?? "")
+  const node = memberOf(state, home)
   if (home !== undefined && !node)
     return `Volume ${ref.name} was on a node that has left the cluster. See \`rune volume restore --help\`.`
   if (node && node.condition !== "Ready") return `Volume ${ref.name} is on node ${node.name}, which is not ready.`

@@ -13,7 +13,7 @@ import { findNode } from "../node/decide.ts"
 import type { State } from "../state.ts"
 import { suitsFor } from "./claims.ts"
 import { needs, titleOf, withVolume } from "./decide.ts"
-import { holdersOf, homeOf, keptOn, usersOf, volumesOf } from "./lookup.ts"
+import { holdersOf, homeOf, keptOn, memberOf, usersOf, volumesOf } from "./lookup.ts"
 import {
   claimantKeyOf,
   copyOf,
@@ -92,7 +92,7 @@ export const MoveVolume = decider(
         const company = companyOf(state, volume)
         const objection = company.map(objectionToMoving).find(Boolean)
         if (objection) return refuse("Conflict", objection)
-        const source = state.nodes.get(volume.nodeId ?? "")
+        const source = memberOf(state, volume.nodeId)
         if (source?.condition !== "Ready")
           return refuse("Conflict", `The node of ${titleOf(volume)} is not ready. Restore a snapshot if it is gone.`)
         const group = newId()

@@ -13,7 +13,7 @@ import { isWanted, Message } from "../instance/model.ts"
 import type { State } from "../state.ts"
 import { draft, growthBy, overStorageQuota, realise, scheduling } from "./blueprint.ts"
 import { rightsToOpen, titleOf, withVolume } from "./decide.ts"
-import { holdersOf, isBeingSnapshotted } from "./lookup.ts"
+import { holdersOf, isBeingSnapshotted, memberOf } from "./lookup.ts"
 import { copyOf, handleFor, isOnSource, isProvisioned, isShared, refOf, type Volume, volumeTarget } from "./model.ts"
 import { snapshotNameFor } from "./names.ts"
 import { isUnderway, type Snapshot, snapshotTarget } from "./snapshot-model.ts"
@@ -31,7 +31,7 @@ function readerOf(state: State, volume: Volume): Result.Result<string, Refusal> 
   if (volume.move && isOnSource(volume.move)) return refuse("Conflict", `The ${titleOf(volume)} is moving.`)
   if (isShared(volume))
     return refuse("Invalid", `Several nodes reach ${titleOf(volume)}. Use the snapshots of the storage behind it.`)
-  const node = state.nodes.get(volume.nodeId ?? "")
+  const node = memberOf(state, volume.nodeId)
   return node?.condition === "Ready"
     ? Result.succeed(node.id)
     : refuse("Conflict", `The node of ${titleOf(volume)} is not ready.`)
@@ -144,7 +144,7 @@ function overwriting(state: State, volume: Volume): Result.Result<{ stops: Event
   if (volume.driver !== "local")
     return refuse("Invalid", `Only a local volume can be restored in place. Restore the snapshot as a new volume.`)
   if (volume.move) return refuse("Conflict", `The ${titleOf(volume)} is moving. See \`rune volume move --cancel\`.`)
-  const node = state.nodes.get(volume.nodeId ?? "")
+  const node = memberOf(state, volume.nodeId)
   const holders = holdersOf(state, volume)
   if (node && node.condition !== "Ready" && holders.length > 0) {
     const doubt = `Node ${node.name} is not ready, so ${holders[0]?.name} may still be running.`

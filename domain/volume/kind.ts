@@ -8,7 +8,7 @@ import { BUILT_IN_CLASSES, type DriverName, type StorageClass, StorageClassSpec 
 import { ApplyVolume, DeleteVolume } from "./decide.ts"
 import { ApplyStorageClass, DeleteStorageClass } from "./decide-class.ts"
 import { DeleteSnapshot } from "./decide-snapshot.ts"
-import { defaultClassOf, findClass, holdersOf, homeOf, isBound } from "./lookup.ts"
+import { defaultClassOf, findClass, holdersOf, homeOf, isBound, memberOf } from "./lookup.ts"
 import { type Copy, isProvisioned, MOVE_STAGES, type MoveStage, type Volume, VolumeSpec } from "./model.ts"
 import type { Snapshot } from "./snapshot-model.ts"
 
@@ -93,7 +93,7 @@ function standingOf(state: State, volume: Volume, holders: readonly Instance[]):
   })
   const { failure, move, seed } = volume
   const home = homeOf(state, volume)
-  const node = state.nodes.get(home ?? "")
+  const node = memberOf(state, home)
   if (failure !== undefined) return because("Failed", "ProvisionFailed", failure)
   if (home !== undefined && !node) return because("Stalled", "NodeGone", "Its node has left the cluster.")
   if (node && node.condition !== "Ready") return because("Stalled", "NodeNotReady", `Node ${node.name} is not ready.`)

@@ -26,9 +26,15 @@ export const holdersOf = (state: State, volume: Ref): Instance[] =>
 export const volumesOf = (state: State, instance: Instance): Volume[] =>
   instance.template.volumes ? volumeKeysOf(instance).flatMap((key) => state.volumes.get(key) ?? []) : []
 
+/** A node that is being removed is as good as gone, even while it still counts as ready. */
+export function memberOf(state: State, nodeId = ""): Node | undefined {
+  const node = state.nodes.get(nodeId)
+  return node && !isDeleting(node) ? node : undefined
+}
+
 /** One that could not be made where it was bound may be made anywhere. */
 export const isBound = (state: State, volume: Volume): boolean =>
-  isProvisioned(volume) || (volume.failure === undefined && state.nodes.get(volume.nodeId ?? "") !== undefined)
+  isProvisioned(volume) || (volume.failure === undefined && memberOf(state, volume.nodeId) !== undefined)
 
 /** The node that its users must run on. */
 export const homeOf = (state: State, volume: Volume): string | undefined =>

@@ -6,7 +6,7 @@ import { RESTART_GRACE_MS } from "../node/model.ts"
 import type { Intent, Planner } from "../planner.ts"
 import type { State } from "../state.ts"
 import { AbandonVolumeMove, AdvanceVolumeMove, type Moving } from "./decide-move.ts"
-import { holdersOf, isBeingSnapshotted, usersOf } from "./lookup.ts"
+import { holdersOf, isBeingSnapshotted, memberOf, usersOf } from "./lookup.ts"
 import { isInTransit, isOnSource, refOf } from "./model.ts"
 
 function isStageOver(state: State, volume: Moving): boolean {
@@ -37,9 +37,9 @@ function patienceEndOf(state: State, { move }: Moving): number {
 
 function reasonToAbandon(state: State, group: NonEmptyArray<Moving>, now: number): string | undefined {
   const { move } = group[0]
-  if (!state.nodes.get(move.to) || patienceEndOf(state, group[0]) <= now) return "Its target was lost."
+  if (!memberOf(state, move.to) || patienceEndOf(state, group[0]) <= now) return "Its target was lost."
   if (!isOnSource(move)) return undefined
-  if (!state.nodes.get(move.from)) return "Its source has left the cluster."
+  if (!memberOf(state, move.from)) return "Its source has left the cluster."
   return group.some(isDeleting) ? "The volume was deleted." : undefined
 }
 

@@ -121,6 +121,18 @@ describe("claims", () => {
     })
   })
 
+  it("keep no instance on a server that is removed before its silence is noticed", () => {
+    const world = new StorageWorld()
+    world.join("n2", "server")
+    world.cast("db", [templated()], { scale: 2 })
+    world.converge()
+    world.submit({ type: "RemoveNode", name: "n2", force: true })
+    expect(world.live("db").map(({ nodeId, unplaceable }) => nodeId ?? unplaceable)).toEqual([
+      "n1",
+      expect.stringMatching(/left the cluster/),
+    ])
+  })
+
   it("hold an instance on a draining node, and take its successor there", () => {
     const { world, home } = withDatabase()
     const [before] = world.live("db")
