@@ -7,10 +7,10 @@ import { commands, latency, reads, sdk, writes } from "./commands.ts"
 import { functions } from "./functions.ts"
 import { growth, placement } from "./growth.ts"
 import { history, replay } from "./history.ts"
-
 import { ingress } from "./ingress.ts"
 import { isolate } from "./isolate.ts"
 import { jobs } from "./jobs.ts"
+import { logs } from "./logs.ts"
 import { endpointChanges, throughput } from "./network.ts"
 import { elections, outage, restart } from "./outages.ts"
 import { fifty, starts } from "./starts.ts"
@@ -41,6 +41,7 @@ const BENCHMARKS = {
   vip: { run: throughput, needs: [...KERNEL_NEEDS, "curl", "iperf3", "wrk"] },
   endpoints: { run: endpointChanges, needs: ["root", "ip", "nft", "conntrack"] },
   functions: { run: functions, needs: ["root", "nats-server", "dockerd", "busybox", "ip"] },
+  logs: { run: logs, needs: [] },
   history: { run: history, needs: [] },
 }
 

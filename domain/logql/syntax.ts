@@ -46,5 +46,5 @@ export const isMetric = (query: Query): query is MetricQuery => "measure" in que
 export const hasParser = ({ stages }: Pick<LineQuery, "stages">): boolean =>
   stages.some(({ type }) => type === "parser")
 
-/** The name by which a query knows a service's label or a parsed field. */
-export const labelNameOf = (key: string): string => key.replace(/\W/g, "_").replace(/^(?=\d)/, "_")
+/** The name by which a query knows a service's label or a parsed field. Link would call a `toJSON`, so that gets a mark. */
+export const labelNameOf = (key: string): string => key.replace(/\W/g, "_").replace(/^(?=\d|toJSON$)/, "_")

@@ -12,6 +12,7 @@ const PACKAGES = {
   iperf3: "iperf3",
   "docker-registry": "docker-registry",
   htpasswd: "apache2-utils",
+  "clickhouse-server": "clickhouse-server",
   curl: "curl",
   etcd: "etcd-server",
   pebble: "pebble",

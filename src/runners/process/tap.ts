@@ -1,4 +1,5 @@
 import { open, stat } from "node:fs/promises"
+import pLimit from "p-limit"
 import { Bell } from "../../ports/bell.ts"
 import { unlessMissing } from "../../ports/files.ts"
 import type { Portion, WrittenLine } from "../../ports/logs.ts"
@@ -20,11 +21,15 @@ interface Position {
   readonly offset: number
 }
 
-async function readChunk(path: string, offset: number, length: number): Promise<Buffer> {
-  const file = await open(path).catch(unlessMissing)
-  const read = await file?.read(Buffer.allocUnsafe(length), 0, length, offset).finally(() => file.close())
-  return read?.buffer.subarray(0, read.bytesRead) ?? Buffer.alloc(0)
-}
+/** However many processes write, few chunks arrive in one turn of the event loop. */
+const inTurn = pLimit(2)
+
+const readChunk = (path: string, offset: number, length: number): Promise<Buffer> =>
+  inTurn(async () => {
+    const file = await open(path).catch(unlessMissing)
+    const read = await file?.read(Buffer.allocUnsafe(length), 0, length, offset).finally(() => file.close())
+    return read?.buffer.subarray(0, read.bytesRead) ?? Buffer.alloc(0)
+  })
 
 /** How much of a chunk is whole lines. One without any is cut between two characters if it is full. */
 function lengthOfLines(chunk: Buffer): number {

@@ -199,3 +199,21 @@ port = 1`
     fc.assert(property, { numRuns: 200, seed: 1 })
   })
 })
+
+it("reads where output and metrics go, and refuses a back end that cannot be used", () => {
+  const text = `observability: {backend: loki, max_size: 1Gi, loki: {url: "http://127.0.0.1:3100", tenant_id: t}}
+telemetry: {metrics_addr: "127.0.0.1:9100"}`
+  expect(read(text).observability).toEqual({
+    maxBytes: 2 ** 30,
+    loki: { url: "http://127.0.0.1:3100", tenantId: "t" },
+    metricsAt: { host: "127.0.0.1", port: 9100 },
+  })
+  for (const [section, fault] of [
+    ["backend: loki", "needs loki.url"],
+    ["backend: clickhouse, clickhouse: {dsn: 'tcp://me:planted@db'}", "dsn must be a URL"],
+    ["backend: clickhouse, clickhouse: {dsn: 'http://db', table: 'a`b'}", "table must have only letters"],
+  ])
+    expect(read(`observability: {${section}}`).faults.map(({ message }) => message)).toEqual([
+      expect.stringContaining(fault),
+    ])
+})

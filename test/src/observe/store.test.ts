@@ -27,7 +27,7 @@ const texts = async (store, query = "{}") => (await page(store, query)).lines.ma
 it("filters by label, level, text, expression and field", async () => {
   const store = openStore()
   const lines = [
-    '{"level":"error","ms":120,"a.b":"é"}',
+    '{"level":"error","ms":120,"a.b":"é","toJSON":1}',
     'level=warn msg="slow \\"db\\"" ms=30',
     "ERROR boom boom",
     "",
@@ -41,7 +41,7 @@ it("filters by label, level, text, expression and field", async () => {
     ['{service!="db"} |= "boom"', [2]],
     ['{service=~"we"}', []],
     ['{service="web"} !~ "^.{6}" != "x"', [3, 4]],
-    ['{} | json | ms > 100 | a_b="é"', [0]],
+    ['{} | json | ms > 100 | a_b="é" | _toJSON == 1', [0]],
     ['{} | logfmt | msg=`slow "db"` | ms != 1', [1]],
   ])
     expect(await texts(store, query), query).toEqual(wanted.map((at) => lines[at]))
