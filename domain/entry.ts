@@ -13,6 +13,7 @@ import type { NamespaceEvent } from "./namespace/model.ts"
 import type { NetworkEvent } from "./network/model.ts"
 import type { NodeEvent } from "./node/model.ts"
 import type { ObserveEvent } from "./observe/model.ts"
+import type { PackageEvent } from "./package/model.ts"
 import type { Impact, Once } from "./receipt/model.ts"
 import type { RegistryEvent } from "./registry/model.ts"
 import type { ReleaseEvent } from "./release/model.ts"
@@ -34,6 +35,7 @@ export type Event = Readonly<
   | KeyringEvent
   | ObserveEvent
   | RegistryEvent
+  | PackageEvent
   | StorageClassEvent
   | VolumeEvent
   | DiscardEvent

@@ -34,6 +34,9 @@ import { nodePlanner } from "./node/plan.ts"
 import type { Topic } from "./node/topic.ts"
 import { observeDeciders } from "./observe/decide.ts"
 import { alertRuleKind, channelKind, savedViewKind } from "./observe/kind.ts"
+import { packageDeciders, packagePlanner } from "./package/decide.ts"
+import { packageKind } from "./package/kind.ts"
+import { packageBlobs } from "./package/use.ts"
 import type { Planner } from "./planner.ts"
 import { registryDeciders } from "./registry/decide.ts"
 import { registryKind } from "./registry/kind.ts"
@@ -64,6 +67,7 @@ export const KINDS = {
   secretsengines: secretsEngineKind,
   secrets: secretKind,
   registries: registryKind,
+  packages: packageKind,
   storageclasses: storageClassKind,
   volumes: volumeKind,
   snapshots: snapshotKind,
@@ -106,6 +110,7 @@ export const SUBJECT_DECIDERS = [
   ...keyringDeciders,
   ...observeDeciders,
   ...registryDeciders,
+  ...packageDeciders,
   ...storageClassDeciders,
   ...volumeDeciders,
   ...snapshotDeciders,
@@ -132,10 +137,11 @@ export const PLANNERS: readonly Planner[] = [
   autoscaler,
   scheduler,
   retentionPlanner,
+  packagePlanner,
   namespacePlanner,
 ]
 
 export const TOPICS: readonly Topic[] = [functionRunsTopic, ...networkTopics, ...volumeTopics, ingressTopic]
 
 /** At most one for each table. */
-export const BLOB_HOLDERS: readonly BlobHolder[] = [functionRunBlobs, ...volumeBlobHolders]
+export const BLOB_HOLDERS: readonly BlobHolder[] = [packageBlobs, functionRunBlobs, ...volumeBlobHolders]

@@ -11,6 +11,7 @@ import { namespaces } from "./namespace/model.ts"
 import { freeAddresses, freeVips, network, subnets, vips } from "./network/model.ts"
 import { nodes } from "./node/model.ts"
 import { alertRules, channels, savedViews } from "./observe/model.ts"
+import { packages } from "./package/model.ts"
 import { receipts, sessions } from "./receipt/model.ts"
 import { registries } from "./registry/model.ts"
 import { ownerships, releases, renderings } from "./release/model.ts"
@@ -41,6 +42,7 @@ const emptyTables = {
   functionReviews,
   keyring,
   registries,
+  packages,
   storageClasses,
   volumes,
   discards,

@@ -13,6 +13,7 @@ import { namespaceReducers } from "./namespaces.ts"
 import { networkReducers } from "./network.ts"
 import { nodeReducers } from "./nodes.ts"
 import { observeReducers } from "./observe.ts"
+import { packageReducers } from "./packages.ts"
 import { recordReceipt } from "./receipts.ts"
 import { registryReducers } from "./registries.ts"
 import { releaseReducers } from "./releases.ts"
@@ -32,6 +33,7 @@ const REDUCERS: Reducers<Event> = {
   ...keyringReducers,
   ...observeReducers,
   ...registryReducers,
+  ...packageReducers,
   ...volumeReducers,
   ...releaseReducers,
   ...serviceReducers,

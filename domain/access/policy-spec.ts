@@ -40,6 +40,7 @@ export const RESOURCES = {
     "namespaces",
     "nodes",
     "storageclasses",
+    "packages",
     "network",
     "health",
     "audit",

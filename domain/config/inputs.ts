@@ -1,7 +1,9 @@
+import * as Result from "effect/Result"
 import { isDeleting, keyOf, type Target } from "../core/envelope.ts"
 import { describe } from "../core/refusal.ts"
 import { referencesOf } from "../instance/needs-spec.ts"
 import type { Template } from "../instance/template.ts"
+import { pinsOf } from "../package/match.ts"
 import type { State } from "../state.ts"
 import { type Config, TABLE_OF } from "./model.ts"
 import { type Reference, sourceKeyOf } from "./reference-spec.ts"
@@ -38,8 +40,8 @@ export const usersOf = (
 ]
 
 export function specOf(template: Template): Template {
-  if (!template.inputs) return template
-  const { inputs: _, ...spec } = template
+  if (!template.inputs && !template.pins) return template
+  const { inputs: _, pins: __, ...spec } = template
   return spec
 }
 
@@ -49,8 +51,17 @@ export interface Resolution {
   readonly missing?: string
 }
 
-/** Fills in a template's inputs from the secrets and configmaps as they are now. */
+/** Fills in a template's inputs from the secrets, configmaps and packages as they are now. */
 export function resolveInputs(state: State, namespace: string, template: Template): Resolution {
+  if (!template.packages?.length) return resolveConfigs(state, namespace, template)
+  const spec = specOf(template)
+  const pins = pinsOf(state, spec)
+  if (Result.isFailure(pins)) return { template: spec, missing: pins.failure }
+  const resolution = resolveConfigs(state, namespace, spec)
+  return resolution.missing ? resolution : { template: { ...resolution.template, pins: pins.success } }
+}
+
+function resolveConfigs(state: State, namespace: string, template: Template): Resolution {
   const references = referencesOf(template, namespace)
   if (references.length === 0) return { template }
   const spec = specOf(template)

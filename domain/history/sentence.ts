@@ -84,7 +84,11 @@ export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames 
     case "InstanceProgressed":
       return `reported ${listed(event.steps.map(({ stage, status }) => `${stage} ${status.toLowerCase()}`))} for ${it}`
     case "ServiceInputsChanged":
-      return `gave ${it} its changed secrets and configmaps`
+      return `gave ${it} its ${event.ofPackages ? "packages" : "changed secrets and configmaps"}`
+    case "PackageChunkReceived":
+      return `sent chunk ${event.index} of ${it}`
+    case "PackageUploadFailed":
+      return `gave up the upload of ${it}${aside(event.message)}`
     case "RolloutFailed":
       return `gave up the rollout of ${it}${aside(event.setback.message)}`
     case "SubnetAllocated":

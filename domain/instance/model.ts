@@ -4,6 +4,7 @@ import { type Envelope, keyOf, type Owner } from "../core/envelope.ts"
 import { Name, Natural, Port, Text, Whole } from "../core/fields.ts"
 import { sortable, Table } from "../core/table.ts"
 import type { Lease } from "../network/model.ts"
+import { pinnedIdsOf } from "../package/mount-spec.ts"
 import { volumeKeysOf } from "../volume/mount-spec.ts"
 import { type Amounts, requestsOf } from "./resources-spec.ts"
 import { type Template, takesHostPorts } from "./template.ts"
@@ -195,6 +196,7 @@ export const instances = Table.empty({
     unplaceable: (instance) => (isUnplaced(instance) && instance.unplaceable !== undefined ? "" : undefined),
     ended: (instance) => (instance.endedAt === undefined || isFinal(instance) ? undefined : sortable(instance.endedAt)),
     volumes: (instance) => (instance.template.volumes && isLive(instance) ? volumeKeysOf(instance) : undefined),
+    package: (instance) => (instance.template.pins && isLive(instance) ? pinnedIdsOf(instance.template) : undefined),
     hostPorts: (instance) => (isLive(instance) && takesHostPorts(instance.template) ? instance.nodeId : undefined),
   },
   tallies: {

@@ -35,7 +35,7 @@ export function featuresOf(template: TemplateSpec): Feature[] {
     processAccount: security.user ?? security.group,
     processLimits: hasLimits,
     processUlimits: template.ulimits,
-    processMounts: mountsOf(template, "").length || template.volumes?.length,
+    processMounts: mountsOf(template, "").length || template.volumes?.length || template.packages?.length,
     processReadOnly: security.readOnlyFS,
     processCapabilities: security.capabilities?.length,
     processSyscalls: security.allowedSyscalls?.length || security.deniedSyscalls?.length,

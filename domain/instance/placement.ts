@@ -3,6 +3,8 @@ import { keyOf } from "../core/envelope.ts"
 import type { Labels } from "../core/fields.ts"
 import { addressesLeftOn, needsAddress, portsHeldOn } from "../network/leases.ts"
 import { isDraining, labelsOf, type Node } from "../node/model.ts"
+import { platformOn } from "../package/match.ts"
+import { buildFor } from "../package/mount-spec.ts"
 import type { State } from "../state.ts"
 import { domainOf, matcherOf } from "./affinity-spec.ts"
 import { type Instance, isWanted } from "./model.ts"
@@ -67,12 +69,22 @@ export const hasLabelsFor = ({ affinity }: Template): Filter =>
   )
 
 export const canRun = (template: Template): Filter =>
-  firstOf(
-    featuresOf(template).map((feature) => ({ node }) => {
-      const problem = node.facts?.unavailable[feature]
-      return problem && `unable to run it (${problem})`
-    }),
-  )
+  firstOf([
+    ...featuresOf(template).map(
+      (feature): Filter =>
+        ({ node }) => {
+          const problem = node.facts?.unavailable[feature]
+          return problem && `unable to run it (${problem})`
+        },
+    ),
+    ...(template.pins ?? []).map(
+      ({ name, version, builds }): Filter =>
+        ({ node }) =>
+          buildFor(builds, platformOn(template, node))
+            ? undefined
+            : `of a platform that ${name} ${version} is not built for`,
+    ),
+  ])
 
 const takenPortsOf = (state: State, candidate: Candidate): Set<string> => {
   candidate.takenPorts ??= portsHeldOn(state, candidate.node.id)

@@ -1,6 +1,7 @@
 import { clashesAmong } from "../config/reference-spec.ts"
 import { type Fault, repeatFinder } from "../core/fields.ts"
 import { portRangeOf } from "../network/policy-spec.ts"
+import { mountPathOf } from "../package/mount-spec.ts"
 import { isWithin } from "../volume/mount-spec.ts"
 import { runtimeOf, type TemplateSpec, targetPortOf, tmpfsOf } from "./template.ts"
 
@@ -75,7 +76,8 @@ function checkPolicy({ networkPolicy, ports = [] }: TemplateSpec, fault: Fault):
 }
 
 function checkMounts(template: TemplateSpec, fault: Fault): void {
-  if (!template.tmpfs && !template.secretMounts && !template.configmapMounts && !template.volumes) return
+  if (!template.tmpfs && !template.packages && !template.secretMounts && !template.configmapMounts && !template.volumes)
+    return
   const repeats = repeatFinder()
   const places = (template.tmpfs ?? []).map((tmpfs, at) => ({ path: tmpfsOf(tmpfs).path, field: ["tmpfs", at] }))
   const holderCount = places.length + (template.volumes?.length ?? 0)
@@ -84,6 +86,8 @@ function checkMounts(template: TemplateSpec, fault: Fault): void {
       if (repeats(`${list} ${name}`)) fault("is used by an earlier mount", list, at, "name")
       places.push({ path: mountPath, field: [list, at, "mountPath"] })
     }
+  for (const [at, mount] of template.packages?.entries() ?? [])
+    places.push({ path: mountPathOf(mount), field: ["packages", at, mount.mountPath ? "mountPath" : "name"] })
   const paths = places.map(
     ({ path }) =>
       `/${path

@@ -5,6 +5,7 @@ import { AbsolutePath, Choice, Name, NonEmptyText, Port, Seconds, Text, Whole, w
 import { Ipv4 } from "../network/address-spec.ts"
 import { DnsAliases } from "../network/discovery-spec.ts"
 import { NetworkPolicy } from "../network/policy-spec.ts"
+import { PackageMounts, type PackagePin } from "../package/mount-spec.ts"
 import { RegistryAuth } from "../registry/auth-spec.ts"
 import { VolumeMount } from "../volume/mount-spec.ts"
 import { Affinity } from "./affinity-spec.ts"
@@ -89,6 +90,7 @@ export const Template = Schema.Struct({
       Schema.isMaxLength(MAX_VOLUMES, { message: `must have at most ${MAX_VOLUMES} mounts` }),
     ),
   ),
+  packages: optional(PackageMounts),
   tmpfs: optional(Schema.Array(Tmpfs)),
   readOnlyRoot: optional(Schema.Boolean),
   shmSize: optional(Size),
@@ -132,6 +134,8 @@ export interface Program {
 export interface Template extends TemplateSpec {
   /** By `sourceKeyOf`, and only the keys that are used. A secret's values are sealed. */
   readonly inputs?: Readonly<Record<string, Data>>
+  /** What each of `packages` meant then. */
+  readonly pins?: readonly PackagePin[]
   readonly program?: Program
   /** Each is `NAME:ADDRESS`, for the container's /etc/hosts. */
   readonly pinnedHosts?: readonly string[]

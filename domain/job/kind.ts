@@ -3,6 +3,7 @@ import type { Labels } from "../core/fields.ts"
 import { type Standing, standingOf } from "../instance/kind.ts"
 import { isLive } from "../instance/model.ts"
 import { type Health, healthFrom, type Kind, prefixOf, READY } from "../kind.ts"
+import { type PinView, viewPins } from "../package/mount-spec.ts"
 import { shownTemplate } from "../service/kind.ts"
 import type { State } from "../state.ts"
 import { ApplyJob, DeleteJob, DeleteJobRun } from "./decide.ts"
@@ -45,6 +46,7 @@ export interface JobRunView extends Standing<JobRunStatus> {
   /** Of indexes. One that waits for a retry is active. */
   readonly counts: Readonly<Record<"total" | "active" | "succeeded" | "failed", number>>
   readonly imageDigest?: string
+  readonly resolvedPackages?: readonly PinView[]
   readonly scheduledTime?: string
   readonly startTime?: string
   readonly completionTime?: string
@@ -69,6 +71,7 @@ function viewRun(state: State, run: JobRun): JobRunView {
     restartCount: run.retried,
     counts: { total: countOf(run.spec), active, succeeded, failed },
     imageDigest: run.imageDigest,
+    resolvedPackages: viewPins(run.template),
     scheduledTime: optionalTime(run.scheduledAt),
     startTime: optionalTime(run.startedAt),
     completionTime: optionalTime(run.endedAt),

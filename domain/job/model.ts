@@ -6,6 +6,7 @@ import { sortable, Table } from "../core/table.ts"
 import type { Instance } from "../instance/model.ts"
 import { referencesOf } from "../instance/needs-spec.ts"
 import { type Amounts, chargeOf } from "../instance/resources-spec.ts"
+import { packageKeyOf, pinnedIdsOf } from "../package/mount-spec.ts"
 import { dependencyKeyOf, type Revision } from "../service/model.ts"
 import { dependenciesOfJob, type JobSpec, type Work, widthOf, workOf } from "./job-spec.ts"
 
@@ -115,7 +116,10 @@ export function deadlineOf(run: JobRun): number | undefined {
   return seconds && isActive(run) && !run.halt ? (startedAt ?? scheduledAt ?? createdAt) + seconds * 1000 : undefined
 }
 
-const sourcesOf = ({ template, namespace }: JobSpec): string[] => referencesOf(template, namespace).map(sourceKeyOf)
+const sourcesOf = ({ template, namespace }: JobSpec): string[] => [
+  ...referencesOf(template, namespace).map(sourceKeyOf),
+  ...(template.packages ?? []).map(packageKeyOf),
+]
 const dependencyKeysOf = (spec: JobSpec): string[] => dependenciesOfJob(spec).map(dependencyKeyOf)
 const sortableTime = (time: number | undefined): string | undefined => (time === undefined ? undefined : sortable(time))
 
@@ -139,6 +143,7 @@ export const jobRuns = Table.empty({
   key: (run: JobRun) => keyOf(run),
   indexes: {
     job: (run) => run.owner.id,
+    package: (run) => (run.template.pins && isActive(run) ? pinnedIdsOf(run.template) : undefined),
     awaits: (run) =>
       isWaiting(run)
         ? [`namespace ${run.namespace}`, ...sourcesOf(run.spec), ...dependencyKeysOf(run.spec)]

@@ -3,6 +3,8 @@ import { isDeleting, keyOf } from "../core/envelope.ts"
 import type { Tagged } from "../decider.ts"
 import { ForgetInstances } from "../instance/decide.ts"
 import { isLive } from "../instance/model.ts"
+import { headerOf } from "../package/model.ts"
+import { packageKeyOf } from "../package/mount-spec.ts"
 import { dueAmong, type Intent, type Planner, SLICE_ROWS } from "../planner.ts"
 import { newestFirst } from "../service/slots.ts"
 import { type Change, rowOf, type State } from "../state.ts"
@@ -97,6 +99,8 @@ function newsOf(state: State, change: Change): string[] {
       return [`service ${change.id}`, ...room(rowOf(change).namespace)]
     case "instances":
       return rowOf(change).owner.kind === "service" ? [`service ${jobKeyOf(rowOf(change))}`] : []
+    case "packages":
+      return [packageKeyOf(headerOf(rowOf(change)).metadata)]
     case "secrets":
     case "configmaps":
       return sourceKeysOf(change.kind === "secrets" ? "secret" : "configmap", rowOf(change))
@@ -108,7 +112,7 @@ function newsOf(state: State, change: Change): string[] {
 /** Makes runs when they are due, and their instances as there is room. An instance's end reaches it through its run. */
 export const jobPlanner: Planner = {
   name: "jobs",
-  watches: ["jobs", "jobRuns", "services", "instances", "secrets", "configmaps", "namespaces"],
+  watches: ["jobs", "jobRuns", "services", "instances", "secrets", "configmaps", "packages", "namespaces"],
   plan(state, changes, _, now) {
     const { jobs, jobRuns } = state
     if (jobs.size === 0) return { intents: [] }

@@ -3,6 +3,7 @@ import { type Envelope, isDeleting } from "../core/envelope.ts"
 import { Labels, Name, Natural, Port, Text, Whole } from "../core/fields.ts"
 import { Table } from "../core/table.ts"
 import { FEATURES } from "../instance/needs-spec.ts"
+import { Platform } from "../package/mount-spec.ts"
 
 export const NodeRole = Schema.Literals(["server", "agent"])
 export type NodeRole = typeof NodeRole.Type
@@ -28,6 +29,7 @@ export type NodeIdentity = typeof NodeIdentity.Type
 export const NodeFacts = Schema.Struct({
   version: Text,
   labels: Labels,
+  platform: Schema.optionalKey(Platform),
   /** Millicores and bytes. */
   resources: Schema.Struct({ cpu: Natural, memory: Natural }),
   /** Why a feature cannot be used, with the remedy. The others can. */

@@ -1,7 +1,9 @@
 import * as Schema from "effect/Schema"
+import { keyOf } from "../core/envelope.ts"
 import { Natural, RefFields, Text } from "../core/fields.ts"
 import { accept, decider } from "../decider.ts"
 import type { Event } from "../entry.ts"
+import { referencesOf } from "../instance/needs-spec.ts"
 import { serviceTarget } from "./decide.ts"
 import { Scale } from "./model.ts"
 
@@ -9,7 +11,11 @@ const byPlanner = { from: "system", target: serviceTarget } as const
 
 export const RefreshService = decider("RefreshService", RefFields, {
   ...byPlanner,
-  decide: (_, { namespace, name }) => accept({ type: "ServiceInputsChanged", namespace, name }),
+  decide: (state, { namespace, name }) => {
+    const { template, missing } = state.services.get(keyOf({ namespace, name })) ?? {}
+    const awaitsOnlyPackages = missing && template?.packages && referencesOf(template, namespace).length === 0
+    return accept({ type: "ServiceInputsChanged", namespace, name, ...(awaitsOnlyPackages && { ofPackages: true }) })
+  },
 })
 
 export const CompleteRollout = decider("CompleteRollout", RefFields, {

@@ -7,6 +7,7 @@ import type { TemplateSpec } from "../instance/template.ts"
 import { type Kind, prefixOf } from "../kind.ts"
 import { vipOf } from "../network/decide.ts"
 import type { Discovery } from "../network/discovery-spec.ts"
+import { type PinView, viewPins } from "../package/mount-spec.ts"
 import { withoutSecrets } from "../registry/auth-spec.ts"
 import { type OwnedBy, ownedBy } from "../release/kind.ts"
 import type { State } from "../state.ts"
@@ -29,6 +30,7 @@ export interface ServiceView extends ServiceSpec, Exposure, Standing<ServiceStat
     readonly upToDate: number
   }
   readonly imageDigest?: string
+  readonly resolvedPackages?: readonly PinView[]
   readonly dependencyStatus?: readonly DependencyStanding[]
   /** The last scaling. */
   readonly scaling?: ScalingOperation
@@ -68,6 +70,7 @@ function viewService(state: State, service: Service): ServiceView {
     ...standingOfService(state, service, layout, progress),
     instanceCounts: { desired: layout.slots.length, live: live.length, ready, upToDate: progress.settled },
     imageDigest: service.imageDigest,
+    resolvedPackages: viewPins(service.template),
     dependencyStatus: service.policy?.dependencies && dependencyStandings(state, service),
     scaling: scalingOf(service),
     deletion: deletionOf(state, service, live),

@@ -11,6 +11,7 @@ import { chargeOf } from "../instance/resources-spec.ts"
 import { checkTemplate } from "../instance/rules-spec.ts"
 import { Template, type TemplateSpec } from "../instance/template.ts"
 import { Discovery } from "../network/discovery-spec.ts"
+import { packageKeyOf } from "../package/mount-spec.ts"
 import { Autoscale, checkAutoscale } from "./autoscale-spec.ts"
 import { type Dependency, DependencySpec, dependencyOf } from "./dependency-spec.ts"
 
@@ -83,7 +84,7 @@ export interface Service extends Envelope, Revision {
   readonly rolledAt: number
   /** When an autoscaled service last changed its scale, for whatever reason. */
   readonly scaledAt?: number
-  /** A secret or configmap that the template needs is not there. */
+  /** A secret, configmap or package that the template needs is not there. */
   readonly missing?: string
   /** Every replica of this revision has been ready. */
   readonly proven?: true
@@ -112,8 +113,8 @@ export type ServiceEvent = Ref &
     | { type: "ServiceScaled"; scale: number }
     | { type: "ServiceAutoscaled"; scale: number; message: string }
     | { type: "ServiceRestarted"; scale: number }
-    /** A secret or configmap that it uses has changed or appeared. */
-    | { type: "ServiceInputsChanged" }
+    /** A secret or configmap that it uses has changed or appeared, or with `ofPackages`, a package has appeared. */
+    | { type: "ServiceInputsChanged"; ofPackages?: true }
     | { type: "ImagePinned"; templateGeneration: number; digest: string }
     | { type: "RolloutCompleted" }
     | { type: "RolloutFailed"; setback: Setback }
@@ -160,8 +161,13 @@ export const reservedScaleOf = (service: Service): number =>
 export const services = Table.empty({
   key: (service: Service) => keyOf(service),
   indexes: {
-    uses: ({ template, namespace, missing }) =>
-      template.inputs || missing ? referencesOf(template, namespace).map(sourceKeyOf) : undefined,
+    uses: ({ template, namespace, missing, fallback }) =>
+      template.inputs || missing || template.pins || fallback?.template.pins
+        ? [
+            ...referencesOf(template, namespace).map(sourceKeyOf),
+            ...[...(template.packages ?? []), ...(fallback?.template.pins ?? [])].map(packageKeyOf),
+          ]
+        : undefined,
     dependsOn: (service) => service.policy && dependenciesOf(service).map(dependencyKeyOf),
     ingress: ({ policy, namespace }) => policy?.expose && groupsOfExpose(policy.expose, namespace),
     global: (service) => (isGlobal(service) ? service.namespace : undefined),

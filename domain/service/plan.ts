@@ -6,6 +6,8 @@ import type { Tagged } from "../decider.ts"
 import { CreateInstances, ForgetInstances, StopInstances } from "../instance/decide.ts"
 import { type Instance, isFinal, isLive } from "../instance/model.ts"
 import { isDraining } from "../node/model.ts"
+import { headerOf } from "../package/model.ts"
+import { packageKeyOf } from "../package/mount-spec.ts"
 import { type Intent, type Planner, SLICE_ROWS } from "../planner.ts"
 import { type Change, rowOf, type State } from "../state.ts"
 import { FinalizeService, stepToward } from "./decide.ts"
@@ -140,6 +142,11 @@ function servicesTouchedBy({ services, instances }: State, change: Change): stri
       return sourceKeysOf(change.kind === "secrets" ? "secret" : "configmap", rowOf(change))
         .flatMap((key) => [...services.within("uses", key), ...services.within("dependsOn", key)])
         .map(keyOf)
+    case "packages":
+      return services
+        .within("uses", packageKeyOf(headerOf(rowOf(change)).metadata))
+        .filter(({ missing }) => missing)
+        .map(keyOf)
     case "nodes": {
       const movesWork = [change.before, change.after].some((node) => node && isDraining(node))
       return [
@@ -155,7 +162,7 @@ function servicesTouchedBy({ services, instances }: State, change: Change): stri
 /** Scale, rollout, restart and deletion: how many instances there are, never where. */
 export const servicePlanner: Planner = {
   name: "services",
-  watches: ["services", "jobs", "instances", "nodes", "secrets", "configmaps"],
+  watches: ["services", "jobs", "instances", "nodes", "secrets", "configmaps", "packages"],
   plan(state, changes, _, now) {
     const causes = new Map<string, number>()
     let wakeAt: number | undefined

@@ -67,6 +67,17 @@ export const COLUMNS: { readonly [Kind in Plural]: readonly Column<ViewOf<Kind>>
     ["AGE", age],
   ],
   secrets: [...CONFIG_COLUMNS, ["ENGINE", ({ engine }) => engine?.name], ["STATUS", ({ status }) => status]],
+  packages: [
+    ["NAME", ({ name }) => name],
+    [
+      "STATUS",
+      ({ status, upload }) => (upload ? `Uploading (${Math.floor((100 * upload.received) / upload.size)}%)` : status),
+    ],
+    ["SIZE", ({ size }) => sizeOf(size)],
+    ["SHA-256", ({ checksum }) => checksum.slice("sha256:".length).slice(0, 12)],
+    ["AGE", age],
+    ["DESCRIPTION", ({ description }) => description],
+  ],
   registries: [
     ["NAME", ({ name }) => name],
     ["REGISTRY", ({ registry }) => registry],

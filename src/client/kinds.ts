@@ -44,6 +44,7 @@ const FACTS = {
   },
   secrets: { name: "secret", aliases: [], namespaced: true, apply: "ApplySecret", deletion: "DeleteSecret" },
   registries: { name: "registry", aliases: [], namespaced: false, apply: "ApplyRegistry", deletion: "DeleteRegistry" },
+  packages: { name: "package", aliases: ["pkg"], namespaced: false, deletion: "DeletePackage" },
   storageclasses: {
     name: "storageclass",
     aliases: ["sc"],

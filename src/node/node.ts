@@ -1,5 +1,6 @@
 import { ROLE_LABEL } from "../../domain/node/model.ts"
 import { volumeTopic } from "../../domain/volume/topics.ts"
+import { HOST_PLATFORM } from "../contract/platform.ts"
 import { startEdge } from "./edge.ts"
 import { factsTeller } from "./facts.ts"
 import { serveFunctions } from "./functions.ts"
@@ -172,6 +173,7 @@ export const runNode = Effect.fnUntraced(function* (
   const facts = {
     version: VERSION,
     labels: mode === "dev" ? { [ROLE_LABEL]: "edge", ...labels } : labels,
+    platform: HOST_PLATFORM,
     resources: hostResources(),
     apiUrls: apiUrlsOf(listeners, options, standing.identity),
   }

@@ -32,7 +32,9 @@ export const ReadQuery = Schema.Struct({ stale: Flag, at: Schema.optionalKey(Poi
 const ListSchema = Schema.Struct({
   ...ReadQuery.fields,
   limit: Count(Whole(1, MAX_PAGE_ITEMS)),
-  cursor: Schema.optionalKey(Schema.String.check(Schema.isPattern(/^[\w-]*\/[\w-]+$/, { message: "is not a cursor" }))),
+  cursor: Schema.optionalKey(
+    Schema.String.check(Schema.isPattern(/^[\w-]*\/[\w.+-]+$/, { message: "is not a cursor" })),
+  ),
   all: Flag,
   service: Schema.optionalKey(Schema.String),
   labels: Schema.optionalKey(
