@@ -20,7 +20,8 @@ export const packageReducers: Reducers<PackageEvent> = {
   PackagePushed: (draft, { name, files, unpackedSize }) =>
     draft.update("packages", name, (row) => {
       if (!row.upload) return row
-      const stored = { header: row.upload.header, chunks: row.upload.chunks, files, unpackedSize }
+      const { received: _, ...contents } = row.upload
+      const stored = { ...contents, files, unpackedSize }
       const generation = row.stored ? row.generation + 1 : row.generation
       return touch<Package>(row, draft.state, { stored, upload: undefined, generation })
     }),

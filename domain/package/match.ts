@@ -19,7 +19,7 @@ export const matchesOf = ({ packages }: State, { name, version }: PackageMount):
     .within("stored", name)
     .flatMap(({ stored }) => (stored && satisfies(stored.header.release.version, version) ? [stored] : []))
 
-function buildOf({ header, chunks }: Contents): Build {
+export function buildOf({ header, chunks }: Contents): Build {
   const { os, arch, compress = "" } = header.release
   return { id: idOf(header), os, arch, digest: digestOf(header), compress, chunks }
 }

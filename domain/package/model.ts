@@ -6,13 +6,14 @@ import type { Header } from "./header-spec.ts"
 const UPLOAD_PATIENCE_MS = 24 * 3_600_000
 
 export interface Contents {
+  /** Of the upload that brought them. */
+  readonly id: string
   readonly header: Header
   /** The archive's pieces, each a blob, by digest. */
   readonly chunks: readonly string[]
 }
 
 export interface Upload extends Contents {
-  readonly id: string
   /** The places of the chunks that are on a majority of the servers. The other digests are only the sender's word. */
   readonly received: readonly number[]
 }
@@ -30,7 +31,7 @@ export type Package = Envelope &
   )
 
 export type PackageEvent = { name: string } & (
-  | ({ type: "PackageUploadStarted"; uploadId: string } & Contents)
+  | ({ type: "PackageUploadStarted"; uploadId: string } & Omit<Contents, "id">)
   | { type: "PackageChunkReceived"; index: number }
   | { type: "PackageUploadFailed"; message: string }
   | ({ type: "PackagePushed" } & Extent)
@@ -38,6 +39,9 @@ export type PackageEvent = { name: string } & (
 )
 
 export const headerOf = (row: Package): Header => (row.stored ? row.stored.header : row.upload.header)
+
+export const missingOf = ({ chunks, received }: Upload): number[] =>
+  [...chunks.keys()].filter((index) => !received.includes(index))
 
 export const expiryOf = ({ upload, updatedAt }: Package): number | undefined => upload && updatedAt + UPLOAD_PATIENCE_MS
 

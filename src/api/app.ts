@@ -27,6 +27,7 @@ import { logRoutes } from "./routes/log.ts"
 import { logSearchRoutes } from "./routes/log-search.ts"
 import { monitoringRoutes } from "./routes/monitoring.ts"
 import { outputRoutes } from "./routes/output.ts"
+import { packageRoutes } from "./routes/packages.ts"
 import { rebalanceRoutes } from "./routes/rebalance.ts"
 import { releaseRoutes } from "./routes/releases.ts"
 import { resourceRoutes } from "./routes/resources.ts"
@@ -52,6 +53,7 @@ export function allRoutes(backend: Backend): Route[] {
     accessRoutes,
     rebalanceRoutes,
     releaseRoutes,
+    packageRoutes,
     historyRoutes,
   ].flatMap((group) => group(backend))
   routes.push(openApiRoute(routes))

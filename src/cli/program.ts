@@ -10,6 +10,7 @@ import { addJobCommands } from "./job-menu.ts"
 import { addNodeCommands } from "./node-menu.ts"
 import { addObserveCommands } from "./observe-menu.ts"
 import { note } from "./output.ts"
+import { addPackageCommands } from "./package-menu.ts"
 import { addReleaseCommands } from "./release-menu.ts"
 import { addSecretCommands } from "./secret-menu.ts"
 import { addVolumeCommands } from "./volume-menu.ts"
@@ -44,6 +45,7 @@ export function buildProgram(): Command {
   addJobCommands(program)
   addVolumeCommands(program)
   addReleaseCommands(program)
+  addPackageCommands(program)
   addDebugCommands(program)
   addObserveCommands(program)
   addFunctionCommands(program)

@@ -34,6 +34,7 @@ import { Functions } from "./functions.ts"
 import { HistoryClient, REBUILDING } from "./history.ts"
 import { KIND_FACTS, type SpecOf } from "./kinds.ts"
 import { Observe } from "./observe.ts"
+import { Packages } from "./packages.ts"
 import { type PortForward, type PortForwardOptions, portForward } from "./port-forward.ts"
 import { Releases } from "./releases.ts"
 import { Secrets } from "./secrets.ts"
@@ -92,6 +93,7 @@ export class Client {
   readonly functions: Functions
   readonly history: HistoryClient
   readonly releases: Releases
+  readonly packages: Packages
   readonly #connection: Connection
   #session: Session | undefined
 
@@ -103,6 +105,7 @@ export class Client {
     this.observe = new Observe(this.#connection)
     this.secrets = new Secrets(this.#connection, this.namespace)
     this.releases = new Releases(this.#connection, this.namespace)
+    this.packages = new Packages(this.#connection)
     this.history = new HistoryClient(this.#connection)
   }
 

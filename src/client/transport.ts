@@ -18,8 +18,8 @@ export interface Request {
   readonly path: string
   readonly query?: object
   readonly headers?: OutgoingHttpHeaders
-  /** JSON text. */
-  readonly body?: string
+  /** JSON text, unless the headers say otherwise. */
+  readonly body?: string | Uint8Array
   readonly signal?: AbortSignal
 }
 

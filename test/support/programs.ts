@@ -18,6 +18,8 @@ const PACKAGES = {
   pebble: "pebble",
   caddy: "caddy",
   wrk: "wrk",
+  xz: "xz-utils",
+  tar: "tar",
   python3: "python3",
   nginx: "nginx-light",
   "redis-server": "redis-server",

@@ -4,6 +4,7 @@ import { dirname, isAbsolute, join } from "node:path"
 import { buffer } from "node:stream/consumers"
 import { gunzipSync } from "node:zlib"
 import { create, extract, list, type ReadEntry } from "tar"
+import { isGzip } from "../../contract/tar.ts"
 import { messageOf } from "../../contract/thrown.ts"
 import { Faulty, mebibytes } from "../fault.ts"
 import { MANIFEST_FILE } from "../sources.ts"
@@ -16,8 +17,6 @@ export const tooBig = (file: string): Faulty =>
   new Faulty({ file, message: `is over the limit of ${mebibytes(MAX_ARCHIVE_BYTES)} per runeset` })
 
 export const digestOf = (bytes: Uint8Array): string => `sha256:${createHash("sha256").update(bytes).digest("hex")}`
-
-const isGzip = (bytes: Uint8Array): boolean => bytes[0] === 0x1f && bytes[1] === 0x8b
 
 function complaintAbout({ path, type, linkpath = "" }: ReadEntry, directory: string): string | undefined {
   if (isAbsolute(path) || path.split(/[/\\]/).includes("..")) return "leaves its root"

@@ -1,10 +1,7 @@
-import { spawn } from "node:child_process"
 import { Readable } from "node:stream"
-import { pipeline } from "node:stream/promises"
+import { ProgramFailed, programOutput } from "../../contract/program.ts"
 import { launchFailed } from "../faults.ts"
 import { tool } from "../process/tools.ts"
-
-const MAX_COMPLAINT_CHARS = 500
 
 /** The system's tar keeps owners, holes, hard links and any name's bytes, and works off the event loop. */
 const FAITHFULLY = ["--numeric-owner", "--xattrs"]
@@ -16,33 +13,10 @@ export async function* outputOf(
   signal: AbortSignal,
   input?: AsyncIterable<Uint8Array>,
 ): AsyncGenerator<Buffer> {
-  const child = spawn(tool(name), args, { signal, killSignal: "SIGKILL", env: { LC_ALL: "C" } })
-  let complaint = ""
-  child.stderr.on("data", (text) => {
-    complaint = `${complaint}${text}`.slice(0, MAX_COMPLAINT_CHARS)
-  })
-  const ended = new Promise<number | null>((resolve) => child.on("error", () => {}).on("close", resolve))
-  let inputFault: unknown
-  async function* feed(): AsyncGenerator<Uint8Array> {
-    try {
-      yield* input ?? []
-    } catch (error) {
-      inputFault = error
-      throw error
-    }
-  }
-  // A program that stops reading has its own account of why.
-  const fed = pipeline(feed(), child.stdin).catch(() => {})
   try {
-    yield* child.stdout
-    const code = await ended
-    await fed
-    signal.throwIfAborted()
-    if (inputFault) throw inputFault
-    if (code !== 0) throw launchFailed(`${complaint.trim().replaceAll("\n", "; ") || `${name} failed`}.`)
-  } finally {
-    child.kill("SIGKILL")
-    await ended
+    yield* programOutput(tool(name), args, signal, input)
+  } catch (error) {
+    throw error instanceof ProgramFailed ? launchFailed(`${error.message}.`) : error
   }
 }
 

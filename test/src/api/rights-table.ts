@@ -35,6 +35,8 @@ const volume = { ...ref, size: "1Gi" }
 const storageClass = { ...named, driver: "local" }
 const token = { name: "issued", subjectId: "target" }
 const secretHash = "a".repeat(64)
+const release = { version: "1.0.0", os: "all", arch: "src", size: 1, checksum: `sha256:${secretHash}` }
+const upload = { header: { metadata: { ...named, version: "1.0.0" }, release }, chunks: [secretHash] }
 
 /** The routes that follow from a kind. With a spec, it is castable. */
 function kind(plural, { list, read = list, write, spec, namespaced }) {
@@ -71,6 +73,9 @@ export const ROUTES = {
   ...kind("secretsengines", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: engine, namespaced: true }),
   ...kind("registries", { list: ADMINS, write: ADMINS, spec: registry }),
   ...kind("packages", { list: OBSERVERS, write: ADMINS }),
+  "POST /v1/packages": [ADMINS, upload],
+  "POST /v1/packages/{name}/uploads/{upload}/chunks/{index}": [ADMINS],
+  "POST /v1/packages/{name}/uploads/{upload}/finish": [ADMINS],
   ...kind("storageclasses", { list: OBSERVERS, write: ADMINS, spec: storageClass }),
   ...kind("volumes", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: volume, namespaced: true }),
   ...kind("snapshots", { list: FILTERED, read: READERS, write: DEPLOYERS, namespaced: true }),
