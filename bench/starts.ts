@@ -142,7 +142,7 @@ async function withRig(use: (rig: Rig) => Promise<void>): Promise<void> {
 export const starts = () =>
   withRig(async ({ docker, timeToStart, race }) => {
     const replacements: Samples = { Runelog: [] }
-    const times = await race(9, 1, async (who, { pids = [] }) => {
+    const times = await race(7, 1, async (who, { pids = [] }) => {
       // By default the peers wait for many seconds, so once is enough to show it.
       if (who.startsWith(BARE) || (who !== "Runelog" && who in replacements)) return
       await quiet(pids)

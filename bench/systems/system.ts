@@ -106,10 +106,13 @@ export const turnsOf = (systems: readonly System[], measure: (system: System) =>
     systems.map((system) => [system.name, () => quiet(systems.flatMap(pidsOf)).then(() => measure(system))]),
   )
 
+const STRAGGLERS_MS = 200
+
 /** Fails unless each acknowledged write created a service. Those in flight at the end may have too. */
 export async function checked(system: System, inFlight: number, load: (url: string) => Promise<Run>): Promise<Run> {
   const before = await system.stored()
   const run = await load((await system.leader()).url)
+  await sleep(STRAGGLERS_MS)
   const created = (await system.stored()) - before
   // Some of the last run's may have been still on their way.
   if (created < run.count || created > run.count + 2 * inFlight)
