@@ -10,6 +10,7 @@ import { SERVERS_HEADER } from "../contract/api.ts"
 import { type Problem, problem } from "../contract/problem.ts"
 import { anonymous, authenticate, Caller } from "./access.ts"
 import { serverUrls } from "./cluster-status.ts"
+import { gatherer } from "./gather.ts"
 import { onLostAccess } from "./guard.ts"
 import { invalidField, tooLarge } from "./input.ts"
 import { openApiRoute } from "./openapi.ts"
@@ -147,5 +148,6 @@ export function makeApi(backend: Backend, onDefect: OnDefect): RequestListener {
     onMaxParamLength: (_, __, response) => sendProblem(response, problem("Invalid", "A name in the path is too long.")),
   })
   for (const route of allRoutes(backend)) router.on(route.method, route.path, handlerOf(route))
-  return (request, response) => router.lookup(request, response)
+  const onceAllAreRead = gatherer(backend.time.soon)
+  return (request, response) => onceAllAreRead(() => router.lookup(request, response))
 }

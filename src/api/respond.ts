@@ -5,6 +5,7 @@ import { INDEX_HEADER } from "../contract/api.ts"
 import type { Problem } from "../contract/problem.ts"
 import { LinkError } from "../ports/link.ts"
 import type { Cancel } from "../ports/time.ts"
+import { gatherer } from "./gather.ts"
 import type { Reply } from "./route.ts"
 import { switchProtocols } from "./upgrade.ts"
 
@@ -12,6 +13,8 @@ export type OnDefect = (defect: unknown) => void
 
 /** Calls back, until cancelled, when the caller may no longer have what it was given. */
 type Guard = (close: () => void) => Cancel
+
+const onceAllAreMade = gatherer(process.nextTick)
 
 function sendText(
   response: ServerResponse,
@@ -24,7 +27,8 @@ function sendText(
   const headers: OutgoingHttpHeaders = { "content-type": type, "content-length": Buffer.byteLength(text) }
   if (index !== undefined) headers[INDEX_HEADER] = index
   if (generation !== undefined) headers.etag = `"${generation}"`
-  response.writeHead(status, headers).end(text)
+  response.writeHead(status, headers)
+  onceAllAreMade(() => response.end(text))
 }
 
 export function sendProblem(response: ServerResponse, document: Problem): void {
