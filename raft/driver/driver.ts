@@ -28,6 +28,7 @@ export class Driver implements Host {
   private announced: Status | undefined
   private oldestSnapshot = 0
   private flushDue = false
+  private applyDue = false
   private failed = false
   private stopping: Promise<void> | undefined
   private cancelTick = (): void => {}
@@ -147,13 +148,23 @@ export class Driver implements Host {
     this.freight.flush()
     // Before applying, so that a deposed leader's machine knows it before it meets its successor's records.
     this.announce()
-    this.applier.flush()
+    this.apply(outgoing.length > 0)
     this.announce()
     this.reads.settle()
     for (const [probe, resolve] of this.waiters) {
       const outcome = probe()
       if (outcome && this.waiters.delete(probe)) resolve(outcome)
     }
+  }
+
+  /** The leader waits for a follower's answer, not for its machine, so that runs a turn after the answer has left. */
+  private apply(hasSent: boolean): void {
+    const { role, replica } = this.core
+    const isAnswering = role.name === "follower" && (hasSent || replica.writing) && replica.applied < replica.commit
+    const waits = isAnswering && !this.applyDue
+    this.applyDue = waits && hasSent
+    if (!waits) this.applier.flush()
+    else if (hasSent) this.wake()
   }
 
   private releaseLater(): void {
