@@ -116,12 +116,13 @@ export class Table<Row extends object, Index extends string = never, Tally exten
     return new Table(this.layout, this.trees.slice())
   }
 
-  /** The same table, but it builds an index or tally only when that is first read, in one go, and keeps it from then. */
-  deferred(): Table<Row, Index, Tally> {
+  /** The same table, but it builds a tally, or an index that is not `kept`, only when that is first read, in one go. */
+  deferred(...kept: readonly Index[]): Table<Row, Index, Tally> {
     this.#owned = 0
+    const places = [ROWS, ...kept.map((index) => this.layout.indexAt.get(index))]
     return new Table(
       this.layout,
-      this.trees.map((tree, at) => (at === ROWS ? tree : undefined)),
+      this.trees.map((tree, at) => (places.includes(at) ? tree : undefined)),
     )
   }
 

@@ -18,8 +18,8 @@ export interface ArchiveOptions extends Partial<Retention> {
   readonly milestoneAfter?: number
 }
 
-const MILESTONE_AFTER = 100_000
-const WORK_PER_ROW = 1.5
+const MILESTONE_AFTER = 50_000
+const WORK_PER_ROW = 0.75
 
 /** Live batches that are kept while the index catches up, so that it can take over without a gap. */
 const MAX_HELD_BATCHES = 50

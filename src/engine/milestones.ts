@@ -91,9 +91,9 @@ export class Milestones {
   }
 
   /** Every row, or only those without an owner and those of the families with these names. */
-  async load(milestone: Milestone, families?: readonly string[]): Promise<Edition> {
+  async load(milestone: Milestone, families?: readonly string[], blank = initialState): Promise<Edition> {
     const wanted = families && new Set([SHARED, ...families.map(shardOfFamily)])
-    const draft = new Draft(initialState)
+    const draft = new Draft(blank)
     const pace = new Pace(this.time)
     draft.advanceTo(milestone)
     for (const [shard, count] of milestone.chunks.entries()) {

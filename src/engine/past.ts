@@ -5,7 +5,7 @@ import type { Entry } from "../../domain/entry.ts"
 import type { Account } from "../../domain/history/account.ts"
 import type { Filter } from "../../domain/history/model.ts"
 import { kindNamed } from "../../domain/kinds.ts"
-import type { State } from "../../domain/state.ts"
+import { initialState, type State } from "../../domain/state.ts"
 import { Draft } from "../../projections/draft.ts"
 import { foldInto } from "../../projections/fold.ts"
 import { CHANGES_SHARED_ROWS, cardsIn, concerns, matchesIn } from "../../projections/history/segment.ts"
@@ -26,7 +26,20 @@ const KEPT_FOR_MS = 60_000
 const INDEX_PATIENCE_MS = 2_000
 const CARDS_PER_FETCH = 64
 
-const keyOf = (index: number, families?: readonly Target[]): string => JSON.stringify([index, families])
+/** How much of a state a question needs. */
+interface Extent {
+  /** Of the rows that have an owner, only these families'. */
+  readonly families?: readonly Target[]
+  readonly findsInstancesByName?: boolean
+}
+
+const keyOf = (index: number, extent: Extent): string => JSON.stringify([index, extent])
+
+/** Indexing instances is half the work of a rebuild. An index that is left out is still built if it is read. */
+const blankFor = ({ findsInstancesByName }: Extent): State => ({
+  ...initialState,
+  instances: initialState.instances.deferred("owner", ...(findsInstancesByName ? (["name"] as const) : [])),
+})
 
 /** Answers questions from an archive. Its methods reject with `Unavailable`. */
 export class Past {
@@ -112,14 +125,16 @@ export class Past {
   async stateAt(index: number, about?: Target): Promise<State> {
     if (index < this.earliest) throw this.gone()
     await this.reach(index)
-    const family = about?.namespace && !this.kept.has(keyOf(index)) ? await this.familyOf(about, index) : undefined
-    if (!family) return this.rebuilt(index)
-    const state = await this.rebuilt(index, [family])
+    const whole = { findsInstancesByName: about === undefined || about.kind === "instance" }
+    const family =
+      about?.namespace && !this.kept.has(keyOf(index, whole)) ? await this.familyOf(about, index) : undefined
+    if (!family) return this.rebuilt(index, whole)
+    const state = await this.rebuilt(index, { families: [family] })
     const kind = kindNamed(family.kind)
     const row = kind?.find(state, family)
     const relatives = (row && kind?.relatives?.(row)) ?? []
     const named = relatives.map(({ kind, namespace, name }) => ({ kind, namespace, name }))
-    return named.length > 0 ? this.rebuilt(index, [family, ...named]) : state
+    return named.length > 0 ? this.rebuilt(index, { families: [family, ...named] }) : state
   }
 
   close(): void {
@@ -136,17 +151,17 @@ export class Past {
     return undefined
   }
 
-  private rebuilt(index: number, families?: readonly Target[]): Promise<State> {
-    const key = keyOf(index, families)
-    const state = this.kept.get(key) ?? this.schedule(index, families)
+  private rebuilt(index: number, extent: Extent): Promise<State> {
+    const key = keyOf(index, extent)
+    const state = this.kept.get(key) ?? this.schedule(index, extent)
     this.keep(key, state)
     return state
   }
 
-  private schedule(index: number, families?: readonly Target[]): Promise<State> {
+  private schedule(index: number, extent: Extent): Promise<State> {
     if (this.rebuilding.pendingCount >= MAX_REBUILDS_WAITING)
       throw new Unavailable({ reason: "Overloaded", message: "This server is rebuilding too many past states." })
-    return this.rebuilding(() => this.rebuild(index, families)).catch((error) => {
+    return this.rebuilding(() => this.rebuild(index, extent)).catch((error) => {
       throw index < this.earliest ? this.gone() : error
     })
   }
@@ -160,17 +175,12 @@ export class Past {
     this.cancelExpiry = this.time.after(KEPT_FOR_MS, () => this.kept.clear())
   }
 
-  private async rebuild(index: number, families?: readonly Target[]): Promise<State> {
+  private async rebuild(index: number, extent: Extent): Promise<State> {
     const { milestones, history } = this.archive
     const milestone = milestones.nearest(index)
-    const draft = new Draft(
-      (
-        await milestones.load(
-          milestone,
-          families?.map(({ name }) => name),
-        )
-      ).state,
-    )
+    const { families } = extent
+    const names = families?.map(({ name }) => name)
+    const draft = new Draft((await milestones.load(milestone, names, blankFor(extent))).state)
     const pace = new Pace(this.time)
     const from = milestone.index + 1
     const runs = families ? history.pick(await this.bearingOn(families, from, index)) : history.runs(from, index)

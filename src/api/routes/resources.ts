@@ -91,8 +91,11 @@ export function resourceRoutes(backend: Backend): Route[] {
       const { namespace } = refOf(call)
       const rights = (state: State): Right[] => rightsToSee(state, call.actor, "list", [kind], namespace)
       const today = yield* stateFor(backend, call.actor, rights, query.stale)
-      const owner = query.service === undefined ? undefined : { kind: "service", namespace, name: query.service }
-      const state = yield* stateAsOf(backend, today, query.at, owner)
+      const about =
+        query.service === undefined || namespace === ""
+          ? { kind: kind.name, namespace: "", name: "" }
+          : { kind: "service", namespace, name: query.service }
+      const state = yield* stateAsOf(backend, today, query.at, about)
       if (namespace !== "") yield* found(KINDS.namespaces, state, { namespace: "", name: namespace }, today)
       return { index: state.index, json: page(kind, state, rights(today), query) }
     }),
