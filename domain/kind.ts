@@ -2,6 +2,7 @@ import type * as Schema from "effect/Schema"
 import type { Envelope, Ref, Target } from "./core/envelope.ts"
 import type { Tagged } from "./decider.ts"
 import type { Event } from "./entry.ts"
+import type { Seal } from "./keyring/model.ts"
 import type { State, TableName } from "./state.ts"
 
 /** Whether a resource has come to what its spec asks. A release waits for all to be ready, and fails with the first. */
@@ -46,6 +47,8 @@ export interface Kind<Row extends Envelope = Envelope, View = unknown> {
   health?(state: State, row: Row): Health
   /** Why deleting it would lose data, if it would. A release then keeps it unless told otherwise. */
   precious?(state: State, row: Row): string | undefined
+  /** A spec with a box for each text that the log must not hold. Admission calls it on every spec, so keep it cheap. */
+  seal?(spec: object, seal: Seal, current?: Row): object
   /** The fields of its spec that its view leaves out, sealed. A plan shows which of them change. */
   sealed?(row: Row): object
   /** A release records the digest that it ran, and a rollback pins that again. */

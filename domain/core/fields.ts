@@ -96,6 +96,11 @@ export const AbsolutePath = Text.check(rule((path: string) => path.startsWith("/
 /** What is shown in place of a sensitive value. */
 export const REDACTED = "<redacted>"
 
+export const isNoMark = rule(
+  (text: string) => !text.includes(REDACTED),
+  `has ${REDACTED}, which is only a mark for a value that was not shown; give the value`,
+)
+
 /** Text that admission seals, so that the log holds only an opaque box. Equal text under one name seals equally. */
 export const Sensitive = Schema.String.annotate({ sensitive: true }).check(
   rule((text: string) => text.isWellFormed(), "must be valid Unicode text"),

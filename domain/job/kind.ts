@@ -5,6 +5,7 @@ import { isLive } from "../instance/model.ts"
 import { type Health, healthFrom, type Kind, prefixOf, READY } from "../kind.ts"
 import { type PinView, viewPins } from "../package/mount-spec.ts"
 import { shownTemplate } from "../service/kind.ts"
+import { sealTemplate } from "../service/seal.ts"
 import type { State } from "../state.ts"
 import { ApplyJob, DeleteJob, DeleteJobRun } from "./decide.ts"
 import { countOf, dependenciesOfJob, JobSpec } from "./job-spec.ts"
@@ -147,6 +148,10 @@ export const jobKind: Kind<Job, JobView> = {
   view: viewJob,
   relatives: ({ spec }) => dependenciesOfJob(spec).filter(({ kind }) => kind === "service" || kind === "job"),
   cast: { spec: JobSpec, command: ApplyJob.type },
+  seal: (spec: JobSpec, seal, current) => ({
+    ...spec,
+    template: sealTemplate(spec, spec.template, seal, current?.spec.template),
+  }),
   deletion: DeleteJob.type,
   health: healthOfJob,
 }

@@ -1,6 +1,7 @@
 import * as Schema from "effect/Schema"
 import type { Ref } from "../core/envelope.ts"
-import { between, Choice, MapOf, Name, rule, Text, withDefault } from "../core/fields.ts"
+import { between, Choice, isNoMark, MapOf, Name, rule, Text, withDefault } from "../core/fields.ts"
+import { mapTexts, type Seal, sealParts } from "../keyring/model.ts"
 
 export const TEMPLATE_FIELDS = [
   ...["Rule", "State", "PrevState", "Value", "Threshold", "Op", "Window", "LogQL", "Since", "Description"],
@@ -15,6 +16,7 @@ const MAX_HEADERS = 32
 const OWN_HEADERS = /^(host|content-length|transfer-encoding|connection|keep-alive|upgrade|expect|idempotency-key)$/i
 
 const WithSecrets = Text.check(
+  isNoMark,
   Schema.isMaxLength(MAX_TEMPLATE_CHARS, { message: `must be at most ${MAX_TEMPLATE_CHARS} characters` }),
   rule(
     (text: string) => !text.replace(SECRET_REFERENCE, "").includes(`\${secret`),
@@ -69,3 +71,21 @@ export const secretsOfChannel = ({ url, headers = {}, body = "" }: ChannelSpec):
       key,
     })),
   )
+
+/** All that lies between references, which stay legible for the check of rights, but for `Bearer ` before one. */
+const TYPED_IN = /(?<=^|\$\{secret:[^}]{1,400}\})(?!(?:Bearer|Basic) \$\{secret:)(?:(?!\$\{secret:).)+/gs
+
+export const channelContext = (name: string): string[] => ["channel", name]
+
+/** Receivers take their tokens in the URL, in a header or in the body. */
+export function sealChannel(spec: ChannelSpec, seal: Seal, stored?: ChannelSpec): ChannelSpec {
+  const { name, type, ...request } = spec
+  const sealed = mapTexts(request, (text, box) => sealParts(seal, text, TYPED_IN, channelContext(name), box), stored)
+  const plain = Object.entries(spec.headers ?? {}).filter(([header]) => /^content-type$/i.test(header))
+  return {
+    name,
+    type,
+    ...sealed,
+    ...(sealed.headers && { headers: { ...sealed.headers, ...Object.fromEntries(plain) } }),
+  }
+}

@@ -1,7 +1,8 @@
 import { isoTime } from "../core/envelope.ts"
+import { withoutBoxes } from "../keyring/model.ts"
 import type { Kind } from "../kind.ts"
 import type { RowOf } from "../state.ts"
-import { ChannelSpec } from "./channel-spec.ts"
+import { ChannelSpec, sealChannel } from "./channel-spec.ts"
 import {
   ApplyAlertRule,
   ApplyChannel,
@@ -73,8 +74,10 @@ export const channelKind: Kind<Channel, ChannelSpec & Authorship> = {
   name: "channel",
   aliases: [],
   ...storedIn("channels"),
-  view: (_, channel) => viewOf(channel),
+  view: (_, channel) => withoutBoxes(viewOf(channel)),
   cast: { spec: ChannelSpec, command: ApplyChannel.type },
+  seal: (spec: ChannelSpec, seal, current) => sealChannel(spec, seal, current?.spec),
+  sealed: ({ spec }) => spec,
   deletion: DeleteChannel.type,
 }
 

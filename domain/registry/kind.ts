@@ -1,8 +1,10 @@
 import { isoTime } from "../core/envelope.ts"
 import type { Kind } from "../kind.ts"
 import { authTypeOf, withoutSecrets } from "./auth-spec.ts"
+import { loginOf } from "./choose.ts"
 import { ApplyRegistry, DeleteRegistry } from "./decide.ts"
 import { type Registry, RegistrySpec } from "./model.ts"
+import { sealLogin } from "./seal.ts"
 
 export interface RegistryView extends RegistrySpec {
   readonly id: string
@@ -28,5 +30,9 @@ export const registryKind: Kind<Registry, RegistryView> = {
     updatedAt: isoTime(updatedAt),
   }),
   cast: { spec: RegistrySpec, command: ApplyRegistry.type },
+  seal(spec: RegistrySpec, seal, current) {
+    const login = loginOf(spec)
+    return login ? { ...spec, auth: sealLogin(seal, login, current?.spec.auth) } : spec
+  },
   deletion: DeleteRegistry.type,
 }

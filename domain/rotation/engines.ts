@@ -8,6 +8,7 @@ import { describe, notFound, refuse } from "../core/refusal.ts"
 import { same } from "../core/same.ts"
 import { accept, decider } from "../decider.ts"
 import { functionTarget } from "../function/decide.ts"
+import { mapTexts, withoutBoxes } from "../keyring/model.ts"
 import { type Kind, prefixOf } from "../kind.ts"
 import { ensureNamespace } from "../namespace/decide.ts"
 import type { State } from "../state.ts"
@@ -16,6 +17,8 @@ import { BUILT_IN_ENGINE, type SecretsEngine } from "./model.ts"
 import { SecretsEngineSpec } from "./rotation-spec.ts"
 
 export const engineTarget = ({ namespace, name }: Ref): Target => ({ kind: "secretsengine", namespace, name })
+
+export const engineContext = ({ namespace, name }: Ref): string[] => ["engine", namespace, name]
 
 export const findEngine = (state: State, ref: Ref): SecretsEngineSpec | undefined =>
   state.secretsengines.get(keyOf(ref))?.spec ?? (ref.name === BUILT_IN_ENGINE ? { ...ref, type: "builtin" } : undefined)
@@ -77,10 +80,17 @@ export const secretsEngineKind: Kind<SecretsEngine, SecretsEngineView> = {
   list: (state, namespace, from) => state.secretsengines.values(prefixOf(namespace), from && keyOf(from)),
   view: (_, { id, spec, createdAt, updatedAt }) => ({
     id,
-    ...spec,
+    ...withoutBoxes(spec),
     createdAt: isoTime(createdAt),
     updatedAt: isoTime(updatedAt),
   }),
   cast: { spec: SecretsEngineSpec, command: ApplySecretsEngine.type },
+  // A function or plugin is told there how to reach what makes the secrets, and so may be told a password.
+  seal(spec: SecretsEngineSpec, seal, current) {
+    if (spec.type === "builtin" || !spec.config) return spec
+    const box = (text: string, stored?: string): string => seal(text, engineContext(spec), stored)
+    return { ...spec, config: mapTexts(spec.config, box, current?.spec.config) }
+  },
+  sealed: ({ spec: { config } }) => ({ config }),
   deletion: DeleteSecretsEngine.type,
 }

@@ -1,7 +1,7 @@
 import * as Schema from "effect/Schema"
 import { delayAfter } from "../core/backoff.ts"
 import { parseDuration } from "../core/duration.ts"
-import { AbsolutePath, between, Choice, Labels, MapOf, Name, RefFields, rule, Text } from "../core/fields.ts"
+import { AbsolutePath, between, Choice, isNoMark, Labels, MapOf, Name, RefFields, rule, Text } from "../core/fields.ts"
 
 const optional = Schema.optionalKey
 
@@ -9,12 +9,11 @@ const Setting = Schema.Union([
   Schema.Boolean,
   // The log's encoding would turn -0 into 0.
   Schema.Number.check(rule((value: number) => Number.isFinite(value) && !Object.is(value, -0), "must be finite")),
-  Text,
+  Text.check(isNoMark),
 ])
 const settings = <Value extends Schema.Constraint>(value: Value): Schema.$Record<Schema.String, Value> =>
   MapOf(/^[\w.-]{1,256}$/, "is not a key: use letters, digits, '.', '_' and '-'", value)
 
-/** It is in the log as written, so it is no place for credentials. */
 const EngineConfig = settings(Schema.Union([Setting, Schema.Array(Setting), settings(Setting)]))
 export type EngineConfig = typeof EngineConfig.Type
 

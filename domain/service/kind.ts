@@ -4,6 +4,7 @@ import { type Exposure, exposureOf } from "../ingress/view.ts"
 import { type Standing, standingOf } from "../instance/kind.ts"
 import { isLive } from "../instance/model.ts"
 import type { TemplateSpec } from "../instance/template.ts"
+import { withoutBoxes } from "../keyring/model.ts"
 import { type Kind, prefixOf } from "../kind.ts"
 import { vipOf } from "../network/decide.ts"
 import type { Discovery } from "../network/discovery-spec.ts"
@@ -17,6 +18,7 @@ import { dependenciesOf, type Service, ServiceSpec } from "./model.ts"
 import { type DeletionOperation, deletionOf, type ScalingOperation, scalingOf } from "./operations.ts"
 import { progressOf, type ServiceStatus, standingOfService } from "./progress.ts"
 import { healthOfService, pinService } from "./release.ts"
+import { sealTemplate } from "./seal.ts"
 import { layoutOf } from "./slots.ts"
 
 export interface ServiceView extends ServiceSpec, Exposure, Standing<ServiceStatus> {
@@ -48,8 +50,9 @@ export interface ServiceView extends ServiceSpec, Exposure, Standing<ServiceStat
 }
 
 export function shownTemplate(template: TemplateSpec): TemplateSpec {
-  const { registry } = template
-  return registry?.auth ? { ...template, registry: { ...registry, auth: withoutSecrets(registry.auth) } } : template
+  const { registry, volumes } = template
+  const shown = volumes ? { ...template, volumes: withoutBoxes(volumes) } : template
+  return registry?.auth ? { ...shown, registry: { ...registry, auth: withoutSecrets(registry.auth) } } : shown
 }
 
 function viewService(state: State, service: Service): ServiceView {
@@ -98,6 +101,7 @@ export const serviceKind: Kind<Service, ServiceView> = {
   view: viewService,
   relatives: (service) => dependenciesOf(service).filter(({ kind }) => kind === "service" || kind === "job"),
   cast: { spec: ServiceSpec, command: ApplyService.type },
+  seal: (spec: ServiceSpec, seal, current) => sealTemplate(spec, spec, seal, current?.template),
   deletion: DeleteService.type,
   health: healthOfService,
   image: { digestOf: ({ imageDigest }) => imageDigest, pin: pinService },

@@ -8,6 +8,7 @@ import type { Circumstances } from "../decider.ts"
 import type { Event } from "../entry.ts"
 import type { State } from "../state.ts"
 import { ALLOWLIST_KEY, flawInParameters } from "./class-model.ts"
+import { PLACEHOLDER } from "./credentials.ts"
 import { defaultClassOf, findClass, isBound, storageSettingsOf } from "./lookup.ts"
 import { type Blueprint, bytesOf, handleFor, refOf, type Volume, type VolumeSpec } from "./model.ts"
 import { isWithin, type Parameters, type VolumeMount } from "./mount-spec.ts"
@@ -17,7 +18,7 @@ export type Drafted = Result.Result<Blueprint, Refusal>
 /** One class can then give each volume a path or a disk of its own. */
 function filledIn(parameters: Parameters, { namespace, name, size }: VolumeSpec): Parameters {
   const values: Parameters = { namespace, name, sizeGi: String(Math.ceil((parseBytes(size) ?? 0) / 2 ** 30)) }
-  const fill = (text: string): string => text.replace(/\{(namespace|name|sizeGi)\}/g, (_, key) => values[key] ?? "")
+  const fill = (text: string): string => text.replace(PLACEHOLDER, (_, key) => values[key] ?? "")
   return Object.fromEntries(Object.entries(parameters).map(([key, text]) => [key, fill(text)]))
 }
 

@@ -1,7 +1,6 @@
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { right } from "../access/rights.ts"
-import { BlobRef } from "../blob/model.ts"
 import { nameOfActor } from "../core/actor.ts"
 import { keyOf, type Ref } from "../core/envelope.ts"
 import { ConditionFields, Labels, Name, RefFields, Text } from "../core/fields.ts"
@@ -14,7 +13,17 @@ import type { State } from "../state.ts"
 import { draft, growthBy, overStorageQuota, realise, scheduling } from "./blueprint.ts"
 import { rightsToOpen, titleOf, withVolume } from "./decide.ts"
 import { holdersOf, isBeingSnapshotted, memberOf } from "./lookup.ts"
-import { copyOf, handleFor, isOnSource, isProvisioned, isShared, refOf, type Volume, volumeTarget } from "./model.ts"
+import {
+  Archive,
+  copyOf,
+  handleFor,
+  isOnSource,
+  isProvisioned,
+  isShared,
+  refOf,
+  type Volume,
+  volumeTarget,
+} from "./model.ts"
 import { snapshotNameFor } from "./names.ts"
 import { isUnderway, type Snapshot, snapshotTarget } from "./snapshot-model.ts"
 
@@ -94,7 +103,7 @@ export const ReportSnapshot = decider(
   {
     ...RefFields,
     id: Text,
-    outcome: Schema.Union([Schema.Struct({ blob: BlobRef }), Schema.Struct({ message: Message })]),
+    outcome: Schema.Union([Schema.Struct({ blob: Archive }), Schema.Struct({ message: Message })]),
   },
   {
     from: "node",

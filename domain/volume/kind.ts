@@ -2,9 +2,11 @@ import { isDeleting, isoTime, keyOf, optionalTime } from "../core/envelope.ts"
 import type { Labels } from "../core/fields.ts"
 import type { Standing } from "../instance/kind.ts"
 import type { Instance } from "../instance/model.ts"
+import { withoutBoxes } from "../keyring/model.ts"
 import { type Kind, prefixOf, READY } from "../kind.ts"
 import type { State } from "../state.ts"
 import { BUILT_IN_CLASSES, type DriverName, type StorageClass, StorageClassSpec } from "./class-model.ts"
+import { sealParameters } from "./credentials.ts"
 import { ApplyVolume, DeleteVolume } from "./decide.ts"
 import { ApplyStorageClass, DeleteStorageClass } from "./decide-class.ts"
 import { DeleteSnapshot } from "./decide-snapshot.ts"
@@ -47,12 +49,14 @@ export const storageClassKind: Kind<StorageClass, StorageClassView> = {
       .filter(({ name }) => name >= (from?.name ?? ""))
       .sort((a, b) => (a.name < b.name ? -1 : 1)),
   view: (state, row) => ({
-    ...row.spec,
+    ...withoutBoxes(row.spec),
     default: defaultClassOf(state) === row.name,
     builtin: BUILT_IN_CLASSES.has(row.name),
     ...dated(row),
   }),
   cast: { spec: StorageClassSpec, command: ApplyStorageClass.type },
+  seal: (spec: StorageClassSpec, seal, current) => sealParameters(spec, seal, current?.spec.parameters),
+  sealed: ({ spec: { parameters } }) => ({ parameters }),
   deletion: DeleteStorageClass.type,
 }
 
@@ -136,11 +140,11 @@ function viewVolume(state: State, volume: Volume): VolumeView {
     claimant && !volume.isReleased ? [claimant.name, claimant.mount, claimant.ordinal ?? []].flat() : undefined
   const mount = holders[0]?.template.volumes?.find((one) => one.claim?.name.split("/").at(-1) === volume.name)
   return {
-    ...volume.spec,
+    ...withoutBoxes(volume.spec),
     ...standing,
     message: standing.statusMessage,
     driver,
-    driverParameters,
+    driverParameters: withoutBoxes(driverParameters),
     handle,
     path: volume.path,
     boundNode: home,
@@ -169,6 +173,8 @@ export const volumeKind: Kind<Volume, VolumeView> = {
   view: viewVolume,
   relatives: ({ namespace, claimant }) => (claimant ? [{ kind: claimant.kind, namespace, name: claimant.name }] : []),
   cast: { spec: VolumeSpec, command: ApplyVolume.type },
+  seal: (spec: VolumeSpec, seal, current) => sealParameters(spec, seal, current?.spec.parameters),
+  sealed: ({ spec: { parameters } }) => ({ parameters }),
   deletion: DeleteVolume.type,
   // One that is made only for its first user is ready until then.
   health: (_, { failure }) => (failure === undefined ? READY : { status: "failed", message: failure }),
@@ -184,7 +190,7 @@ export interface SnapshotView extends Dated {
   readonly phase: "Creating" | "Ready" | "Failed"
   readonly reason?: string
   readonly message?: string
-  /** The SHA-256 of its archive. */
+  /** The SHA-256 of its encrypted archive. */
   readonly handle?: string
   readonly sizeBytes?: number
   readonly scheduled: boolean

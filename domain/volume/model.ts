@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import type { BlobRef } from "../blob/model.ts"
+import { BlobRef } from "../blob/model.ts"
 import { type Envelope, isDeleting, keyOf, type Owner, type Ref, type Target } from "../core/envelope.ts"
 import { Labels, RefFields, Text } from "../core/fields.ts"
 import { parseBytes } from "../core/quantity.ts"
@@ -52,10 +52,14 @@ export interface VolumeMove extends MovePlan {
   readonly startedAt: Readonly<Partial<Record<MoveStage, number>>>
 }
 
+/** A volume's files, encrypted under a key of their own. `key` is that key, sealed. */
+export const Archive = Schema.Struct({ ...BlobRef.fields, key: Schema.String.check(Schema.isMaxLength(256)) })
+export type Archive = typeof Archive.Type
+
 /** A snapshot's bytes, which a node unpacks when it makes the volume. */
 export interface Seed {
   readonly snapshot: string
-  readonly blob: BlobRef
+  readonly blob: Archive
 }
 
 export interface Volume extends Envelope, Copy, Blueprint {

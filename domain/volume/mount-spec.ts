@@ -1,7 +1,7 @@
 import * as Schema from "effect/Schema"
 import { RelativePath } from "../config/reference-spec.ts"
 import type { Ref } from "../core/envelope.ts"
-import { AbsolutePath, between, Choice, MapOf, Name, rule, Text, Whole, withDefault } from "../core/fields.ts"
+import { AbsolutePath, between, Choice, isNoMark, MapOf, Name, rule, Text, Whole, withDefault } from "../core/fields.ts"
 import { parseBytes } from "../core/quantity.ts"
 import { Schedule, TimeZone } from "../core/recurrence.ts"
 import { Size } from "../instance/resources-spec.ts"
@@ -20,8 +20,9 @@ export const Parameters = MapOf(
   Text.check(
     rule(
       (text: string) => !/^\s*(\{\{\s*)?(secret:|rune:\/\/secret\/)/.test(text),
-      "cannot refer to a secret: give credentials to the volume plugin itself",
+      "cannot refer to a secret: write the credential itself, which is then sealed",
     ),
+    isNoMark,
   ),
 )
 export type Parameters = typeof Parameters.Type

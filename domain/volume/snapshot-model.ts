@@ -1,8 +1,7 @@
-import type { BlobRef } from "../blob/model.ts"
 import { type Envelope, keyOf, type Ref, type Target } from "../core/envelope.ts"
 import type { Labels } from "../core/fields.ts"
 import { Table } from "../core/table.ts"
-import { type Copy, refOf, type VolumeSpec } from "./model.ts"
+import { type Archive, type Copy, refOf, type VolumeSpec } from "./model.ts"
 
 export interface SnapshotOrder {
   readonly labels?: Labels
@@ -16,14 +15,14 @@ export interface SnapshotOrder {
 
 /** It is being taken until it has a blob or a failure. */
 export interface Snapshot extends Envelope, SnapshotOrder {
-  readonly blob?: BlobRef
+  readonly blob?: Archive
   readonly failure?: string
 }
 
 export type SnapshotEvent = Ref &
   (
     | { type: "SnapshotRequested"; id: string; order: SnapshotOrder }
-    | { type: "SnapshotStored"; blob: BlobRef }
+    | { type: "SnapshotStored"; blob: Archive }
     | { type: "SnapshotFailed"; message: string }
     | { type: "SnapshotDeleted" }
   )

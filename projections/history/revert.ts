@@ -73,6 +73,10 @@ function undoDeletion(course: Course, before: Version): Planned {
   return same(course.now.spec, before.spec) ? NOTHING : conflict(course, "has been created again")
 }
 
+/** A view shows every box alike, so the specs do not tell this. */
+const changesOnlyBoxes = ({ kind, before, after }: Course): boolean =>
+  same(before?.spec, after?.spec) && !same(before && kind.sealed?.(before.row), after && kind.sealed?.(after.row))
+
 /** Puts back only the fields that the entry changed, so later changes to other fields stay. */
 function undoUpdate(course: Course, before: Version, after: Version): Planned {
   const { kind, now } = course
@@ -86,6 +90,7 @@ function undoUpdate(course: Course, before: Version, after: Version): Planned {
       plan.map((one) => ({ ...one, fields })),
     )
   }
+  if (changesOnlyBoxes(course)) return conflict(course, "had a sealed value changed. Cast the old one again")
   const pending = fieldChanges(before.spec, after.spec).filter((one) => !same(valueAt(now.spec, one.path), one.before))
   const clash = pending.find((one) => !same(valueAt(now.spec, one.path), one.after))
   if (clash) return conflict(course, `has had its ${clash.path.join(".")} changed again`)
@@ -118,7 +123,7 @@ export function planRevert(previous: State, entry: Entry, present: State): Plann
         return row && !isDeleting(row) ? { row, spec: specOf(kind, state, target) } : undefined
       })
       return { kind, target, before, after, now }
-    }).filter(changesSpec)
+    }).filter((course) => changesSpec(course) || changesOnlyBoxes(course))
   })
   if (courses.length === 0)
     return refuse("Invalid", `Entry ${entry.index} changed no spec, so there is nothing to undo.`)

@@ -89,5 +89,7 @@ export function specIn(kind: SpecKind, view: object): object {
 }
 
 /** A spec to print. */
-export const withoutValues = (plural: string, spec: Spec): Spec =>
-  redacted(spec, SPEC_KINDS.find((kind) => kind.plural === plural)?.ast) as Spec
+export function withoutValues(plural: string, spec: Spec): Spec {
+  const marked = CASTABLE_KINDS.find((kind) => kind.plural === plural)?.seal?.(spec, () => REDACTED) ?? spec
+  return redacted(marked, SPEC_KINDS.find((kind) => kind.plural === plural)?.ast) as Spec
+}

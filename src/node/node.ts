@@ -44,7 +44,7 @@ import { KeyKeeper, openKeys } from "./key-keeper.ts"
 import { type GivenKey, readKeySource } from "./key-source.ts"
 import { type Listeners, listen } from "./listeners.ts"
 import { startNetwork, vetNetwork } from "./network.ts"
-import { edgeReadings, secretsIn } from "./observing.ts"
+import { edgeReadings, openerFor } from "./observing.ts"
 import type { Endpoint, NodeOptions } from "./options.ts"
 import { loadOwnCertificate } from "./own-certificate.ts"
 import { applyRunefile } from "./runefile.ts"
@@ -196,7 +196,7 @@ export const runNode = Effect.fnUntraced(function* (
       node: name,
       clusterId,
       settings: options.observability,
-      server: engine && { replica: engine, secretsIn: secretsIn(keys) },
+      server: engine && { replica: engine, openerFor: openerFor(keys) },
       moreReadings: async () => edgeReadings(await edge.counters()),
     }).pipe(Effect.annotateLogs({ component: "observe" })),
   )

@@ -1,19 +1,24 @@
+import * as Result from "effect/Result"
 import { keyOf } from "../../domain/core/envelope.ts"
+import { channelContext } from "../../domain/observe/channel-spec.ts"
 import type { State } from "../../domain/state.ts"
 import type { ClusterKeys } from "../cluster/vault/keys.ts"
 import { secretContext } from "../cluster/vault/ring.ts"
 import type { Counters } from "../edge/protocol.ts"
-import type { SecretReader } from "../observe/alerts/message.ts"
+import type { Opener } from "../observe/alerts/message.ts"
 import type { Reading } from "../observe/metrics/readings.ts"
 
-export const secretsIn =
+export const openerFor =
   (keys: ClusterKeys) =>
-  (state: State): SecretReader =>
-  ({ key, ...secret }) => {
-    const { data = {} } = state.secrets.get(keyOf(secret)) ?? {}
-    const box = Object.hasOwn(data, key) ? data[key] : undefined
-    return box && keys.ringFor(state)?.open(box, secretContext(secret, key))?.toString()
-  }
+  (state: State): Opener => ({
+    secret({ key, ...secret }) {
+      const { data = {} } = state.secrets.get(keyOf(secret)) ?? {}
+      const box = Object.hasOwn(data, key) ? data[key] : undefined
+      return box && keys.ringFor(state)?.open(box, secretContext(secret, key))?.toString()
+    },
+    channel: (sealed) =>
+      Result.getOrUndefined(Result.try(() => keys.ringOrThrow(state).openAll(sealed, channelContext(sealed.name)))),
+  })
 
 /** They count from the start of the edge process. */
 export function edgeReadings(counters: Counters | undefined): Reading[] {

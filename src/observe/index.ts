@@ -38,7 +38,7 @@ export interface ObserveOptions {
   readonly settings?: ObservabilitySettings
   readonly moreReadings: () => Promise<readonly Reading[]>
   /** Only a server has these. */
-  readonly server?: Pick<Office, "replica" | "secretsIn">
+  readonly server?: Pick<Office, "replica" | "openerFor">
 }
 
 export interface Observing {
@@ -116,7 +116,7 @@ export const startObserving = Effect.fnUntraced(function* ({
     retentionMs,
     async testChannel(state, { name, spec }) {
       const notice = sampleNotice(randomUUID(), name, time.now())
-      const { isDelivered, message } = await deliver(spec, notice, server.secretsIn(state))
+      const { isDelivered, message } = await deliver(spec, notice, server.openerFor(state))
       return { isDelivered, message }
     },
   }

@@ -1,5 +1,5 @@
 import * as Context from "effect/Context"
-import type * as Result from "effect/Result"
+import * as Result from "effect/Result"
 
 /** How a node proves itself to a registry. */
 export type PullAuth =
@@ -14,9 +14,20 @@ export interface VaultFailure {
   readonly message: string
 }
 
+export interface VolumeSecrets {
+  readonly parameters: Readonly<Record<string, string>>
+  /** Of the snapshot that the volume is to be made from. */
+  readonly seedKey?: Uint8Array
+}
+
+export interface ArchiveKey {
+  readonly plain: Uint8Array
+  readonly sealed: string
+}
+
 type Opened<Value> = Promise<Result.Result<Value, VaultFailure>>
 
-/** The plain text that one of this node's own live instances needs. Any server answers, with or without quorum. */
+/** The plain text that one of this node's own live instances or volumes needs. Any server answers, with or without quorum. */
 export class Vault extends Context.Service<
   Vault,
   {
@@ -27,5 +38,14 @@ export class Vault extends Context.Service<
     ): Opened<Readonly<Record<string, Readonly<Record<string, Uint8Array>>>>>
     /** For the instance's image or one of its init steps'. Nothing means an anonymous pull. */
     pullAuthFor(instanceId: string, image: string): Opened<PullAuth | undefined>
+    secretsOfVolume(handle: string): Opened<VolumeSecrets>
+    /** Each is new, and is for one try at a snapshot. */
+    newArchiveKey(): Opened<ArchiveKey>
   }
 >()("runelog/Vault") {}
+
+/** No server could say, which is no fault of what was asked about. */
+export class VaultOutage extends Error {}
+
+export const orThrow = <Value>(opened: Result.Result<Value, VaultFailure>): Value =>
+  Result.getOrThrowWith(opened, ({ isPassing, message }) => (isPassing ? new VaultOutage(message) : new Error(message)))

@@ -99,6 +99,7 @@ export const startRunners = Effect.fnUntraced(function* ({
     view,
     submit,
     link,
+    vault,
     warn,
     localVolumeRoot: settings?.localVolumeRoot,
     docker: runtimes.container.volumes,

@@ -6,7 +6,7 @@ import { volumeKind } from "../../domain/volume/kind.ts"
 import { isUnderway } from "../../domain/volume/snapshot-model.ts"
 import { World } from "../../src/testing/world.ts"
 
-export const BLOB = { digest: "b".repeat(64), size: 10_240 }
+export const BLOB = { digest: "b".repeat(64), size: 10_240, key: "sealed" }
 
 export const templated = (more = {}) => ({ name: "data", mountPath: "/data", claimTemplate: { size: "1Gi", ...more } })
 export const claiming = (name, more = {}) => ({ name: "data", mountPath: "/data", claim: { name }, ...more })

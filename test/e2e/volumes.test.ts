@@ -4,6 +4,7 @@ import { join } from "node:path"
 import { afterAll, beforeAll, expect, it } from "vitest"
 import { BUSYBOX, createHost } from "../support/hosts.ts"
 import { describeWith } from "../support/needs.ts"
+import { placesWith } from "../support/planted.ts"
 import { startDev } from "../support/rune.ts"
 import { until } from "../support/until.ts"
 import { cast, clusterForTest, places, untilReady } from "./support.ts"
@@ -145,6 +146,30 @@ describeWith(["root", "ip", "dockerd", "busybox"], "volumes on a real engine", (
       service: idle("astray", [mounting("shortcut")]),
     })
     expect([code, stderr]).toEqual([1, expect.stringMatching(/leads outside/)])
+  })
+
+  it.concurrent("keep their files out of the servers' blobs and of a backup", async () => {
+    await deploy(idle("diary", [data()]))
+    await inside("diary", "echo nobody-$((6 * 7))-reads-this > /data/page")
+    await must("snapshot", "create", "data-diary-0", "--name", "diary")
+    await must("cluster", "backup", onHost("backup"))
+    const { handle } = JSON.parse(await must("snapshot", "get", "diary", "-o", "json"))
+    const places = {
+      blob: readFileSync(join(dev.node.dataDir, "blobs", handle)),
+      backup: readFileSync(onHost("backup")),
+    }
+    expect(places.backup.includes(places.blob.subarray(0, 64))).toBe(true)
+    expect(placesWith("nobody-42-reads-this", places)).toEqual([])
+  })
+
+  it.concurrent("give a driver its password, and keep that out of its complaint", async () => {
+    const parameters = { type: "tmpfs", device: "tmpfs", o: "size=1m,password=hunter2" }
+    const service = idle("locked", [data({ storageClassName: "locked", reclaimPolicy: "delete" })])
+    const { stderr } = await tryCast({ storageClass: { name: "locked", driver: "docker", parameters }, service })
+    expect(stderr).toContain("password=<redacted>: invalid argument")
+    const { handle } = await volume("data-locked-0")
+    expect((await engine.docker.getVolume(`rune-${handle}`).inspect()).Options).toEqual(parameters)
+    await must("delete", "service", "locked", "--force")
   })
 
   it.concurrent("pass their options to a Docker volume driver", async () => {

@@ -4,19 +4,15 @@ import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Struct from "effect/Struct"
 import { holds, right } from "../../../domain/access/rights.ts"
-import { Cast } from "../../../domain/cast/cast.ts"
+import { CASTABLE_KINDS, Cast } from "../../../domain/cast/cast.ts"
 import type { Command, Resources } from "../../../domain/commands.ts"
 import { keyOf, type Ref } from "../../../domain/core/envelope.ts"
 import { REDACTED } from "../../../domain/core/fields.ts"
 import type { Tagged } from "../../../domain/decider.ts"
-import type { TemplateSpec } from "../../../domain/instance/template.ts"
-import type { JobSpec } from "../../../domain/job/job-spec.ts"
-import type { RegistryAuth } from "../../../domain/registry/auth-spec.ts"
-import { type Login, loginOf, ownLogin } from "../../../domain/registry/choose.ts"
-import type { RegistrySpec } from "../../../domain/registry/model.ts"
-import type { ServiceSpec } from "../../../domain/service/model.ts"
+import type { Seal } from "../../../domain/keyring/model.ts"
+import type { Specs } from "../../../domain/release/model.ts"
 import type { ExecSpec } from "../../../domain/session/model.ts"
-import { initialState, type State } from "../../../domain/state.ts"
+import type { State } from "../../../domain/state.ts"
 import { KEY_AWAITED } from "../../cluster/vault/keys.ts"
 import { type Context, type Ring, secretContext } from "../../cluster/vault/ring.ts"
 import { type Problem, problem } from "../../contract/problem.ts"
@@ -33,89 +29,61 @@ export const clusterKeyOf = ({ keys }: Backend, state: State): Result.Result<str
 export const ringOf = ({ keys, engine }: Backend, state = engine.state()): Result.Result<Ring, Problem> =>
   Result.fromNullishOr(keys.ringFor(state), () => KEY_IS_AWAITED)
 
-/** The parts of a command that may have `Sensitive` fields. */
-interface Parts extends Pick<Resources, "configmaps" | "services" | "jobs" | "registries" | "gateways"> {
-  readonly secrets?: readonly Written[]
-  readonly exec?: ExecSpec
-}
-
 interface Place {
   readonly state: State
   seal(namespace: string, value: string | Uint8Array, context: Context, stored: string | undefined): string
 }
 
-function partsOf(command: Command): Parts | undefined {
-  switch (command.type) {
-    case "Cast":
-      return command
-    case "ApplySecret":
-    case "ConfigureSecret":
-      return { secrets: [command.spec] }
-    case "PatchSecret":
-      return { secrets: [{ ...command, isPartial: true }] }
-    case "ApplyService":
-      return (command.spec.registry?.auth ?? command.spec.expose?.tls) && { services: [command.spec] }
-    case "ApplyJob":
-      return command.spec.template.registry?.auth && { jobs: [command.spec] }
-    case "ApplyGateway":
-      return { gateways: [command.spec] }
-    case "ApplyRegistry":
-    case "ConfigureRegistry":
-      return { registries: [command.spec] }
-    case "StartExec":
-      return { exec: command.exec }
-    default:
-      return undefined
-  }
+const PLURAL_OF = new Map([
+  ...CASTABLE_KINDS.map(({ cast, plural }) => [cast.command, plural] as const),
+  ["ConfigureSecret", "secrets"],
+  ["ConfigureRegistry", "registries"],
+])
+
+const KIND_OF = new Map(CASTABLE_KINDS.map((kind) => [kind.plural, kind]))
+
+/** A command's specs, as a cast would list them. */
+function specsOf(command: Command): Specs | undefined {
+  if (command.type === "Cast") return Struct.omit(command, ["type"]) as Specs
+  if (command.type === "PatchSecret") return { secrets: [{ ...command, isPartial: true }] }
+  const plural = PLURAL_OF.get(command.type)
+  return plural && "spec" in command ? { [plural]: [command.spec] } : undefined
 }
 
-/** Most commands have nothing to seal, and this is all that they pay. */
+function hasSensitiveText(plural: string, specs: readonly object[] = []): boolean {
+  let isFound = plural === "secrets" && specs.length > 0
+  const notice = (text: string): string => {
+    isFound = true
+    return text
+  }
+  for (const spec of specs) KIND_OF.get(plural)?.seal?.(spec, notice)
+  return isFound
+}
+
+/** Most commands have nothing to seal or to look into, and this is all that they pay. */
 export function isSensitive(command: Tagged): boolean {
-  if (command.type === "CastRelease") return true
-  const parts = partsOf(command as Command)
+  if (command.type === "CastRelease" || command.type === "StartExec") return true
+  const specs = specsOf(command as Command) ?? {}
+  const { gateways, services } = specs as Resources
   return Boolean(
-    parts?.exec ||
-      parts?.secrets?.length ||
-      parts?.registries?.length ||
-      parts?.jobs?.some(({ template }) => template.registry?.auth) ||
-      parts?.gateways?.some(({ tls }) => tls) ||
-      parts?.services?.some(({ registry, expose }) => registry?.auth ?? expose?.tls),
+    Object.keys(specs).some((plural) => hasSensitiveText(plural, specs[plural])) ||
+      gateways?.some(({ tls }) => tls) ||
+      services?.some(({ expose }) => expose?.tls),
   )
 }
 
-function sealAuth(place: Place, namespace: string, { auth, context }: Login, stored?: RegistryAuth): RegistryAuth {
-  const sealed = { ...auth }
-  for (const field of ["password", "token"] as const) {
-    const value = auth[field]
-    if (value !== undefined) sealed[field] = place.seal(namespace, value, [...context, field], stored?.[field])
-  }
-  return sealed
+function sealSpec(place: Place, plural: string, spec: object): object {
+  const kind = KIND_OF.get(plural)
+  const ref = { namespace: "", name: "", ...spec }
+  const seal: Seal = (text, context, stored) => place.seal(ref.namespace, text, context, stored)
+  return kind?.seal?.(spec, seal, kind.find(place.state, ref)) ?? spec
 }
 
-function sealTemplate<Spec extends TemplateSpec>(place: Place, owner: Ref, spec: Spec, stored?: TemplateSpec): Spec {
-  if (!spec.registry?.auth) return spec
-  const auth = sealAuth(place, owner.namespace, ownLogin(owner, spec.registry.auth), stored?.registry?.auth)
-  return { ...spec, registry: { ...spec.registry, auth } }
-}
-
-const sealService = (place: Place, spec: ServiceSpec): ServiceSpec =>
-  sealTemplate(place, spec, spec, place.state.services.get(keyOf(spec))?.template)
-
-const sealJob = (place: Place, spec: JobSpec): JobSpec => ({
-  ...spec,
-  template: sealTemplate(place, spec, spec.template, place.state.jobs.get(keyOf(spec))?.spec.template),
-})
-
-function sealRegistry(place: Place, spec: RegistrySpec): RegistrySpec {
-  const login = loginOf(spec)
-  return login ? { ...spec, auth: sealAuth(place, "", login, place.state.registries.get(spec.name)?.spec.auth) } : spec
-}
-
-function sealSecret(place: Place, spec: Written, plain: Plain | undefined): Effect.Effect<Ref> {
+function sealSecret(place: Place, spec: Written, plain: Plain): Effect.Effect<Ref> {
   const stored = new Map(Object.entries(place.state.secrets.get(keyOf(spec))?.data ?? {}))
   const rest = Struct.omit(spec, ["value", "valueBase64", "dataBase64", "isPartial"])
   return Effect.map(
-    each([...(plain ?? [])], ([key, value]) => [
+    each([...plain], ([key, value]) => [
       key,
       place.seal(spec.namespace, value, secretContext(spec, key), stored.get(key)),
     ]),
@@ -152,11 +120,11 @@ export const sealed = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Weighed, Problem> {
   const { actor, dryRun, command } = submission
   if (command.type === "CastRelease") return yield* sealRelease(backend, current, submission, reveal)
-  const parts = partsOf(command as Command) ?? {}
   // Not a stale state, which might lack the keyring's newest version.
   const state = yield* Effect.mapError(current, (lost): Problem => ({ ...lost, fate: "not-applied" }))
   const ring = yield* Effect.fromResult(ringOf(backend, state))
-  if (parts.exec) return { ...submission, command: Object.assign({}, command, { exec: sealExec(ring, parts.exec) }) }
+  if ("exec" in command)
+    return { ...submission, command: Object.assign({}, command, { exec: sealExec(ring, command.exec as ExecSpec) }) }
   const place: Place = {
     state,
     // A dry run leaves no trace, so its "unchanged" would confirm guesses for somebody who may not see the value.
@@ -165,16 +133,19 @@ export const sealed = Effect.fnUntraced(function* (
         ? ring.seal(value, [randomUUID()])
         : ring.seal(value, context, stored),
   }
-  const plain = yield* resolveValues({ state, actor, reveal }, parts.secrets ?? [], parts.configmaps ?? [])
-  const unusable = yield* Effect.promise(() => problemOfCertificates({ state, ring, actor }, parts, plain))
+  const specs = { ...specsOf(command as Command) }
+  const given: Omit<Resources, "secrets"> & { readonly secrets?: readonly Written[] } = specs
+  const plain = yield* resolveValues({ state, actor, reveal }, given.secrets ?? [], given.configmaps ?? [])
+  const unusable = yield* Effect.promise(() => problemOfCertificates({ state, ring, actor }, given, plain))
   if (unusable) return yield* Effect.fail(unusable)
-  const secrets = yield* Effect.forEach(parts.secrets ?? [], (spec) => sealSecret(place, spec, plain.get(spec)))
-  const services = yield* each(parts.services, (spec) => sealService(place, spec))
-  const jobs = yield* each(parts.jobs, (spec) => sealJob(place, spec))
-  const registries = yield* each(parts.registries, (spec) => sealRegistry(place, spec))
-  const [only] = [...secrets, ...services, ...jobs, ...registries, ...(parts.gateways ?? [])]
-  const fields = command.type === "Cast" ? { secrets, services, jobs, registries } : { spec: only }
-  const whole = command.type === "PatchSecret" ? (only as unknown as Tagged) : { ...command, ...fields }
+  for (const [plural, list] of Object.entries(specs))
+    if (hasSensitiveText(plural, list))
+      specs[plural] = yield* plural === "secrets"
+        ? Effect.forEach(plain, ([spec, values]) => sealSecret(place, spec, values))
+        : each(list, (spec) => sealSpec(place, plural, spec))
+  const only = Object.values(specs)[0]?.[0]
+  const fields = command.type === "Cast" ? specs : { spec: only }
+  const whole = command.type === "PatchSecret" ? (only as Tagged) : { ...command, ...fields }
   return { ...submission, command: whole, bytes: Math.max(submission.bytes ?? 0, weightOf(plain.values())) }
 })
 
@@ -203,15 +174,8 @@ function weightOf(secrets: Iterable<Plain>): number {
 }
 
 /** The spec of an `Apply` command, to show to its sender. */
-export function echoOf(command: Tagged & { readonly spec: object }): object {
-  const {
-    secrets: [secret] = [],
-    services: [service] = [],
-    jobs: [job] = [],
-    registries: [registry] = [],
-  } = partsOf(command as Command) ?? {}
-  const blind: Place = { state: initialState, seal: () => REDACTED }
-  if (secret) return Struct.omit(secret, ["data", "dataBase64", "value", "valueBase64"])
-  if (job) return sealJob(blind, job)
-  return service ? sealService(blind, service) : registry ? sealRegistry(blind, registry) : command.spec
+export function echoOf({ type, spec }: Tagged & { readonly spec: object }): object {
+  const plural = PLURAL_OF.get(type) ?? ""
+  if (plural === "secrets") return Struct.omit(spec as Written, ["data", "dataBase64", "value", "valueBase64"])
+  return KIND_OF.get(plural)?.seal?.(spec, () => REDACTED) ?? spec
 }

@@ -5,7 +5,7 @@ import { describe } from "../../../domain/core/refusal.ts"
 import type { Tagged } from "../../../domain/decider.ts"
 import { hasEnded } from "../../../domain/function/model.ts"
 import { ClaimRotation, CompleteRotation, FailRotation } from "../../../domain/rotation/decide.ts"
-import { engineTarget, findEngine } from "../../../domain/rotation/engines.ts"
+import { engineContext, engineTarget, findEngine } from "../../../domain/rotation/engines.ts"
 import { recipeOf } from "../../../domain/rotation/generator-spec.ts"
 import type { Dynamic } from "../../../domain/rotation/rotation-spec.ts"
 import { messageOf } from "../../contract/thrown.ts"
@@ -54,7 +54,8 @@ export class Rotation {
     const { replica, runs, time } = this.means
     const source = { namespace: this.ref.namespace, name: this.dynamic.engine.name }
     const engine = findEngine(replica.state(), source)
-    const request = engine && engine.type !== "builtin" ? requestFor(this.secret, engine, this.open(this.secret)) : ""
+    const opened = engine?.type === "builtin" ? undefined : this.ring().openAll(engine, engineContext(source))
+    const request = opened ? requestFor(this.secret, opened, this.open(this.secret)) : ""
     const code = engine?.function ? { namespace: engine.namespace, name: engine.function } : undefined
     if (code) await runs.lookUpAllowList(code)
     const input = code && (await runs.store(code, request))

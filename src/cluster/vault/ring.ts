@@ -1,6 +1,6 @@
 import { createHmac, randomBytes } from "node:crypto"
 import type { Ref } from "../../../domain/core/envelope.ts"
-import { BOX_MARK } from "../../../domain/keyring/model.ts"
+import { BOX_MARK, BOXES, mapTexts } from "../../../domain/keyring/model.ts"
 import { decrypt, encrypt, KEY_BYTES, NONCE_BYTES, unwrap, wrap } from "./cipher.ts"
 
 const DIGEST_BYTES = 16
@@ -68,6 +68,16 @@ export class Ring {
     const bytes = Buffer.from(text, "base64url")
     const dataKey = dataKeyOf(key, bytes.subarray(0, DIGEST_BYTES))
     return decrypt(...dataKey, JSON.stringify(context), bytes.subarray(DIGEST_BYTES))
+  }
+
+  /** A copy with its text in place of each box. It throws if one does not open. */
+  openAll<Value>(value: Value, context: Context): Value {
+    const opened = (box: string): string => {
+      const plain = this.open(box, context)
+      if (!plain) throw new Error(`A sealed value of ${context.join(" ")} cannot be opened.`)
+      return String(plain)
+    }
+    return mapTexts(value, (text) => text.replace(BOXES, opened))
   }
 
   /** A keyed digest that is the same on every server, and after any rotation. */

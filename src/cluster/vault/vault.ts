@@ -12,10 +12,11 @@ import type { Link, Method } from "../../ports/link.ts"
 import type { Replica } from "../../ports/replica.ts"
 import { ServerOrder } from "../../ports/server-order.ts"
 import { type Cancel, sleep, type Time } from "../../ports/time.ts"
-import type { PullAuth, Vault, VaultFailure } from "../../ports/vault.ts"
+import type { ArchiveKey, PullAuth, Vault, VaultFailure, VolumeSecrets } from "../../ports/vault.ts"
 import { type ClusterKeys, KEY_AWAITED } from "./keys.ts"
 import { openLogin } from "./login.ts"
 import { type Ring, secretContext } from "./ring.ts"
+import { makeArchiveKey, openVolume } from "./volumes.ts"
 
 /** The node may have heard of its instance from a server that is ahead of this one. */
 const CATCH_UP_MS = 1_000
@@ -35,6 +36,8 @@ type Secrets = [source: string, values: [key: string, value: Uint8Array][]][]
 
 export const OpenSecrets: Method<Question, Reply<Secrets>> = { name: "vault-secrets", callers: "nodes" }
 const OpenPullAuth: Method<Question, Reply<PullAuth | undefined>> = { name: "vault-pull", callers: "nodes" }
+const OpenVolume: Method<string, Reply<VolumeSecrets>> = { name: "vault-volume", callers: "nodes" }
+const NewArchiveKey: Method<null, Reply<ArchiveKey>> = { name: "vault-archive-key", callers: "nodes" }
 
 type Opener<Value> = (state: State, ring: Ring, instance: Instance, question: Question) => Result.Result<Value, string>
 
@@ -64,7 +67,7 @@ const openPullAuth: Opener<PullAuth | undefined> = (state, ring, instance, { ima
   )
 }
 
-/** Answers each node about its own live instances, from this server's state as it is. That takes no quorum. */
+/** Answers each node about its own live instances and volumes, from this server's state as it is. That takes no quorum. */
 export function serveVault(
   replica: Pick<Replica["Service"], "state">,
   keys: ClusterKeys,
@@ -90,7 +93,17 @@ export function serveVault(
         onFailure: (message) => ({ isPassing: false, message }),
       })
     }
-  const stops = [link.handle(OpenSecrets, answering(openSecrets)), link.handle(OpenPullAuth, answering(openPullAuth))]
+  function withRing<Value>(open: (ring: Ring) => Value | undefined): Reply<Value> {
+    const ring = keys.ringFor(replica.state())
+    const value = ring && open(ring)
+    return value ? { value } : { isPassing: true, message: ring ? "This node has no such volume." : KEY_AWAITED }
+  }
+  const stops = [
+    link.handle(OpenSecrets, answering(openSecrets)),
+    link.handle(OpenPullAuth, answering(openPullAuth)),
+    link.handle(OpenVolume, (handle, from) => withRing((ring) => openVolume(replica.state(), ring, from, handle))),
+    link.handle(NewArchiveKey, () => withRing(makeArchiveKey)),
+  ]
   return () => {
     for (const stop of stops) stop()
   }
@@ -99,9 +112,9 @@ export function serveVault(
 /** Asks one server after another. */
 export function makeVault(link: Link["Service"], servers: () => readonly string[]): Vault["Service"] {
   const order = new ServerOrder(link.self, servers)
-  async function ask<Value>(
-    method: Method<Question, Reply<Value>>,
-    question: Question,
+  async function ask<Asked, Value>(
+    method: Method<Asked, Reply<Value>>,
+    question: Asked,
   ): Promise<Result.Result<Value, VaultFailure>> {
     let failure: VaultFailure = { isPassing: true, message: "No server is known." }
     for (const server of order.list()) {
@@ -121,5 +134,7 @@ export function makeVault(link: Link["Service"], servers: () => readonly string[
         Object.fromEntries(secrets.map(([source, values]) => [source, Object.fromEntries(values)])),
       ),
     pullAuthFor: (instanceId, image) => ask(OpenPullAuth, { instanceId, image }),
+    secretsOfVolume: (handle) => ask(OpenVolume, handle),
+    newArchiveKey: () => ask(NewArchiveKey, null),
   }
 }

@@ -50,14 +50,14 @@ export class Courier {
   }
 
   private async run({ name, revision }: AlertRule, notice: Notice, errand: Errand): Promise<void> {
-    const { replica, time, secretsIn, warn } = this.office
+    const { replica, time, openerFor, warn } = this.office
     // A leader that has been deposed would not know that its successor has sent the notice.
     const state = Result.getOrUndefined(await replica.current())
     if (!replica.raft.status().leading || !state?.alertRules.get(name)?.outbox.some(({ id }) => id === notice.id))
       return
     if (!errand.outcome) {
       const channel = state.channels.get(notice.channel)
-      const attempt = channel ? await deliver(channel.spec, notice, secretsIn(state)) : CHANNEL_HAS_GONE
+      const attempt = channel ? await deliver(channel.spec, notice, openerFor(state)) : CHANNEL_HAS_GONE
       attempts.inc({ outcome: attempt.isDelivered ? "delivered" : "failed" })
       if (!attempt.isDelivered && errand.failures === 0)
         warn(`The channel ${notice.channel} was not told of the alert ${name}: ${attempt.message}`)

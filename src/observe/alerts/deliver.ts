@@ -3,7 +3,7 @@ import type { ChannelSpec } from "../../../domain/observe/channel-spec.ts"
 import type { Notice } from "../../../domain/observe/model.ts"
 import type { Delivery } from "../../contract/observe.ts"
 import { whyUnreachable } from "../http.ts"
-import { messageFor, type SecretReader } from "./message.ts"
+import { messageFor, type Opener } from "./message.ts"
 
 const TIMEOUT_MS = 10_000
 /** The receiver has understood, and will never take this body. */
@@ -14,8 +14,11 @@ export interface Attempt extends Delivery {
 }
 
 /** One try. Redirects are not followed, since they would take the secrets elsewhere, and the answer's body is not read. */
-export async function deliver(channel: ChannelSpec, notice: Notice, read: SecretReader): Promise<Attempt> {
-  const message = messageFor(channel, notice, read)
+export async function deliver(sealed: ChannelSpec, notice: Notice, open: Opener): Promise<Attempt> {
+  const channel = open.channel(sealed)
+  const message = channel
+    ? messageFor(channel, notice, open.secret)
+    : Result.fail("this server cannot open the channel")
   if (Result.isFailure(message)) return { isDelivered: false, isFinal: false, message: message.failure }
   const { url, ...request } = message.success
   try {

@@ -12,6 +12,12 @@ import type { Notice } from "../../../domain/observe/model.ts"
 
 export type SecretReader = (reference: Ref & { readonly key: string }) => string | undefined
 
+/** Opens what a channel needs. It gives nothing for what it cannot open. */
+export interface Opener {
+  readonly secret: SecretReader
+  channel(sealed: ChannelSpec): ChannelSpec | undefined
+}
+
 export interface Message {
   readonly url: string
   readonly headers: Readonly<Record<string, string>>

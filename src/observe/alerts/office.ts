@@ -2,7 +2,7 @@ import type { State } from "../../../domain/state.ts"
 import type { Replica } from "../../ports/replica.ts"
 import type { Time } from "../../ports/time.ts"
 import type { Search } from "../search.ts"
-import type { SecretReader } from "./message.ts"
+import type { Opener } from "./message.ts"
 
 export const ACTOR = "system:alerts"
 
@@ -11,6 +11,6 @@ export interface Office {
   readonly replica: Replica["Service"]
   readonly time: Time["Service"]
   readonly search: Search
-  readonly secretsIn: (state: State) => SecretReader
+  readonly openerFor: (state: State) => Opener
   readonly warn: (message: string) => void
 }

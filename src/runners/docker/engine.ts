@@ -1,6 +1,8 @@
 import { createInterface } from "node:readline"
 import type { Readable } from "node:stream"
 import type Docker from "dockerode"
+import { REDACTED } from "../../../domain/core/fields.ts"
+import { CREDENTIAL_NAME } from "../../../domain/volume/credentials.ts"
 import { messageOf } from "../../contract/thrown.ts"
 import { LONGEST_TIMER_MS } from "../../ports/time.ts"
 import { codeOf } from "../faults.ts"
@@ -29,11 +31,15 @@ export const tolerate =
     return undefined
   }
 
+/** The engine quotes the options of a mount that fails, and then gives the cause after a colon. */
+const MOUNT_CREDENTIAL = new RegExp(`(?<=${CREDENTIAL_NAME}=)(?:(?!: [^:]*$)[^,]|,,)+`, "gi")
+
 /** The engine's own words, without what the client puts before them. */
 export const complaintOf = (error: unknown): string =>
   messageOf(error)
     .replace(/^\(HTTP code \d+\) .*? - /, "")
     .replace(/[\s.]+$/, "")
+    .replace(MOUNT_CREDENTIAL, REDACTED)
 
 /** Without a limit, a call that a dying engine half answered would never settle. */
 export const inTime = (timeoutMs = CALL_TIMEOUT_MS): { abortSignal: AbortSignal } => ({

@@ -257,7 +257,7 @@ export function makeDockerRuntime({
         const { State } = (await container.inspect(inTime()).catch(tolerate(404))) ?? {}
         if (State?.Running && State.Paused !== isPaused) await container[isPaused ? "pause" : "unpause"](inTime())
       }),
-    volumes: dockerDriver(engine, proprietor),
+    volumes: dockerDriver(engine, proprietor, vault),
     reload: (id, supplied) =>
       attempt(async () => {
         await mounts.rewrite(id, supplied)

@@ -1,7 +1,9 @@
 import { Readable } from "node:stream"
 import { finished } from "node:stream/promises"
 import type Docker from "dockerode"
+import { BOXES } from "../../../domain/keyring/model.ts"
 import { type Copy, isShared } from "../../../domain/volume/model.ts"
+import { orThrow, type Vault } from "../../ports/vault.ts"
 import { launchFailed } from "../faults.ts"
 import type { Bind } from "../runtime.ts"
 import type { Driver } from "../volumes/driver.ts"
@@ -28,14 +30,19 @@ export const dockerMountOf = ({ source, target, isWritable, plugin }: Bind): Doc
 })
 
 /** Leaves the storage to one of Docker's volume drivers. */
-export function dockerDriver(engine: () => Docker, proprietor: Proprietor): Driver {
-  function pluginOf({ driverParameters }: Copy): NonNullable<Bind["plugin"]> {
-    const { driver = "local", shared: _, ...options } = driverParameters
+export function dockerDriver(engine: () => Docker, proprietor: Proprietor, vault: Vault["Service"]): Driver {
+  /** Each probe locates its volumes, and must not depend on a server for that. */
+  const opened = new WeakMap<Copy["driverParameters"], Copy["driverParameters"]>()
+
+  async function pluginOf({ handle, driverParameters: sealed }: Copy): Promise<NonNullable<Bind["plugin"]>> {
+    if (!opened.has(sealed) && Object.values(sealed).some((text) => text.match(BOXES)))
+      opened.set(sealed, orThrow(await vault.secretsOfVolume(handle)).parameters)
+    const { driver = "local", shared: _, ...options } = opened.get(sealed) ?? sealed
     return { Name: driver, Options: options }
   }
 
   async function provision(copy: Copy): Promise<string> {
-    const { Name: Driver, Options: DriverOpts } = pluginOf(copy)
+    const { Name: Driver, Options: DriverOpts } = await pluginOf(copy)
     const body = { Name: nameOf(copy), Driver, DriverOpts, Labels: labelsOf(proprietor) }
     // Given plainly, the client would repeat the options in the URL.
     await engine()
@@ -50,7 +57,7 @@ export function dockerDriver(engine: () => Docker, proprietor: Proprietor): Driv
     // The engine would make an empty one.
     if (!found && !isShared(copy)) throw launchFailed(`The Docker volume ${source} is gone.`)
     if (!found) await provision(copy)
-    return { source, plugin: pluginOf(copy) }
+    return { source, plugin: await pluginOf(copy) }
   }
 
   const dropReader = (copy: Copy): Promise<unknown> =>

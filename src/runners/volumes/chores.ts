@@ -6,6 +6,7 @@ import { messageOf } from "../../contract/thrown.ts"
 import { BlobError } from "../../ports/blobs.ts"
 import { LinkError } from "../../ports/link.ts"
 import type { Submit } from "../../ports/submit.ts"
+import { VaultOutage } from "../../ports/vault.ts"
 
 const BACKOFF: Backoff = { firstMs: 250, maxMs: 5_000 }
 const MAX_FAILURES = 4
@@ -33,6 +34,7 @@ interface Slot {
 
 /** Another node's absence is no failure of the chore: the planner decides how long to wait for it. */
 const isAbsence = (error: unknown): boolean =>
+  error instanceof VaultOutage ||
   (error instanceof LinkError && error.reason !== "Failed") ||
   (error instanceof BlobError && error.reason === "Unavailable")
 

@@ -13,9 +13,12 @@ import type { NodeView } from "../../ports/node-view.ts"
 import type { Submit } from "../../ports/submit.ts"
 import type { Cancel } from "../../ports/time.ts"
 import { MEASURE_TIMEOUT_MS, MeasureVolumes } from "../../ports/usage.ts"
+import { orThrow, type Vault } from "../../ports/vault.ts"
+import { launchFailed } from "../faults.ts"
 import type { Runtime } from "../runtime.ts"
 import { measure } from "./archive.ts"
 import { type Chore, Chores } from "./chores.ts"
+import { ciphered } from "./cipher.ts"
 import type { Driver } from "./driver.ts"
 import { Holdings } from "./holdings.ts"
 import { LocalDriver } from "./local.ts"
@@ -36,12 +39,13 @@ export interface VolumesOptions {
   readonly submit: Submit["Service"]
   readonly link: Link["Service"]
   readonly blobs: BlobStore["Service"]
+  readonly vault: Vault["Service"]
   readonly warn: (message: string) => void
 }
 
 /** Makes, copies and removes this node's volumes, and gives runtimes that mount them. Start it before their runner. */
 export function startVolumes(options: VolumesOptions): { readonly runtimes: Runtimes; readonly close: Cancel } {
-  const { dataDir, runtimes, view, link, blobs } = options
+  const { dataDir, runtimes, view, link, blobs, vault } = options
   const holdings = new Holdings()
   const local = new LocalDriver(resolve(dataDir, options.localVolumeRoot || "volumes"))
   const drivers = {
@@ -66,7 +70,9 @@ export function startVolumes(options: VolumesOptions): { readonly runtimes: Runt
       revision,
       async perform(signal) {
         if (seed && !local.has(volume)) {
-          await local.fill(volume, blobs.read(seed.blob.digest, signal), signal)
+          const { seedKey } = orThrow(await vault.secretsOfVolume(handle))
+          if (!seedKey) throw launchFailed(`The key of the snapshot ${seed.snapshot} cannot be opened.`)
+          await local.fill(volume, ciphered(blobs.read(seed.blob.digest, signal), seedKey), signal)
           await local.commit(volume)
         }
         return report({ path: await drivers[volume.driver].provision(volume) })
@@ -88,7 +94,7 @@ export function startVolumes(options: VolumesOptions): { readonly runtimes: Runt
       if (provisioning) yield [volume.handle, provisioning]
       if (moving && volume.move) yield [volume.move.newHandle, moving]
     }
-    for (const snapshot of snapshots.values()) yield [snapshot.id, snapshotChoreOf(storage, blobs, staging, snapshot)]
+    for (const snapshot of snapshots.values()) yield [snapshot.id, snapshotChoreOf(storage, options, staging, snapshot)]
     for (const discard of discards.values()) yield [discard.handle, removalOf(discard)]
   }
 

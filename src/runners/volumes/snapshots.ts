@@ -8,7 +8,9 @@ import { ReportSnapshot } from "../../../domain/volume/decide-snapshot.ts"
 import { refOf } from "../../../domain/volume/model.ts"
 import { type Snapshot, sourceKeyOf } from "../../../domain/volume/snapshot-model.ts"
 import type { BlobStore } from "../../ports/blobs.ts"
+import { orThrow, type Vault } from "../../ports/vault.ts"
 import type { Chore } from "./chores.ts"
+import { ciphered } from "./cipher.ts"
 import type { Storage } from "./mounting.ts"
 
 const CHUNK_BYTES = 256 * 1024
@@ -16,7 +18,7 @@ const CHUNK_BYTES = 256 * 1024
 /** The writers are paused only for the archive's way to this node's own disk, and never for the network. */
 export function snapshotChoreOf(
   storage: Storage,
-  blobs: BlobStore["Service"],
+  { blobs, vault }: { readonly blobs: BlobStore["Service"]; readonly vault: Vault["Service"] },
   staging: string,
   snapshot: Snapshot,
 ): Chore {
@@ -27,6 +29,7 @@ export function snapshotChoreOf(
     title: `take snapshot ${keyOf(snapshot)} (${id})`,
     revision: 0,
     async perform(signal) {
+      const { plain, sealed } = orThrow(await vault.newArchiveKey())
       await mkdir(staging, { recursive: true, mode: 0o700 })
       try {
         await pauses.alone(
@@ -34,10 +37,9 @@ export function snapshotChoreOf(
           () => holdings.writersOf(key),
           () => drivers[copy.driver].archive(copy, signal, (archive) => pipeline(archive, createWriteStream(file))),
         )
-        const blob = Result.getOrThrow(
-          await blobs.put(createReadStream(file, { highWaterMark: CHUNK_BYTES }), { signal }),
-        )
-        return ReportSnapshot.make({ ...refOf(snapshot), id, outcome: { blob } })
+        const encrypted = ciphered(createReadStream(file, { highWaterMark: CHUNK_BYTES }), plain)
+        const blob = Result.getOrThrow(await blobs.put(encrypted, { signal }))
+        return ReportSnapshot.make({ ...refOf(snapshot), id, outcome: { blob: { ...blob, key: sealed } } })
       } finally {
         await rm(file, { force: true })
       }

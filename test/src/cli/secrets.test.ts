@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto"
 import { once } from "node:events"
-import { readFileSync } from "node:fs"
+import { chmodSync, readFileSync } from "node:fs"
 import { createServer } from "node:http"
+import { text } from "node:stream/consumers"
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest"
 import { parse } from "yaml"
 import { contentsOf, placesWith } from "../../support/planted.ts"
@@ -203,6 +204,73 @@ describe("admission", () => {
   })
 })
 
+describe("a credential that is typed into a spec", () => {
+  it("reaches an alert's receiver, beside a secret's value", async () => {
+    const heard = []
+    const receiver = createServer(async (request, response) => {
+      heard.push([request.url, request.headers.authorization, request.headers["x-key"], await text(request)])
+      response.end()
+    }).listen(0, "127.0.0.1")
+    onTestFinished(() => void receiver.close())
+    await once(receiver, "listening")
+    const reference = `\${secret:default/hook/value}`
+    const channel = {
+      name: "ops",
+      url: `http://127.0.0.1:${receiver.address().port}/${PLANTED}/${reference}/end`,
+      headers: { Authorization: `Bearer ${reference}`, "X-Key": PLANTED, "Content-Type": "text/plain" },
+      body: `${PLANTED} {{.Rule}}`,
+    }
+    const input = JSON.stringify({ channel, secret: { name: "hook", value: "inner" } })
+    await ok("cast - --render", { input })
+    await ok("cast -", { input })
+    await ok("cluster key rotate")
+    expect(await ok("cast -", { input })).toContain("channel ops unchanged")
+    await ok("channel test ops")
+    expect(heard).toEqual([[`/${PLANTED}/inner/end`, "Bearer inner", PLANTED, `${PLANTED} channel-test`]])
+
+    const shown = await ok("get channel ops -o yaml")
+    expect(parse(shown).channel).toMatchObject({
+      url: `<redacted>${reference}<redacted>`,
+      headers: { ...channel.headers, "X-Key": "<redacted>" },
+    })
+    expect((await rune("cast -", { input: shown })).code).toBe(6)
+    const { index } = await send({ type: "ApplyChannel", spec: { ...channel, body: "another" } })
+    expect((await rune(`revert ${index} --dry-run`)).stderr).toContain("had a sealed value changed")
+  })
+
+  it("reaches a secrets engine", async () => {
+    const path = dev.write("engine", `#!/bin/sh\nsed 's/.*"login":{"password":\\("[^"]*"\\).*/{"data":{"got":\\1}}/'`)
+    chmodSync(path, 0o755)
+    const secretsEngine = { name: "vendor", type: "plugin", path, config: { login: { password: PLANTED } } }
+    const secret = { name: "minted", type: "dynamic", engine: { name: "vendor" } }
+    await ok("cast -", { input: JSON.stringify({ secretsEngine, secret }) })
+    expect(await revealed("minted")).toEqual({ got: PLANTED })
+  })
+
+  it("is the only part of a storage parameter that is hidden", async () => {
+    const parametersWith = (password) => ({
+      o: `username=app,password=${password},vers=3.0`,
+      url: `https://app:${password}@store/{name}`,
+      "s3.secretKey": password,
+      device: "//files/{name}",
+    })
+    const storage = { size: "1Gi", storageClassName: "share", parameters: parametersWith(`a,,${PLANTED}`) }
+    const resources = {
+      storageClass: { name: "share", driver: "docker", parameters: storage.parameters },
+      volume: { name: "shared", ...storage },
+      service: {
+        name: "sharer",
+        image: "app",
+        scale: 0,
+        volumes: [{ name: "d", mountPath: "/d", claimTemplate: storage }],
+      },
+    }
+    await ok("cast - --detach", { input: JSON.stringify(resources) })
+    const { parameters, driverParameters } = await admin.get("volumes", "shared")
+    expect([parameters, driverParameters.device]).toEqual([parametersWith("<redacted>"), "//files/shared"])
+  })
+})
+
 it("leaves the planted secret nowhere, and shows no box", async () => {
   const { paths } = (await call("GET /v1/openapi.json")).body
   const lists = Object.keys(paths).filter((path) => /^\/v1\/\w+s$/.test(path) && paths[path].get)
@@ -221,6 +289,6 @@ it("leaves the planted secret nowhere, and shows no box", async () => {
 
   expect(placesWith("\u0000sealed.1.", stored)).toEqual(expect.arrayContaining(["backup", "history (decoded)"]))
   expect([seen, running, stored].flatMap((places) => placesWith(PLANTED, places))).toEqual([])
-  expect(Object.keys(seen).filter((name) => seen[name].includes("sealed.1."))).toEqual([])
+  expect(Object.keys(seen).filter((name) => seen[name].match(/sealed\.\d/))).toEqual([])
   expect(Object.values(seen).join()).not.toMatch(/"wrapped":"[\w-]{40}/)
 })

@@ -3,6 +3,7 @@ import fc from "fast-check"
 import { describe, expect, it } from "vitest"
 import { DECIDERS } from "../../../domain/commands.ts"
 import { coversHost, hostOfImage } from "../../../domain/registry/host-spec.ts"
+import { PARAMETER_CONTEXT } from "../../../domain/volume/credentials.ts"
 import { makeLink } from "../../../src/cluster/link/link.ts"
 import { FetchKey, serveKeys } from "../../../src/cluster/vault/exchange.ts"
 import { Ring, secretContext } from "../../../src/cluster/vault/ring.ts"
@@ -134,6 +135,20 @@ function cluster() {
 }
 
 describe("a node", () => {
+  it("gets the credentials of its own volumes only", async () => {
+    const { world, vaultOf, run } = cluster()
+    const spec = {
+      name: "share",
+      driver: "docker",
+      parameters: { o: `password=${ring.seal("pw", PARAMETER_CONTEXT)}` },
+    }
+    world.send("user:admin", { type: "ApplyStorageClass", spec })
+    run("web", { volumes: [{ name: "d", mountPath: "/d", claimTemplate: { size: "1Gi", storageClassName: "share" } }] })
+    const { handle } = world.state.volumes.first()
+    expect((await vaultOf("a").secretsOfVolume(handle)).success.parameters).toEqual({ o: "password=pw" })
+    expect((await vaultOf("b").secretsOfVolume(handle)).failure.message).toBe("This node has no such volume.")
+  })
+
   it("gets the keys that its own live instance uses, and nothing else", async () => {
     const { world, links, vaultOf, secret, run } = cluster()
     secret("db", { used: "one", spare: "two" })
