@@ -13,6 +13,7 @@ import { jobs } from "./jobs.ts"
 import { logs } from "./logs.ts"
 import { endpointChanges, throughput } from "./network.ts"
 import { elections, outage, restart } from "./outages.ts"
+import { stacks } from "./stacks.ts"
 import { fifty, starts } from "./starts.ts"
 import { volumes } from "./volumes.ts"
 
@@ -42,6 +43,7 @@ const BENCHMARKS = {
   endpoints: { run: endpointChanges, needs: ["root", "ip", "nft", "conntrack"] },
   functions: { run: functions, needs: ["root", "nats-server", "dockerd", "busybox", "ip"] },
   logs: { run: logs, needs: [] },
+  stacks: { run: stacks, needs: ["tofu"] },
   history: { run: history, needs: [] },
 }
 

@@ -19,6 +19,7 @@ import type { AlertRuleSpec, SavedViewSpec } from "./observe/model.ts"
 import type { RegistrySpec } from "./registry/model.ts"
 import type { SecretsEngineSpec } from "./rotation/rotation-spec.ts"
 import type { ServiceSpec } from "./service/model.ts"
+import type { StackSpec } from "./stack/stack-spec.ts"
 import type { StorageClassSpec } from "./volume/class-model.ts"
 import type { VolumeSpec } from "./volume/model.ts"
 
@@ -36,6 +37,7 @@ export interface Resources {
   readonly secretsengines?: readonly SecretsEngineSpec[]
   readonly secrets?: readonly SecretSpec[]
   readonly registries?: readonly RegistrySpec[]
+  readonly stacks?: readonly StackSpec[]
   readonly jobs?: readonly JobSpec[]
   readonly storageclasses?: readonly StorageClassSpec[]
   readonly volumes?: readonly VolumeSpec[]

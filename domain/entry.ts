@@ -20,6 +20,7 @@ import type { ReleaseEvent } from "./release/model.ts"
 import type { RotationEvent } from "./rotation/model.ts"
 import type { ServiceEvent } from "./service/model.ts"
 import type { SessionEvent } from "./session/model.ts"
+import type { StackEvent } from "./stack/model.ts"
 import type { StorageClassEvent } from "./volume/class-model.ts"
 import type { DiscardEvent, VolumeEvent } from "./volume/model.ts"
 import type { SnapshotEvent } from "./volume/snapshot-model.ts"
@@ -47,6 +48,7 @@ export type Event = Readonly<
   | NodeEvent
   | ServiceEvent
   | SessionEvent
+  | StackEvent
 >
 
 /** A command and what came of it. The payload is in the events, so the command keeps only its type and target. */

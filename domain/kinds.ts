@@ -49,6 +49,11 @@ import { rolloutDeciders } from "./service/decide-rollout.ts"
 import { serviceKind } from "./service/kind.ts"
 import { servicePlanner } from "./service/plan.ts"
 import { sessionDeciders } from "./session/decide.ts"
+import { stackDeciders } from "./stack/decide.ts"
+import { stackRunDeciders } from "./stack/decide-runs.ts"
+import { stackKind } from "./stack/kind.ts"
+import { stackPlanner } from "./stack/plan.ts"
+import { stackBlobHolders, stacksTopic } from "./stack/topic.ts"
 import { volumeDeciders } from "./volume/decide.ts"
 import { storageClassDeciders } from "./volume/decide-class.ts"
 import { moveDeciders } from "./volume/decide-move.ts"
@@ -71,6 +76,7 @@ export const KINDS = {
   storageclasses: storageClassKind,
   volumes: volumeKind,
   snapshots: snapshotKind,
+  stacks: stackKind,
   jobs: jobKind,
   jobruns: jobRunKind,
   services: serviceKind,
@@ -125,6 +131,8 @@ export const SUBJECT_DECIDERS = [
   ...ingressDeciders,
   ...certificateDeciders,
   ...sessionDeciders,
+  ...stackDeciders,
+  ...stackRunDeciders,
 ]
 
 export const PLANNERS: readonly Planner[] = [
@@ -132,6 +140,7 @@ export const PLANNERS: readonly Planner[] = [
   jobPlanner,
   servicePlanner,
   functionPlanner,
+  stackPlanner,
   volumePlanner,
   movePlanner,
   autoscaler,
@@ -141,7 +150,18 @@ export const PLANNERS: readonly Planner[] = [
   namespacePlanner,
 ]
 
-export const TOPICS: readonly Topic[] = [functionRunsTopic, ...networkTopics, ...volumeTopics, ingressTopic]
+export const TOPICS: readonly Topic[] = [
+  functionRunsTopic,
+  ...networkTopics,
+  ...volumeTopics,
+  ingressTopic,
+  stacksTopic,
+]
 
 /** At most one for each table. */
-export const BLOB_HOLDERS: readonly BlobHolder[] = [packageBlobs, functionRunBlobs, ...volumeBlobHolders]
+export const BLOB_HOLDERS: readonly BlobHolder[] = [
+  packageBlobs,
+  functionRunBlobs,
+  ...volumeBlobHolders,
+  ...stackBlobHolders,
+]

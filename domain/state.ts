@@ -17,6 +17,7 @@ import { registries } from "./registry/model.ts"
 import { ownerships, releases, renderings } from "./release/model.ts"
 import { secretsengines } from "./rotation/model.ts"
 import { services } from "./service/model.ts"
+import { checkpoints, stacks } from "./stack/model.ts"
 import { storageClasses } from "./volume/class-model.ts"
 import { discards, volumes } from "./volume/model.ts"
 import { snapshots } from "./volume/snapshot-model.ts"
@@ -53,6 +54,8 @@ const emptyTables = {
   services,
   jobs,
   jobRuns,
+  stacks,
+  checkpoints,
   instances,
   gateways,
   routes,

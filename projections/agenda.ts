@@ -29,6 +29,7 @@ export class Agenda {
       "functions",
       "volumes",
       "discards",
+      "stacks",
     ])
   }
 

@@ -20,6 +20,7 @@ import { releaseReducers } from "./releases.ts"
 import { rotationReducers } from "./rotation.ts"
 import { serviceReducers } from "./services.ts"
 import { sessionReducers } from "./sessions.ts"
+import { stackReducers } from "./stacks.ts"
 import { volumeReducers } from "./volumes.ts"
 
 const REDUCERS: Reducers<Event> = {
@@ -42,6 +43,7 @@ const REDUCERS: Reducers<Event> = {
   ...networkReducers,
   ...ingressReducers,
   ...sessionReducers,
+  ...stackReducers,
 }
 
 export const EVENT_TYPES = Object.keys(REDUCERS) as readonly Event["type"][]

@@ -33,6 +33,7 @@ export const RESOURCES = {
     "gateways",
     "routes",
     "secretsengines",
+    "stacks",
   ],
   /** What comes of a deployment. */
   derived: ["instances", "jobruns", "logs", "functionruns"],

@@ -5,6 +5,7 @@ import { fullName, titleOf } from "../core/title.ts"
 import type { Entry, Event } from "../entry.ts"
 import type { Ending } from "../instance/model.ts"
 import { type ReleaseEvent, releaseTarget } from "../release/model.ts"
+import { phraseForStack } from "../stack/sentence.ts"
 import { type Account, namedActor, subjectFinder } from "./account.ts"
 import type { Touch } from "./model.ts"
 
@@ -63,6 +64,8 @@ export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames 
   if (isPruning(event)) return phraseForPruning(event)
   if (!subject) return plainPhrase(event, subject)
   const it = titleOf(subject)
+  const [deed, remark] = phraseForStack(event, it, nodeNames) ?? []
+  if (deed) return deed + aside(remark)
   switch (event.type) {
     case "ServiceScaled":
       return `scaled ${it} to ${event.scale}`

@@ -87,11 +87,18 @@ export const DeleteNamespace = decider(
             "Conflict",
             `Namespace "${name}" still has the release "${installed.name}". Uninstall it, or use force.`,
           )
+        const [stack] = state.stacks.values(`${name}/`)
+        if (stack)
+          return refuse(
+            "Conflict",
+            `Namespace "${name}" still has the stack "${stack.name}". Delete or forget it first.`,
+          )
         if (!force && !isEmptyNamespace(state, name))
           return refuse("Conflict", `Namespace "${name}" still has resources. Use force to delete them with it.`)
         const usedInside = (["secret", "configmap"] as const).flatMap((kind) => [
           ...state.services.sorted("uses", `${kind} ${name}/`),
           ...state.jobs.sorted("uses", `${kind} ${name}/`),
+          ...state.stacks.sorted("uses", `${kind} ${name}/`),
         ])
         if (usedInside.some((service) => service.namespace !== name && !isDeleting(service)))
           return refuse(

@@ -36,6 +36,8 @@ export const NodeFacts = Schema.Struct({
   unavailable: Schema.Record(Schema.Literals(FEATURES), Schema.optionalKey(Text)),
   /** Which disk is nearly full. Nothing new is placed on the node meanwhile. */
   diskPressure: Schema.optionalKey(Text),
+  /** OpenTofu is on its PATH, so it can run stacks. */
+  hasTofu: Schema.optionalKey(Schema.Literal(true)),
   /** In kernel mode: the largest packet that the overlay carries for this node. */
   overlay: Schema.optionalKey(Schema.Struct({ mtu: Whole(576, 65_535) })),
   /** On an edge node: the ports that it listens on, and what it could not do. */

@@ -34,6 +34,7 @@ import { releaseRoutes } from "./routes/releases.ts"
 import { resourceRoutes } from "./routes/resources.ts"
 import { secretRoutes } from "./routes/secrets.ts"
 import { sessionRoutes } from "./routes/sessions.ts"
+import { stackRoutes } from "./routes/stacks.ts"
 import { usageRoutes } from "./routes/usage.ts"
 import { watchRoutes } from "./routes/watch.ts"
 
@@ -55,6 +56,7 @@ export function allRoutes(backend: Backend): Route[] {
     rebalanceRoutes,
     releaseRoutes,
     packageRoutes,
+    stackRoutes,
     historyRoutes,
   ].flatMap((group) => group(backend))
   routes.push(openApiRoute(routes))

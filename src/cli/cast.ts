@@ -11,6 +11,7 @@ import { awaitGeneration } from "./generation.ts"
 import { tellIngresses } from "./ingress.ts"
 import { counted, type Format, note, print, printable, printData } from "./output.ts"
 import { awaitRollout, type Whereabouts, whereaboutsOf } from "./rollout.ts"
+import { awaitStacks } from "./stacks.ts"
 import { lineOfField } from "./steps.ts"
 
 const MAX_PRINTED_URLS = 50
@@ -59,7 +60,9 @@ export async function castAndWait(
     if (detach || dryRun) return
     for (const { kind, spec } of resources)
       if (kind === "secret" && "engine" in spec) await awaitGeneration(client, spec, { from: index, timeoutMs })
-    if (refs.length === 0) return
+    const stacks = impacts.filter(({ kind }) => kind === "stack")
+    // A service may need the outputs of a plan that is held.
+    if ((await awaitStacks(client, stacks, { from: index, timeoutMs }, output)) || refs.length === 0) return
     services = await showWhereabouts(client, await awaitRollout(client, refs, { from: index, timeoutMs }), output)
   } finally {
     const specs = resources.map(({ spec }) => spec)

@@ -52,6 +52,15 @@ export const COLUMNS: { readonly [Kind in Plural]: readonly Column<ViewOf<Kind>>
     ["PENDING", ({ runs }) => runs.pending],
     ["AGE", age],
   ],
+  stacks: [
+    ["NAME", ({ name }) => name],
+    ["STATUS", ({ status }) => status],
+    ["RESOURCES", ({ resources }) => resources?.length],
+    ["DRIFTED", ({ drift }) => drift?.changes.length],
+    ["NODE", ({ nodeName }) => nodeName],
+    ["AGE", age],
+    ["REASON", reasonOf],
+  ],
   functionruns: [
     ["NAME", ({ name }) => name],
     ["STATUS", ({ status }) => status],

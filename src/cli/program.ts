@@ -13,6 +13,7 @@ import { note } from "./output.ts"
 import { addPackageCommands } from "./package-menu.ts"
 import { addReleaseCommands } from "./release-menu.ts"
 import { addSecretCommands } from "./secret-menu.ts"
+import { addStackCommands } from "./stack-menu.ts"
 import { addVolumeCommands } from "./volume-menu.ts"
 import { addWorkloadCommands } from "./workload-menu.ts"
 
@@ -49,6 +50,7 @@ export function buildProgram(): Command {
   addDebugCommands(program)
   addObserveCommands(program)
   addFunctionCommands(program)
+  addStackCommands(program)
   addHistoryCommands(program)
   const cluster = program.command("cluster").description("Manage the cluster's servers, tokens and backups")
   const admin = program.command("admin").description("Manage access to the cluster")

@@ -7,10 +7,11 @@ import type { Compiled, Inputs, ReleaseFacts } from "../formats/format.ts"
 import { merged, namesIn, type Values } from "../formats/values.ts"
 import { byPlural, type CastOptions, overridesIn, showWhereabouts } from "./cast.ts"
 import { confirmed } from "./confirm.ts"
-import { EXIT, Failure, misuse } from "./failure.ts"
+import { asFailure, EXIT, Failure, misuse } from "./failure.ts"
 import { tellIngresses } from "./ingress.ts"
 import { counted, note, print, printData } from "./output.ts"
 import { awaitRollout, FailedRollout, lostSight, type Whereabouts } from "./rollout.ts"
+import { awaitStacks } from "./stacks.ts"
 import { textOfSteps } from "./steps.ts"
 import { chances, DEFAULT_WAIT_MS, timedOut, unlessMissing } from "./waiting.ts"
 
@@ -158,6 +159,11 @@ export async function reviseAndWait(
   try {
     if (detach) return
     const refs = impacts.filter(({ kind }) => kind === "service")
+    const stacks = impacts.filter(({ kind }) => kind === "stack")
+    // The release tells of a failure, and goes on waiting for a plan that is held.
+    await awaitStacks(client, stacks, { from: index, timeoutMs }, output).catch((error) =>
+      note(asFailure(error).message),
+    )
     const [release, running] = await follow(client, { ...ref, revision }, refs, { from: index, timeoutMs, atomic })
     services = await showWhereabouts(client, running, output)
     await tellIngresses(client, impacts, running, output)

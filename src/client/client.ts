@@ -20,6 +20,7 @@ import {
 import { healthPath, type InstanceHealth } from "../contract/health.ts"
 import type { LogEntry, LogQuery } from "../contract/history.ts"
 import type { OutputLine, OutputQuery, Talker } from "../contract/output.ts"
+import { type StackDetails, stackDetailsPath } from "../contract/stacks.ts"
 import {
   type InstanceUsageReport,
   type NodeUsageReport,
@@ -181,6 +182,11 @@ export class Client {
   async runJob(name: string, options: InNamespace = {}): Promise<Applied & { readonly run: string }> {
     const applied = await this.submit({ type: "RunJob", ...this.#target("jobs", name, options) })
     return { ...applied, run: applied.impacts.find(({ kind }) => kind === "jobrun")?.name ?? "" }
+  }
+
+  /** What providers said when a stack's last run failed. The call is logged. */
+  async stackDetails(name: string, { namespace = this.namespace }: InNamespace = {}): Promise<string> {
+    return (await this.#post<StackDetails>(stackDetailsPath(namespace, pathName(name)), {})).details
   }
 
   /** Resolves once deletion has begun. `force` takes a namespace's services with it, or gives up a node's instances. */

@@ -54,6 +54,7 @@ const FACTS = {
   },
   volumes: { name: "volume", aliases: ["vol"], namespaced: true, apply: "ApplyVolume", deletion: "DeleteVolume" },
   snapshots: { name: "snapshot", aliases: ["snap"], namespaced: true, deletion: "DeleteSnapshot" },
+  stacks: { name: "stack", aliases: [], namespaced: true, apply: "ApplyStack", deletion: "DeleteStack" },
   jobs: { name: "job", aliases: [], namespaced: true, apply: "ApplyJob", deletion: "DeleteJob" },
   jobruns: { name: "jobrun", aliases: [], namespaced: true, deletion: "DeleteJobRun" },
   services: { name: "service", aliases: ["svc"], namespaced: true, apply: "ApplyService", deletion: "DeleteService" },

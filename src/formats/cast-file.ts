@@ -5,20 +5,12 @@ import { MAX_OBJECT_BYTES } from "../../domain/core/limits.ts"
 import { DEFAULT_NAMESPACE } from "../../domain/namespace/model.ts"
 import { cyclesAmong } from "./cycles.ts"
 import { withExposedHostPort } from "./exposed-port.ts"
-import {
-  describePlace,
-  type Fault,
-  mebibytes,
-  type Place,
-  placedFaults,
-  placeFinder,
-  type Report,
-  UNSUPPORTED,
-} from "./fault.ts"
+import { describePlace, type Fault, mebibytes, type Place, placedFaults, placeFinder, type Report } from "./fault.ts"
 import { foreignFormatOf, helmOffset, isRunefile, LOOKS_LIKE_HELM, LOOKS_LIKE_RUNEFILE } from "./foreign.ts"
 import { MANIFEST_FILE, type Source, sourcesAt } from "./sources.ts"
 import { SPEC_KINDS, type Spec, type SpecKind } from "./specs.ts"
-import { FUTURE_KEYS, SECTION_SPELLINGS } from "./spellings.ts"
+import { SECTION_SPELLINGS } from "./spellings.ts"
+import { withFilesOfDir } from "./stack-dir.ts"
 import { Transcript, truthOf } from "./transcript.ts"
 import { isEmpty, type Mapping, type Pair, pairNamed, parseTrees, type Tree } from "./tree.ts"
 
@@ -32,6 +24,8 @@ export interface ReadOptions {
   readonly onRunefile?: (source: Source) => void
   /** Takes the directories of the runesets that are come across, which are otherwise refused. */
   readonly onRuneset?: (directory: string) => void
+  /** Throws `Faulty` for a path that the files may not name. */
+  readonly confine?: (path: string) => void
   /** Renders each file first. */
   readonly template?: (source: Source) => Source
 }
@@ -127,7 +121,7 @@ class CastFile {
     const word = SECTION_SPELLINGS.get(key.text) ?? key.text
     const kind = SPEC_KINDS.find(({ name, plural }) => word === name || word === plural)
     if (!kind) {
-      complain(FUTURE_KEYS.has(key.text) ? UNSUPPORTED : `is not a known key; ${suggest(key.text, TOP_LEVEL_KEYS)}`)
+      complain(`is not a known key; ${suggest(key.text, TOP_LEVEL_KEYS)}`)
     } else if (word === kind.name) {
       if (value.shape === "mapping") this.#readResource(kind, value, key.offset)
       else if (value.shape === "list") complain(`must be a mapping; a list goes under "${kind.plural}"`)
@@ -167,7 +161,12 @@ class CastFile {
     // A namespace of the wrong shape stays, to be refused.
     const stated = pairNamed(mapping, "namespace")?.value
     const placement = namespace === undefined || (stated && stated.shape !== "scalar") ? {} : { namespace }
-    const decoded = kind.decode({ ...(transcript.value as object), ...placement })
+    const value = { ...(transcript.value as object), ...placement }
+    const whole = kind.name === "stack" ? withFilesOfDir(value, this.#source.file, this.#options.confine) : undefined
+    const decoded = Result.flatMap(
+      Result.mapError(whole ?? Result.succeed(value), (message) => [{ path: ["dir"], message }]),
+      kind.decode,
+    )
     if (Result.isFailure(decoded)) for (const problem of decoded.failure) transcript.blame(problem)
     else {
       const overriddenNamespace = written === namespace ? undefined : written

@@ -52,10 +52,3 @@ export const SECTION_SPELLINGS: ReadonlyMap<string, string> = new Map([
   ["secretsEngine", "secretsengine"],
   ["secretsEngines", "secretsengines"],
 ])
-
-/** Top-level keys, singular and plural, of kinds that cannot be cast yet. */
-export const FUTURE_KEYS: ReadonlySet<string> = new Set(withPlural("stack"))
-
-function withPlural(word: string): string[] {
-  return [word, `${word}s`]
-}

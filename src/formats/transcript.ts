@@ -60,7 +60,7 @@ function scalarAs(scalar: Scalar, expected: readonly SchemaAST.AST[]): unknown {
 const takesReferences = (written: Path, ast: SchemaAST.AST | undefined): boolean =>
   isSensitive(ast)
     ? written[0] === "data" || written[0] === "value"
-    : written.at(-2) === "env" || written.at(-2) === "envFrom"
+    : ["env", "envFrom", "variables"].includes(String(written.at(-2)))
 
 /** The plain value that a tree stands for under a schema, which remembers where each part came from. */
 export class Transcript {

@@ -10,6 +10,7 @@ import { serveNodes } from "../cluster/feed-server.ts"
 import { gaugeUsage } from "../cluster/gauging.ts"
 import { type Identity, peerOf } from "../cluster/identity/index.ts"
 import { reconcileMembers } from "../cluster/membership.ts"
+import { serveStacks } from "../cluster/stacks/desk.ts"
 import { serveCredentials } from "../cluster/vault/credentials.ts"
 import { serveKeys } from "../cluster/vault/exchange.ts"
 import type { ClusterKeys } from "../cluster/vault/keys.ts"
@@ -117,6 +118,7 @@ export const startControlPlane = Effect.fnUntraced(function* (
     serveWithdrawals(engine, link, time),
     serveVault(engine, keys, link, time),
     serveCredentials(engine, keys, link),
+    serveStacks(engine, keys, link),
     whileLeading(engine, time, (signal) => void new Issuer(issuing, signal).run()),
     reconcileMembers(engine, link, time),
     gaugeUsage(engine, link, time, engine.presence.samples),

@@ -69,6 +69,7 @@ export function withRunefile(
     observability,
     runnerSettings: {
       localVolumeRoot: written.storage?.drivers?.local?.localVolumeRoot,
+      providerMirror: written.stacks?.provider_mirror,
       keptOutputBytes: written.failed_instance_retention?.snapshot_log_bytes,
       containerLogBytes: parseBytes(docker.log_max_size ?? ""),
       containerLogFiles: docker.log_max_file,

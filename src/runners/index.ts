@@ -28,6 +28,8 @@ import type { Lacks } from "./runtime.ts"
 import { serveSessions } from "./sessions/serve.ts"
 import type { RunnerSettings } from "./settings.ts"
 import { sift } from "./sift.ts"
+import { runStacks } from "./stacks/index.ts"
+import { findTofu } from "./stacks/tofu.ts"
 import { timed } from "./timings.ts"
 import { readCounters, sampleUsage } from "./usage.ts"
 import { startVolumes } from "./volumes/index.ts"
@@ -45,7 +47,7 @@ export interface RunnersOptions {
   readonly overlay?: Overlay
   readonly withdraw?: RunnerOptions["withdraw"]
   /** Called once every runtime has been probed, and on every change. */
-  readonly onFacts: (facts: Pick<NodeFacts, "unavailable" | "diskPressure">) => void
+  readonly onFacts: (facts: Pick<NodeFacts, "unavailable" | "diskPressure" | "hasTofu">) => void
 }
 
 export type Runners = Pick<Runner, "stopWorkloads">
@@ -87,7 +89,9 @@ export const startRunners = Effect.fnUntraced(function* ({
   }
   let unavailable: Lacks | undefined
   let diskPressure = yield* Effect.promise(() => pressureOn([folders.dataDir], undefined))
-  const tell = (): void => unavailable && onFacts({ unavailable, ...(diskPressure && { diskPressure }) })
+  let tofu = findTofu()
+  const tell = (): void =>
+    unavailable && onFacts({ unavailable, ...(diskPressure && { diskPressure }), ...(tofu && { hasTofu: true }) })
   const onAvailability = (lacks: Lacks): void => {
     unavailable = lacks
     tell()
@@ -110,9 +114,10 @@ export const startRunners = Effect.fnUntraced(function* ({
   let checks = 0
   let lastComplaint: string | undefined
   async function tendDisks(): Promise<void> {
-    const before = diskPressure
+    const [before, tofuBefore] = [diskPressure, tofu]
+    tofu = findTofu()
     diskPressure = await pressureOn([folders.dataDir, runtimes.container.rootDir() ?? []].flat(), before)
-    if (diskPressure !== before) tell()
+    if (diskPressure !== before || tofu !== tofuBefore) tell()
     if (!diskPressure && checks++ % CHECKS_PER_COLLECTION !== 0) return
     const collected = await runtimes.container.collectImages(diskPressure !== undefined)
     const complaint = Result.isFailure(collected) ? collected.failure.message : undefined
@@ -133,6 +138,15 @@ export const startRunners = Effect.fnUntraced(function* ({
     reloadInstances({ view, submit, time, vault, runtimes, warn }),
     link.handle(ReadHost, async () => readHostStatus(dataDir, await runtimes.container.status())),
     () => collector?.close(),
+    runStacks({
+      dataDir,
+      providerMirror: settings?.providerMirror,
+      view,
+      link,
+      blobs: yield* BlobStore,
+      servers,
+      warn,
+    }),
     runner.close,
     volumes.close,
   ]

@@ -3,12 +3,11 @@ import { split } from "shlex"
 import { isoTime } from "../../domain/core/envelope.ts"
 import type { Instance } from "../../domain/instance/model.ts"
 import type { ServicePort } from "../../domain/instance/template.ts"
+import { portVariablesOf, serviceVariable } from "../../domain/instance/variables.ts"
 import type { Supplies } from "./runtime.ts"
 import { partsOf } from "./workload-id.ts"
 
 export const LOOPBACK = "127.0.0.1"
-
-const variableName = (name: string): string => name.toUpperCase().replaceAll("-", "_")
 
 const variablesOfRun = (
   { owner, ordinal, failures }: Instance,
@@ -26,7 +25,7 @@ const variablesOfRun = (
 export function environmentOf(instance: Instance, serviceHost: string, env: Supplies["env"]): Record<string, string> {
   const { ports = [] } = instance.template
   const { instanceId, initStep } = partsOf(instance.id)
-  const service = `${variableName(instance.owner.name)}_SERVICE`
+  const service = serviceVariable(instance.owner.name)
   return {
     ...env,
     RUNE_SERVICE_NAME: instance.owner.name,
@@ -35,8 +34,7 @@ export function environmentOf(instance: Instance, serviceHost: string, env: Supp
     ...(initStep && { RUNE_INIT_STEP: initStep }),
     RUNE_INSTANCE_ORDINAL: String(instance.ordinal),
     ...(instance.run ? variablesOfRun(instance, instance.run) : { [`${service}_HOST`]: serviceHost }),
-    ...(ports[0] && { [`${service}_PORT`]: String(ports[0].port) }),
-    ...Object.fromEntries(ports.map(({ name, port }) => [`${service}_PORT_${variableName(name)}`, String(port)])),
+    ...portVariablesOf(instance.owner.name, ports),
   }
 }
 

@@ -6,4 +6,5 @@ export interface RunnerSettings {
   readonly containerLogFiles?: number
   readonly negotiationTimeoutMs?: number
   readonly localVolumeRoot?: string
+  readonly providerMirror?: string
 }

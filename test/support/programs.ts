@@ -27,13 +27,20 @@ const PACKAGES = {
   pg_createcluster: "postgresql",
 }
 
+const FROM_CONDA = ["tofu", "docker-compose"]
+const INSTALL_FROM_CONDA =
+  "micromamba create -y -p ./.tools -c conda-forge opentofu terraform-provider-docker terraform-provider-local " +
+  'terraform-provider-random docker-compose && export PATH="$PWD/.tools/bin:$PATH"'
+
 const installed = (program) =>
   [...(process.env.PATH ?? "").split(delimiter), "/usr/sbin"].some((folder) => existsSync(join(folder, program)))
 
 /** What to do about the needs that are not met: `root`, or programs. */
 export function missing(needs) {
-  const packages = needs.filter((need) => need !== "root" && !installed(need)).map((need) => PACKAGES[need])
+  const absent = needs.filter((need) => need !== "root" && !installed(need))
+  const packages = absent.filter((need) => !FROM_CONDA.includes(need)).map((need) => PACKAGES[need])
   const remedies = [
+    ...(absent.length > packages.length ? [INSTALL_FROM_CONDA] : []),
     ...(packages.length > 0 ? [`sudo apt-get install ${packages.join(" ")}`] : []),
     ...(needs.includes("root") && process.getuid?.() !== 0 ? ["run it as root"] : []),
   ]

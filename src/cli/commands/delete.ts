@@ -7,6 +7,7 @@ import { EXIT, Failure, misuse } from "../failure.ts"
 import { unlessHidden } from "../outlook.ts"
 import { counted, note, print } from "../output.ts"
 import { clientFor, type SessionOptions } from "../session.ts"
+import { awaitStack, failureOf } from "../stacks.ts"
 import { parseNamedTarget } from "../targets.ts"
 import { awaitVacancy } from "../vacancy.ts"
 import { DEFAULT_WAIT_MS, eventually, timedOut, unlessMissing } from "../waiting.ts"
@@ -44,7 +45,7 @@ export async function remove(kind: string, second: string | undefined, options: 
     throw new Failure(`The ${title} is stopping already, within the time that it was given.`, EXIT.conflict)
   if (view && options.dependencies !== false)
     await spareDependants(client, { kind: facts.name, namespace, name }, force)
-  if (view && !force && !options.yes && !dryRun) await confirm(title)
+  if (view && !force && !options.yes && !dryRun) await confirm(title + ("outputKeys" in view ? takenAlong(view) : ""))
   const applied = view && (await tolerating(client.delete(plural, name, { force, dryRun, graceSeconds })))
   if (!view || !applied) return note(`There is no ${title}.`)
   if (dryRun) return print(`${title} deleted${takenAlong(view)} (dry run)`)
@@ -52,6 +53,8 @@ export async function remove(kind: string, second: string | undefined, options: 
 
   if (process.stderr.isTTY) note(`Waiting for ${title} to go`)
   const patience = { from: applied.index, namespace, timeoutMs }
+  const survivor = plural === "stacks" && (await awaitStack(client, { namespace, name }, patience))
+  if (survivor) throw await failureOf(client, survivor, `It was not deleted. ${survivor.statusMessage}`)
   if (plural === "nodes" && !force) await awaitVacancy(client, view, patience)
   if (!(await eventually(client, patience, () => isGone(client, plural, view)))) throw timedOut(`${title} to go`)
   print(`${title} deleted`)
@@ -63,6 +66,7 @@ const isStopping = (view: ViewOf<Plural>): boolean =>
   "deletion" in view || ("status" in view && view.status === "Terminating")
 
 function takenAlong(view: ViewOf<Plural>): string {
+  if ("outputKeys" in view) return ", destroying the resources that it has created"
   if ("instanceCounts" in view) return `, with ${counted(view.instanceCounts.live, "instance")}`
   return "usage" in view && view.usage && "services" in view.usage
     ? `, with ${counted(view.usage.services, "service")}`

@@ -234,6 +234,7 @@ export const RunefileSchema = Section({
   ingress: Ingress,
   acme: Acme,
   dns: Section({ forwarders: Schema.Array(Forwarder) }),
+  stacks: Section({ provider_mirror: Text }),
   storage: Section({
     defaultStorageClass: Schema.Union([Schema.Literal(""), Name]),
     preserveOnDelete: Schema.Boolean,

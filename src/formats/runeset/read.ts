@@ -30,7 +30,12 @@ async function readRuneset(directory: string, source: ReleaseSource, inputs: Inp
     root.confine(cast.file)
     return renderer.render(cast)
   }
-  const options = { namespace: inputs.namespace, defaultNamespace: namespace, template }
+  const options = {
+    namespace: inputs.namespace,
+    defaultNamespace: namespace,
+    template,
+    confine: root.confine.bind(root),
+  }
   const reading = await readCastFiles([join(directory, "casts")], options)
   return { ...reading, release: { namespace, name, source, manifest, values } }
 }

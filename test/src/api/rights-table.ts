@@ -30,6 +30,7 @@ const gateway = { ...ref, ports: [{ port: 80, protocol: "HTTP" }] }
 const route = { ...ref, gateway: "target", http: [{ destination: { service: "target", port: 80 } }] }
 const channel = { ...named, url: "http://127.0.0.1:1/" }
 const logQuery = { ...named, logql: "{}" }
+const stack = { ...ref, files: { "main.tf": "" } }
 const policy = { ...named, rules: [] }
 const volume = { ...ref, size: "1Gi" }
 const storageClass = { ...named, driver: "local" }
@@ -58,6 +59,8 @@ export const ROUTES = {
   ...kind("jobs", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: job, namespaced: true }),
   ...kind("jobruns", { list: FILTERED, read: READERS, write: DEPLOYERS, namespaced: true }),
   ...kind("gateways", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: gateway, namespaced: true }),
+  ...kind("stacks", { list: FILTERED, read: READERS, write: ADMINS, spec: stack, namespaced: true }),
+  "POST /v1/namespaces/{namespace}/stacks/{name}/reveal": [ADMINS],
   ...kind("routes", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: route, namespaced: true }),
   ...kind("instances", { list: FILTERED, read: READERS, write: WRITERS, namespaced: true }),
   ...kind("secrets", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: config, namespaced: true }),
@@ -211,6 +214,21 @@ export const COMMANDS = {
   UndoRelease: [INTERNAL],
   ApplyGateway: [DEPLOYERS, { spec: gateway }],
   DeleteGateway: [DEPLOYERS, ref],
+  ApplyStack: [ADMINS, { spec: stack }],
+  PlanStack: [ADMINS, ref],
+  CheckStackDrift: [ADMINS, ref],
+  DestroyStack: [ADMINS, ref],
+  ApproveStack: [ADMINS, ref],
+  DiscardStackPlan: [ADMINS, ref],
+  ResolveStack: [ADMINS, ref],
+  RollbackStack: [ADMINS, ref],
+  DeleteStack: [ADMINS, ref],
+  RevealStackDetails: [ADMINS, ref],
+  StartStackRun: [INTERNAL],
+  LeaseStack: [INTERNAL],
+  FailStackRun: [INTERNAL],
+  DoubtStackApply: [INTERNAL],
+  ReportStack: [INTERNAL],
   ApplyRoute: [DEPLOYERS, { spec: route }],
   DeleteRoute: [DEPLOYERS, ref],
   ApplySecretsEngine: [DEPLOYERS, { spec: engine }],
