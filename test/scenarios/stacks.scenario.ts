@@ -75,7 +75,7 @@ describeWith(["root", "ip", "nats-server", "dockerd", "busybox", "tofu", "docker
     stopSignal: "SIGKILL",
     env: { CACHE: "{{ configmap:cache/id }}" },
   }
-  const told = async () => (await cluster.must("exec", "reader", "--no-tty", "--", "printenv", "CACHE")).trim()
+  const told = async () => (await cluster.must("exec", "reader", "--no-tty", "--", "sh", "-c", "echo $CACHE")).trim()
 
   it("creates a container in a release, and feeds its id to a service", async () => {
     await succeeds(cast({ stack: cache("no", "one"), service: reader }, "--release", "site"))
@@ -182,6 +182,37 @@ describeWith(["root", "ip", "nats-server", "dockerd", "busybox", "tofu", "docker
     await victim.start()
     await until("the old node has put its state aside", () => victim.output.includes("That state is kept as"))
     expect((await view("slow")).resources).toHaveLength(3)
+  })
+
+  it("changes nothing with a state that will not decrypt, and returns to a checkpoint's", async () => {
+    const marks = join(host.dir, "marks")
+    const root = (command) => ({
+      stack: {
+        name: "sealed",
+        admission: { replace: "allow" },
+        files: {
+          "main.tf": `resource "terraform_data" "a" {
+            triggers_replace = "${command}"
+            provisioner "local-exec" { command = "echo $PPID >> ${marks}; ${command}" }
+          }`,
+        },
+      },
+    })
+    const pids = () => readFileSync(marks, "utf8").trim().split("\n")
+    await succeeds(cast(root("true")))
+    await succeeds(cast(root("sleep 600"), "--detach"))
+    await until("the second apply is under way", () => pids().length === 2)
+    const { id, nodeName } = await view("sealed")
+    const node = cluster.node(nodeName)
+    await node.stop("SIGKILL")
+    process.kill(-Number(pids()[1]), "SIGKILL")
+    const path = join(node.dataDir, "stacks", id, "terraform.tfstate")
+    writeFileSync(path, readFileSync(path, "utf8").replace('"encrypted_data":"', "$&AAAA"))
+    await node.start()
+    await until("it is uncertain", async () => (await view("sealed")).statusMessage?.includes("restarted"))
+    expect((await cluster.rune(["stack", "resolve", "sealed"])).stderr).toContain("The state cannot be decrypted")
+    expect(await cluster.must("stack", "rollback", "sealed", "--with-state")).toContain("is ready")
+    expect(pids()).toHaveLength(2)
   })
 
   const shop = (page) => ({

@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util"
 import * as Result from "effect/Result"
 import { REDACTED } from "../../../domain/core/fields.ts"
 import { vanished } from "../../../domain/stack/admission.ts"
@@ -9,7 +10,6 @@ import { IMPORTS_FILE, VARIABLES_FILE } from "./tofu.ts"
 export type Failed = Extract<Report, { readonly step: "Failed" }>
 
 interface Diagnostic {
-  readonly severity: string
   readonly summary: string
   readonly detail?: string
   /** Of the resource or provider that spoke. */
@@ -35,15 +35,21 @@ const KNOWN: readonly (readonly [RegExp, string])[] = [
 /** These may quote a function's arguments, sensitive or not. */
 const QUOTES_VALUES = /function/i
 
+/** Its diagnostics, or else its bare errors, or else whatever it printed. */
 function errorsIn({ stdout, stderr }: Exit): Diagnostic[] {
-  const errors = `${stdout}\n${stderr}`.split("\n").flatMap((line): Diagnostic[] => {
-    const said = line.startsWith('{"@level":"error"')
-      ? Result.getOrUndefined(Result.try(() => JSON.parse(line)))
-      : undefined
-    return said ? [said.diagnostic ?? { severity: "error", summary: said["@message"] }] : []
-  })
-  const rest = (stderr || stdout.replace(/^\{.*\n?/gm, "")).trim()
-  return errors.length > 0 || rest === "" ? errors : [{ severity: "error", summary: rest }]
+  const said = `${stdout}\n${stderr}`
+    .split("\n")
+    .filter((line) => line.startsWith('{"@level":"error"'))
+    .flatMap((line) =>
+      Result.getOrElse(
+        Result.try(() => JSON.parse(line)),
+        () => [],
+      ),
+    )
+  const diagnostics = said.flatMap(({ diagnostic }): Diagnostic => diagnostic ?? [])
+  if (diagnostics.length > 0) return diagnostics
+  const texts = said.length > 0 ? said.map((one) => one["@message"]) : [stderr || stdout.replace(/^\{.*\n?/gm, "")]
+  return texts.map((text) => ({ summary: stripVTControlCharacters(text).trim() })).filter(({ summary }) => summary)
 }
 
 function placeOf({ range }: Diagnostic): string {

@@ -90,13 +90,14 @@ export class StackRun {
     const { fault, state, plan, stage, root } = briefing
     if (fault) throw new Error(fault)
     await workspace.restore(tofu.files())
+    const exit = await tofu.init()
+    if (exit.code !== 0) throw new Halt(this.failure(exit, await contentsOf(tofu.mirrors)))
+    // Only now, since `init` without a backend would try to read the state without its key.
     for (const [name, blob] of [
       [STATE_FILE, state],
       [PLAN_FILE, plan],
     ] as const)
       if (blob) await writeFile(workspace.pathOf(name), await this.tenure.read(blob), { mode: 0o600 })
-    const exit = await tofu.init()
-    if (exit.code !== 0) throw new Halt(this.failure(exit, await contentsOf(tofu.mirrors)))
     if (stage !== "Planning") return
     const lock = await readFile(workspace.pathOf(LOCK_FILE), "utf8")
     const rootDigest = createHash("sha256")
