@@ -1,4 +1,5 @@
 import type { AccessEvent } from "./access/model.ts"
+import type { ArchiveEvent } from "./archive/model.ts"
 import type { ClusterEvent } from "./cluster/model.ts"
 import type { ConfigEvent } from "./config/model.ts"
 import type { Actor } from "./core/actor.ts"
@@ -27,6 +28,7 @@ import type { SnapshotEvent } from "./volume/snapshot-model.ts"
 
 export type Event = Readonly<
   | AccessEvent
+  | ArchiveEvent
   | ClusterEvent
   | ConfigEvent
   | FunctionEvent

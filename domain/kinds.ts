@@ -1,5 +1,7 @@
 import { accessDeciders } from "./access/decide.ts"
 import { joinTokenKind, policyKind, serviceAccountKind, tokenKind, userKind } from "./access/kind.ts"
+import { archiveBlobs, archiveDeciders } from "./archive/decide.ts"
+import { archivePlanner } from "./archive/plan.ts"
 import type { BlobHolder } from "./blob/holder.ts"
 import { clusterDeciders } from "./cluster/decide.ts"
 import { configDeciders } from "./config/decide.ts"
@@ -121,6 +123,7 @@ export const SUBJECT_DECIDERS = [
   ...volumeDeciders,
   ...snapshotDeciders,
   ...moveDeciders,
+  ...archiveDeciders,
   ...serviceDeciders,
   ...rolloutDeciders,
   AutoscaleService,
@@ -143,6 +146,7 @@ export const PLANNERS: readonly Planner[] = [
   stackPlanner,
   volumePlanner,
   movePlanner,
+  archivePlanner,
   autoscaler,
   scheduler,
   retentionPlanner,
@@ -162,6 +166,7 @@ export const TOPICS: readonly Topic[] = [
 export const BLOB_HOLDERS: readonly BlobHolder[] = [
   packageBlobs,
   functionRunBlobs,
+  archiveBlobs,
   ...volumeBlobHolders,
   ...stackBlobHolders,
 ]

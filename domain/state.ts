@@ -1,4 +1,5 @@
 import { joinTokens, policies, serviceAccounts, tokens, users } from "./access/model.ts"
+import { archives } from "./archive/model.ts"
 import { cluster } from "./cluster/model.ts"
 import { configmaps, configVersions, secrets } from "./config/model.ts"
 import type { Moment } from "./core/envelope.ts"
@@ -48,6 +49,7 @@ const emptyTables = {
   volumes,
   discards,
   snapshots,
+  archives,
   releases,
   renderings,
   ownerships,

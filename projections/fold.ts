@@ -1,6 +1,7 @@
 import type { Entry, Event } from "../domain/entry.ts"
 import type { Change, State } from "../domain/state.ts"
 import { accessReducers } from "./access.ts"
+import { archiveReducers } from "./archives.ts"
 import { clusterReducers } from "./cluster.ts"
 import { configReducers } from "./configs.ts"
 import { Draft, type Reducers } from "./draft.ts"
@@ -36,6 +37,7 @@ const REDUCERS: Reducers<Event> = {
   ...registryReducers,
   ...packageReducers,
   ...volumeReducers,
+  ...archiveReducers,
   ...releaseReducers,
   ...serviceReducers,
   ...jobReducers,

@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema"
 import type { Ref } from "../core/envelope.ts"
-import { AbsolutePath, between, MapOf, Name, rule, Text } from "../core/fields.ts"
+import { AbsolutePath, AccountId, between, MapOf, Mode, Name, rule, Text } from "../core/fields.ts"
 
 export type ConfigKind = "secret" | "configmap"
 
@@ -100,9 +100,9 @@ export const RelativePath = Text.check(
   ),
 )
 
-const Items = Schema.Array(
-  Schema.Struct({ key: Schema.String.check(Schema.isPattern(KEY_PATTERN, { message: KEY_RULE })), path: RelativePath }),
-).check(
+const Key = Schema.String.check(Schema.isPattern(KEY_PATTERN, { message: KEY_RULE }))
+
+const Items = Schema.Array(Schema.Struct({ key: Key, path: RelativePath })).check(
   between((items: readonly { readonly path: string }[], fault) => {
     for (const at of clashesAmong(items.map(({ path }) => path))) fault("clashes with another item's", at, "path")
   }),
@@ -117,18 +117,36 @@ export function clashesAmong(paths: readonly string[]): number[] {
   )
 }
 
-const MountFields = { name: Name, mountPath: AbsolutePath, items: Schema.optionalKey(Items) }
-
-export const SecretMount = Schema.Struct({ ...MountFields, secretName: Schema.optionalKey(Name) })
-export const ConfigmapMount = Schema.Struct({ ...MountFields, configmapName: Schema.optionalKey(Name) })
-
-/** A folder of files, one for each key, or for each of `items`. */
-export interface Mount {
-  readonly name: string
-  readonly mountPath: string
-  readonly source: Reference
-  readonly items?: typeof Items.Type
+const MountFields = {
+  name: Name,
+  mountPath: AbsolutePath,
+  items: Schema.optionalKey(Items),
+  /** The mount is one file, with this key's value. */
+  key: Schema.optionalKey(Key),
+  /** Of each file. */
+  fsUser: Schema.optionalKey(AccountId),
+  fsGroup: Schema.optionalKey(AccountId),
+  fsMode: Schema.optionalKey(Mode),
 }
+
+const keyOrItems = between(({ key, items }: { readonly key?: string; readonly items?: unknown }, fault) => {
+  if (key !== undefined && items) fault("cannot be used with items", "key")
+})
+
+export const SecretMount = Schema.Struct({ ...MountFields, secretName: Schema.optionalKey(Name) }).check(keyOrItems)
+export const ConfigmapMount = Schema.Struct({ ...MountFields, configmapName: Schema.optionalKey(Name) }).check(
+  keyOrItems,
+)
+
+type WrittenMount = Schema.Struct<typeof MountFields>["Type"]
+
+/** A folder of files, one for each key, or for each of `items`. With a `key`, only that item is mounted. */
+export interface Mount extends WrittenMount {
+  readonly source: Reference
+}
+
+const mountOf = (mount: WrittenMount, source: Reference): Mount =>
+  mount.key === undefined ? { ...mount, source } : { ...mount, source, items: [{ key: mount.key, path: mount.key }] }
 
 export interface HasMounts {
   readonly secretMounts?: readonly (typeof SecretMount.Type)[]
@@ -137,10 +155,8 @@ export interface HasMounts {
 
 /** A mount that names no source takes the one of its own name. */
 export const mountsOf = ({ secretMounts = [], configmapMounts = [] }: HasMounts, namespace: string): Mount[] => [
-  ...secretMounts.map(
-    (mount): Mount => ({ ...mount, source: { kind: "secret", namespace, name: mount.secretName ?? mount.name } }),
-  ),
-  ...configmapMounts.map(
-    (mount): Mount => ({ ...mount, source: { kind: "configmap", namespace, name: mount.configmapName ?? mount.name } }),
+  ...secretMounts.map((mount) => mountOf(mount, { kind: "secret", namespace, name: mount.secretName ?? mount.name })),
+  ...configmapMounts.map((mount) =>
+    mountOf(mount, { kind: "configmap", namespace, name: mount.configmapName ?? mount.name }),
   ),
 ]

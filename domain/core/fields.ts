@@ -93,6 +93,12 @@ export const Duration = Schema.String.check(
 
 export const AbsolutePath = Text.check(rule((path: string) => path.startsWith("/"), "must be an absolute path"))
 
+export const AccountId = Whole(0, 2 ** 31 - 1)
+
+export const Mode = Schema.String.check(
+  Schema.isPattern(/^0?[0-3]?[0-7]{3}$/, { message: "must be a mode, such as 0750" }),
+)
+
 /** What is shown in place of a sensitive value. */
 export const REDACTED = "<redacted>"
 

@@ -173,7 +173,9 @@ export const hasFallen = ({ ending, stopRequested }: Instance): boolean =>
 
 /** It ended, and its restart policy leaves its ordinal at that. */
 export const isFinal = (instance: Instance): boolean =>
-  hasFallen(instance) && !restartsAfter(instance.template, instance.ending as Ending)
+  hasFallen(instance) &&
+  (!restartsAfter(instance.template, instance.ending as Ending) ||
+    instance.failures >= (instance.template.restartLimit ?? Number.POSITIVE_INFINITY))
 
 /** How long an instance with no readiness probe must stay up to count as ready. Longer when more is at stake. */
 export const probationMsOf = ({ replaces, failures }: Instance): number => (replaces || failures >= 2 ? 3_000 : 500)

@@ -2,6 +2,7 @@ import { fragmentsOf, mountsOf, type Reference, sourceOf } from "../config/refer
 import { restricts } from "../network/policy-spec.ts"
 import { authTypeOf, secretOfAuth } from "../registry/auth-spec.ts"
 import { mountsHost } from "../volume/mount-spec.ts"
+import { opensHost } from "./container-spec.ts"
 import { limitsOf } from "./resources-spec.ts"
 import { weakensIsolation } from "./security-spec.ts"
 import { runtimeOf, type TemplateSpec, takesHostPorts } from "./template.ts"
@@ -50,6 +51,7 @@ export function reachesHost(template: TemplateSpec): boolean {
     runtimeOf(template) === "process" ||
     template.volumes?.some(mountsHost) ||
     takesHostPorts(template) ||
+    (template.container !== undefined && opensHost(template.container)) ||
     [securityContext, ...initSteps.map((step) => step.securityContext)].some(weakensIsolation) ||
     Object.values(health).some(({ host }) => host !== undefined) ||
     (registry?.auth !== undefined && ["ecr", "helper"].includes(authTypeOf(registry.auth)))

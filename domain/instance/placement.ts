@@ -34,10 +34,23 @@ export interface Berth {
   readonly filter: Filter
 }
 
+const knownLabels = new WeakMap<Node, Labels>()
+
+/** Its own, and two that say what it is. */
+function placementLabelsOf(node: Node): Labels {
+  const labels = knownLabels.get(node) ?? {
+    ...labelsOf(node),
+    "rune.io/node": node.name,
+    "rune.io/node-role": node.role,
+  }
+  knownLabels.set(node, labels)
+  return labels
+}
+
 export const candidatesIn = ({ nodes, instances }: State): Candidate[] =>
   Array.from(nodes.sorted("name"), (node) => ({
     node,
-    labels: labelsOf(node),
+    labels: placementLabelsOf(node),
     load: instances.count("liveOnNode", node.id),
     requested: { cpu: instances.count("cpu", node.id), memory: instances.count("memory", node.id) },
     newcomers: new Set(),

@@ -5,10 +5,12 @@ const FIELDS_OF = {
   http: ["port", "host", "path", "scheme", "headers"],
   tcp: ["port", "host"],
   exec: ["command"],
+  /** The command of the image's HEALTHCHECK. It passes if there is none. */
+  image: ["type"],
 } as const
 
 export const Probe = Schema.Struct({
-  type: Choice("http", "tcp", "exec"),
+  type: Choice("http", "tcp", "exec", "image"),
   port: Schema.optionalKey(Port),
   host: Schema.optionalKey(
     Schema.String.check(Schema.isPattern(/^[\w.:-]{1,253}$/, { message: "must be a host name or an address" })),

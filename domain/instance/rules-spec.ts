@@ -17,6 +17,8 @@ const CONTAINER_ONLY = {
   workingDir: "; a process takes process.workingDir",
   readOnlyRoot: "; a process takes process.securityContext.readOnlyFS",
   securityContext: "; a process takes process.securityContext",
+  container: "",
+  networks: "; a process shares its node's network",
   tmpfs: "",
   shmSize: "",
   networkPolicy: "; a process shares its node's network",
@@ -40,6 +42,10 @@ function checkRuntime(template: TemplateSpec, fault: Fault): void {
   }
   for (const [at, { user }] of template.tasks?.entries() ?? [])
     if (user) fault("is for containers; a process's task runs as the process does", "tasks", at, "user")
+  for (const [check, { type }] of Object.entries(template.health ?? {}))
+    if (type === "image") fault("cannot be image for a process", "health", check, "type")
+  for (const [at, { propagation }] of template.volumes?.entries() ?? [])
+    if (propagation) fault("is for containers", "volumes", at, "propagation")
   if (!template.process) fault("is required when runtime is process", "process")
   for (const [key, instead] of Object.entries(CONTAINER_ONLY))
     if (key in template) fault(`is for containers${instead}`, key)
@@ -73,6 +79,16 @@ function checkPolicy({ networkPolicy, ports = [] }: TemplateSpec, fault: Fault):
         if (namesOwnPorts && !portRangeOf(text) && !ports.some(({ name }) => name === text))
           fault("is not the name of one of the service's ports", "networkPolicy", direction, at, "ports", position)
     }
+}
+
+function checkNetworks(template: TemplateSpec, fault: Fault): void {
+  const { networks, networkPolicy, container } = template
+  if (networks && networkPolicy) fault("cannot be used with networks", "networkPolicy")
+  const repeats = repeatFinder()
+  for (const [at, { name }] of networks?.entries() ?? [])
+    if (repeats(name)) fault("is used by an earlier network", "networks", at, "name")
+  for (const key of container?.network ? ["ports", "networks", "networkPolicy", "dnsAliases"] : [])
+    if (key in template) fault(`cannot be used when container.network is ${container?.network}`, key)
 }
 
 function checkMounts(template: TemplateSpec, fault: Fault): void {
@@ -132,7 +148,16 @@ function checkVolumes({ volumes = [], mode }: TemplateSpec, fault: Fault): void 
 }
 
 function checkChoices(
-  { imageRegistry, registry, imagePullAnonymous, mode, atMostOne, ulimits = {} }: TemplateSpec,
+  {
+    imageRegistry,
+    registry,
+    imagePullAnonymous,
+    mode,
+    atMostOne,
+    restartPolicy,
+    restartLimit,
+    ulimits = {},
+  }: TemplateSpec,
   fault: Fault,
 ): void {
   if ([imageRegistry, registry?.name, registry?.auth, imagePullAnonymous].filter(Boolean).length > 1)
@@ -140,6 +165,7 @@ function checkChoices(
       "must be the only one of imageRegistry, registry.name, registry.auth and imagePullAnonymous",
       registry ? "registry" : "imageRegistry",
     )
+  if (restartLimit && restartPolicy !== "OnFailure") fault("is only for the restartPolicy OnFailure", "restartLimit")
   if (mode === "global" && atMostOne) fault("cannot be used when mode is global", "atMostOne")
   for (const [name, limit] of Object.entries(ulimits))
     if (typeof limit === "object" && limit.hard !== -1 && (limit.soft > limit.hard || limit.soft === -1))
@@ -147,6 +173,15 @@ function checkChoices(
 }
 
 export function checkTemplate(template: TemplateSpec, fault: Fault): void {
-  for (const check of [checkRuntime, checkPorts, checkPolicy, checkMounts, checkVolumes, checkInitSteps, checkChoices])
+  for (const check of [
+    checkRuntime,
+    checkPorts,
+    checkPolicy,
+    checkNetworks,
+    checkMounts,
+    checkVolumes,
+    checkInitSteps,
+    checkChoices,
+  ])
     check(template, fault)
 }

@@ -53,7 +53,7 @@ function mayMakeRoom(change: Change): boolean {
 
 export const scheduler: Planner = {
   name: "scheduler",
-  watches: ["instances", "nodes", "services", "cluster", "namespaces", "volumes", "storageClasses"],
+  watches: ["instances", "nodes", "services", "cluster", "namespaces", "volumes", "storageClasses", "archives"],
   plan(state, changes, _, now) {
     const waiting = changes.some(mayMakeRoom) ? state.instances.within("unplaceable", "") : []
     const limit = waiting.length + SLICE_ROWS

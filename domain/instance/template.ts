@@ -1,14 +1,16 @@
 import * as Schema from "effect/Schema"
 import type { Data } from "../config/model.ts"
 import { ConfigmapMount, Env, EnvSource, SecretMount } from "../config/reference-spec.ts"
-import { AbsolutePath, Choice, Name, NonEmptyText, Port, Seconds, Text, Whole, withDefault } from "../core/fields.ts"
+import { AbsolutePath, AccountId, Choice, Mode, Name, NonEmptyText, Port, Seconds, Text, Whole, withDefault } from "../core/fields.ts"
 import { Ipv4 } from "../network/address-spec.ts"
 import { DnsAliases } from "../network/discovery-spec.ts"
 import { NetworkPolicy } from "../network/policy-spec.ts"
+import { Segments } from "../network/segment-spec.ts"
 import { PackageMounts, type PackagePin } from "../package/mount-spec.ts"
 import { RegistryAuth } from "../registry/auth-spec.ts"
 import { VolumeMount } from "../volume/mount-spec.ts"
 import { Affinity } from "./affinity-spec.ts"
+import { ContainerOptions } from "./container-spec.ts"
 import { ImageReference, InitStep } from "./init-spec.ts"
 import { Health } from "./probe-spec.ts"
 import { Resources, Size } from "./resources-spec.ts"
@@ -62,9 +64,18 @@ const Ulimits = Schema.Struct({
   stack: Ulimit,
 })
 
-const Tmpfs = Schema.Union([AbsolutePath, Schema.Struct({ path: AbsolutePath, size: optional(Size) })])
+const TmpfsMount = Schema.Struct({
+  path: AbsolutePath,
+  size: optional(Size),
+  /** Programs in it can be run. */
+  exec: optional(Schema.Boolean),
+  fsUser: optional(AccountId),
+  fsGroup: optional(AccountId),
+  fsMode: optional(Mode),
+})
+const Tmpfs = Schema.Union([AbsolutePath, TmpfsMount])
 
-export const tmpfsOf = (tmpfs: typeof Tmpfs.Type): { readonly path: string; readonly size?: string } =>
+export const tmpfsOf = (tmpfs: typeof Tmpfs.Type): typeof TmpfsMount.Type =>
   typeof tmpfs === "string" ? { path: tmpfs } : tmpfs
 
 /** All that a node needs to run an instance. A change to any of it replaces the instances. */
@@ -79,6 +90,7 @@ export const Template = Schema.Struct({
   command: optional(NonEmptyText),
   args: optional(Schema.Array(Text)),
   process: optional(ProcessSpec),
+  container: optional(ContainerOptions),
   user: optional(ContainerUser),
   workingDir: optional(AbsolutePath),
   env: optional(Env),
@@ -99,6 +111,7 @@ export const Template = Schema.Struct({
   ports: optional(Schema.Array(ServicePort)),
   dnsAliases: optional(DnsAliases),
   networkPolicy: optional(NetworkPolicy),
+  networks: optional(Segments),
   resources: optional(Resources),
   affinity: optional(Affinity),
   health: optional(Health),
@@ -109,6 +122,8 @@ export const Template = Schema.Struct({
   ),
   tasks: optional(Tasks),
   restartPolicy: optional(Choice("Always", "OnFailure", "Never")),
+  /** How many restarts in a row may follow failures. */
+  restartLimit: optional(Whole(1, 1_000)),
   /** How long an instance may take from its start to being ready before its rollout counts as failed. */
   readyTimeoutSeconds: optional(Seconds(1)),
   /** How long a withdrawn instance keeps running before it is signalled. */
@@ -149,7 +164,7 @@ export const drainSecondsOf = ({ drainSeconds, ports = [] }: TemplateSpec): numb
 
 /** A node must never say that it has stopped, or start it again, on a guess. */
 export const mayBeSole = ({ atMostOne, volumes = [] }: TemplateSpec): boolean =>
-  atMostOne === true || volumes.length > 0
+  atMostOne === true || volumes.some(({ archive }) => !archive)
 
 export const runtimeOf = (template: TemplateSpec): RuntimeName =>
   template.runtime ?? (template.process ? "process" : "container")

@@ -25,6 +25,7 @@ const JobTemplate = Schema.Struct(
     "health",
     "tasks",
     "restartPolicy",
+    "restartLimit",
     "readyTimeoutSeconds",
     "drainSeconds",
     "atMostOne",

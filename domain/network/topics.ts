@@ -9,6 +9,7 @@ import type { Service } from "../service/model.ts"
 import { type Change, rowOf, type State } from "../state.ts"
 import { vipOf } from "./decide.ts"
 import { gatewayOf, NETWORK } from "./model.ts"
+import { labelsOfSegments } from "./segment-spec.ts"
 
 /** Whether the node sends traffic to instances of other nodes. */
 export const routes = (node: Node): boolean => isKernelNode(node) || isEdge(node)
@@ -59,7 +60,7 @@ export interface EndpointPort extends Pick<ServicePort, "name" | "port" | "proto
 /** A live instance, as others reach it. It is there from its placement, so that policy knows it before it speaks. */
 export interface Endpoint extends Pick<Instance, "id" | "namespace" | "ordinal"> {
   readonly owner: Owner
-  /** Its owner's. */
+  /** Its owner's, and one for each of its `networks`. */
   readonly labels: Labels
   readonly nodeId: string
   readonly runtime: RuntimeName
@@ -71,6 +72,8 @@ export interface Endpoint extends Pick<Instance, "id" | "namespace" | "ordinal">
   readonly ready: boolean
   /** Its node is unheard, so it is a last resort: that may be `rune` alone, and not the host. */
   readonly silent: boolean
+  /** It has DNS servers of its own for names outside the cluster. */
+  readonly hasResolvers?: true
   readonly ports: readonly EndpointPort[]
 }
 
@@ -89,10 +92,12 @@ function endpointOf(state: State, instance: Instance, node: Node): Endpoint {
       : whereabouts?.endpoints.find((published) => published.name === name)
     return at ? [{ name, port, protocol, host: at.host, hostPort: at.port }] : []
   })
+  const labels = ownerRowOf(state, instance)?.labels ?? {}
   return {
     id,
     owner,
-    labels: ownerRowOf(state, instance)?.labels ?? {},
+    labels: template.networks ? { ...labels, ...labelsOfSegments(template.networks) } : labels,
+    ...(template.container?.dnsServers?.length && { hasResolvers: true }),
     namespace,
     ordinal,
     nodeId: node.id,

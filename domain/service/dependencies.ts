@@ -1,13 +1,13 @@
 import { findConfig } from "../config/inputs.ts"
 import { keyOf, type Target } from "../core/envelope.ts"
 import { describe, type Refusal } from "../core/refusal.ts"
-import { isWanted } from "../instance/model.ts"
+import { type Instance, isWanted } from "../instance/model.ts"
 import { dependenciesOfJob } from "../job/job-spec.ts"
 import { hasAccomplished } from "../job/model.ts"
 import { standingFailureOf } from "../job/runs.ts"
 import type { State } from "../state.ts"
 import { cycleNameOf, type Dependency, findCycle } from "./dependency-spec.ts"
-import { dependenciesOf, dependencyKeyOf, type Service } from "./model.ts"
+import { dependenciesOf, dependencyKeyOf, recreates, type Service } from "./model.ts"
 import { holderOf, layoutOf } from "./slots.ts"
 
 export interface DependencyStanding extends Dependency {
@@ -22,7 +22,12 @@ function isAsWanted(state: State, service: Service, { readyWhen = "ready" }: Dep
     slots.length > 0 && slots.every((slot) => holderOf(state, slot, service)?.ending?.status === "Exited")
   if (readyWhen === "completed" || hasCompleted) return hasCompleted
   const startedIsEnough = readyWhen === "started" || readyWhen === "running"
-  return instances.some((one) => isWanted(one) && (startedIsEnough ? one.whereabouts !== undefined : one.ready))
+  // One that is about to be stopped for its successor would be gone by the time that it is needed.
+  const willStay = (one: Instance): boolean =>
+    !recreates(service) || service.setback !== undefined || one.generation === service.templateGeneration
+  return instances.some(
+    (one) => isWanted(one) && willStay(one) && (startedIsEnough ? one.whereabouts !== undefined : one.ready),
+  )
 }
 
 /** A job is met once its present work has succeeded, however long ago. */

@@ -1,6 +1,7 @@
 import * as Result from "effect/Result"
 import type { Right } from "../access/model.ts"
 import { right } from "../access/rights.ts"
+import { archivesOf, mayMountArchive } from "../archive/decide.ts"
 import { CLUSTER } from "../cluster/model.ts"
 import { isDeleting, keyOf, type Owner, type Ref } from "../core/envelope.ts"
 import { describe, type Refusal, refuse } from "../core/refusal.ts"
@@ -14,7 +15,7 @@ import type { State } from "../state.ts"
 import { type Drafted, draftFor, growthBy, overStorageQuota, realise } from "./blueprint.ts"
 import { admits } from "./class-model.ts"
 import { findClass, holdersOf, homeOf, isBound, memberOf, volumesOf } from "./lookup.ts"
-import { type Blueprint, type Claimant, isExclusive, isInTransit, isPrivate, refOf, volumeTarget } from "./model.ts"
+import { type Blueprint, type Claimant, companyOf, isExclusive, isInTransit, isPrivate, refOf, volumeTarget } from "./model.ts"
 import { claimedBy, type Mounter, type VolumeMount, volumeKeysOf, volumeOf } from "./mount-spec.ts"
 
 const MAX_NAME_CHARS = 63
@@ -139,12 +140,14 @@ export class Claims {
 
   /** It must wait for the next turn, which will know where an earlier instance of this one has taken its volume. */
   mustWait(instance: Instance): boolean {
-    return volumeKeysOf(instance).some((key) => this.taken.has(key))
+    return [...volumeKeysOf(instance), ...this.companiesOf(instance)].some((key) => this.taken.has(key))
   }
 
   /** Where its volumes let it run, or why they do not. */
   verdictOn(instance: Instance): { readonly berth?: Berth; readonly obstacle?: string } {
     const { state } = this
+    const absent = archivesOf(instance.template).find((digest) => !mayMountArchive(state, instance.namespace, digest))
+    if (absent) return { obstacle: `The archive ${absent} has not been uploaded to its namespace.` }
     const blueprints = this.blueprintsOf(instance)
     if (Result.isFailure(blueprints)) return { obstacle: blueprints.failure.message }
     const growth = this.growthOf(instance)
@@ -157,16 +160,24 @@ export class Claims {
     const [home, other] = new Set([...homes.values()].filter((nodeId) => nodeId !== undefined))
     if (other) return { obstacle: "Its volumes are on different nodes. Bring them together with `rune volume move`." }
     const filters = blueprints.success.filter(({ spec }) => !homes.get(spec.name)).map((one) => suitsFor(state, one))
-    return { berth: { home, filter: firstOf(filters) } }
+    const companions = this.companiesOf(instance).flatMap((company) => state.volumes.within("company", company))
+    return { berth: { home: home ?? companions.map((one) => homeOf(state, one)).find(Boolean), filter: firstOf(filters) } }
   }
 
   book(instance: Instance): void {
     const { state, growth } = this
     growth.set(instance.namespace, (growth.get(instance.namespace) ?? 0) + this.growthOf(instance))
+    for (const company of this.companiesOf(instance)) this.taken.add(company)
     for (const key of volumeKeysOf(instance)) {
       const volume = state.volumes.get(key)
       if (!volume || isExclusive(volume) || !isBound(state, volume)) this.taken.add(key)
     }
+  }
+
+  /** Those of its volumes that have no node yet. */
+  private companiesOf(instance: Instance): string[] {
+    const { state } = this
+    return volumesOf(state, instance).flatMap((volume) => (isBound(state, volume) ? [] : (companyOf(volume) ?? [])))
   }
 
   private blueprintsOf(instance: Instance): Result.Result<Blueprint[], Refusal> {

@@ -87,7 +87,7 @@ export type StorageClassEvent =
 
 /** A class that is cast under one of these names takes its place. */
 export const BUILT_IN_CLASSES: ReadonlyMap<string, StorageClass> = new Map(
-  (["local", "local-host"] as const).map((name) => [
+  DRIVERS.map((name) => [
     name,
     { ...envelope(name, { namespace: "", name }, { index: 0, time: 0 }), spec: { name, driver: name } },
   ]),

@@ -152,6 +152,14 @@ export const nodesOf = ({ nodeId, move }: Volume): string[] => [
 export const claimantKeyOf = (namespace: string, { kind, name }: Pick<Claimant, "kind" | "name">): string =>
   `${kind} ${namespace}/${name}`
 
+/** Volumes of a namespace that have the same value of this label are made on one node. */
+export const COMPANY_LABEL = "rune.io/together"
+
+export function companyOf({ spec }: Volume): string | undefined {
+  const name = spec.labels?.[COMPANY_LABEL]
+  return name && `${spec.namespace} ${name}`
+}
+
 export const volumes = Table.empty({
   key: (volume: Volume) => keyOf(volume),
   indexes: {
@@ -160,6 +168,7 @@ export const volumes = Table.empty({
     class: ({ spec }) => spec.storageClassName,
     claimant: ({ namespace, claimant }) => claimant && claimantKeyOf(namespace, claimant),
     move: ({ move }) => move?.group,
+    company: companyOf,
     due: (volume) =>
       volume.nextSnapshotAt === undefined || isDeleting(volume) ? undefined : sortable(volume.nextSnapshotAt),
   },

@@ -1,7 +1,21 @@
 import * as Schema from "effect/Schema"
+import { Digest } from "../blob/model.ts"
 import { RelativePath } from "../config/reference-spec.ts"
 import type { Ref } from "../core/envelope.ts"
-import { AbsolutePath, between, Choice, isNoMark, MapOf, Name, rule, Text, Whole, withDefault } from "../core/fields.ts"
+import {
+  AbsolutePath,
+  AccountId,
+  between,
+  Choice,
+  isNoMark,
+  MapOf,
+  Mode,
+  Name,
+  rule,
+  Text,
+  Whole,
+  withDefault,
+} from "../core/fields.ts"
 import { parseBytes } from "../core/quantity.ts"
 import { Schedule, TimeZone } from "../core/recurrence.ts"
 import { Size } from "../instance/resources-spec.ts"
@@ -58,28 +72,35 @@ const ClaimedName = Schema.String.check(
   ),
 )
 
-const AccountId = Whole(0, 2 ** 31 - 1)
-
 export const VolumeMount = Schema.Struct({
   name: Name,
   mountPath: AbsolutePath,
   readOnly: optional(Schema.Boolean),
   subPath: optional(RelativePath),
+  /** An empty volume of the docker driver is not filled from the image. No other ever is. */
+  noCopy: optional(Schema.Boolean),
   claim: optional(Schema.Struct({ name: ClaimedName })),
   claimTemplate: optional(Schema.Struct(StorageFields)),
   /** A folder or file of the node. The first instance to be placed pins the others to its node. */
   hostPath: optional(HostPath),
   createHostPath: optional(Schema.Boolean),
+  /** Whether later mounts under a `hostPath` show in the container, and the reverse. */
+  propagation: optional(Choice("private", "rprivate", "slave", "rslave", "shared", "rshared")),
+  /** The files of a tar archive that was uploaded to the namespace, read-only. */
+  archive: optional(Digest),
   fsUser: optional(AccountId),
   fsGroup: optional(AccountId),
-  fsMode: optional(
-    Schema.String.check(Schema.isPattern(/^0?[0-3]?[0-7]{3}$/, { message: "must be a mode, such as 0750" })),
-  ),
+  fsMode: optional(Mode),
 }).check(
-  between(({ claim, claimTemplate, hostPath, createHostPath }, fault) => {
-    if ([claim, claimTemplate, hostPath].filter(Boolean).length !== 1)
-      fault("must have exactly one of claim, claimTemplate and hostPath")
-    if (createHostPath !== undefined && hostPath === undefined) fault("goes with hostPath", "createHostPath")
+  between((mount, fault) => {
+    const { claim, claimTemplate, hostPath, archive } = mount
+    if ([claim, claimTemplate, hostPath, archive].filter(Boolean).length !== 1)
+      fault("must have exactly one of claim, claimTemplate, hostPath and archive")
+    for (const key of archive ? ["fsUser", "fsGroup", "fsMode"] : [])
+      if (key in mount) fault("cannot be used with an archive", key)
+    if (archive && mount.readOnly === false) fault("cannot be false for an archive", "readOnly")
+    for (const key of hostPath === undefined ? ["createHostPath", "propagation"] : [])
+      if (key in mount) fault("goes with hostPath", key)
   }),
 )
 export type VolumeMount = typeof VolumeMount.Type
@@ -97,11 +118,11 @@ export function claimedBy(name: string, home: string): Ref {
   return second === undefined ? { namespace: home, name: first } : { namespace: first, name: second }
 }
 
-/** A global service's host path is on every node, so no volume stands for it. */
+/** A global service's host path is on every node, so no volume stands for it. Nor does one for an archive. */
 export function volumeOf({ namespace, owner, ordinal, template }: Mounter, mount: VolumeMount): Ref | undefined {
   if (mount.claim) return claimedBy(mount.claim.name, namespace)
   if (mount.claimTemplate) return { namespace, name: `${mount.name}-${owner.name}-${ordinal}` }
-  return template.mode === "global" ? undefined : { namespace, name: `${mount.name}-${owner.name}` }
+  return mount.archive || template.mode === "global" ? undefined : { namespace, name: `${mount.name}-${owner.name}` }
 }
 
 export const volumeKeysOf = (mounter: Mounter): string[] => [

@@ -17,6 +17,7 @@ import { openApiRoute } from "./openapi.ts"
 import { type OnDefect, sendProblem, sendReply } from "./respond.ts"
 import { type Backend, type Call, type Route, WRITE_HEADERS } from "./route.ts"
 import { accessRoutes } from "./routes/access.ts"
+import { archiveRoutes } from "./routes/archives.ts"
 import { clusterRoutes } from "./routes/cluster.ts"
 import { clusterKeyRoutes } from "./routes/cluster-key.ts"
 import { commandRoutes } from "./routes/commands.ts"
@@ -57,6 +58,7 @@ export function allRoutes(backend: Backend): Route[] {
     releaseRoutes,
     packageRoutes,
     stackRoutes,
+    archiveRoutes,
     historyRoutes,
   ].flatMap((group) => group(backend))
   routes.push(openApiRoute(routes))

@@ -1,3 +1,4 @@
+import type { BlobRef } from "../../domain/blob/model.ts"
 import type { CommandInput, Resources } from "../../domain/commands.ts"
 import type { Move } from "../../domain/instance/rebalance.ts"
 import type { Plural, ViewOf } from "../../domain/kinds.ts"
@@ -149,6 +150,13 @@ export class Client {
   submit(command: CommandInput, { dryRun }: SubmitOptions = {}): Promise<Applied> {
     this.#session ??= new Session(this.#connection)
     return this.#session.submit(dryRun ? { ...command, dryRun } : command)
+  }
+
+  /** Stores a tar file, which may be gzipped, for templates to mount by its digest. Cast one within the hour. */
+  async uploadArchive(bytes: Uint8Array, { namespace = this.namespace }: InNamespace = {}): Promise<BlobRef> {
+    const path = `/v1/namespaces/${pathName(namespace)}/archives`
+    const request = { method: "POST", path, headers: { "content-type": "application/x-tar" }, body: bytes } as const
+    return (await this.#connection.json<BlobRef>(request, { extraMs: BACKUP_SILENCE_MS })).value
   }
 
   /** Creates or updates one resource. */

@@ -98,6 +98,10 @@ export class Catalog {
     return heard.length > 0 ? heard : ready
   }
 
+  hasOwnResolvers(address: string): boolean {
+    return this.topics.endpoints.within(address).some(({ onOverlay, hasResolvers }) => onOverlay && hasResolvers)
+  }
+
   /** The namespace of the container that has this address. */
   namespaceAt(address: string): string | undefined {
     return this.topics.endpoints.within(address).find(({ onOverlay }) => onOverlay)?.namespace

@@ -40,6 +40,7 @@ export function workloadFor(instance: Instance, step: InitStep): Instance {
       resources: step.resources ?? parent.resources,
       ulimits: parent.ulimits,
       networkPolicy: parent.networkPolicy,
+      networks: parent.networks,
       restartPolicy: "Never",
     },
   }

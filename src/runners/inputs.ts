@@ -61,9 +61,9 @@ function variablesOf({ template, namespace }: Instance, sources: Sources): Suppl
 }
 
 const foldersOf = ({ template, namespace }: Instance, sources: Sources): Supplies["mounts"] =>
-  mountsOf(template, namespace).map(({ mountPath, source, items }) => {
+  mountsOf(template, namespace).map(({ name: _, source, items, ...placing }) => {
     const chosen = items?.length ? items : Object.keys(valuesIn(sources, source)).map((key) => ({ key, path: key }))
-    return { mountPath, files: chosen.map(({ key, path }) => ({ path, bytes: bytesOf(sources, { ...source, key }) })) }
+    return { ...placing, files: chosen.map(({ key, path }) => ({ path, bytes: bytesOf(sources, { ...source, key }) })) }
   })
 
 /** What one instance takes from secrets and configmaps. Secrets are opened once, and held in memory only. */

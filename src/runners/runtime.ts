@@ -1,7 +1,9 @@
 import type * as Result from "effect/Result"
+import type { Mount } from "../../domain/config/reference-spec.ts"
 import type { Instance, Whereabouts } from "../../domain/instance/model.ts"
 import type { Probe } from "../../domain/instance/probe-spec.ts"
 import type { NodeFacts } from "../../domain/node/model.ts"
+import type { VolumeMount } from "../../domain/volume/mount-spec.ts"
 import type { OutputLine, OutputQuery } from "../contract/output.ts"
 import type { Cancel } from "../ports/time.ts"
 import type { Execution, Invocation, Stray } from "./sessions/execution.ts"
@@ -34,7 +36,7 @@ export type Line = Omit<OutputLine, "instance">
 /** Why each feature cannot be used, with the remedy. */
 export type Lacks = NodeFacts["unavailable"]
 
-export interface Bind {
+export interface Bind extends Pick<VolumeMount, "noCopy" | "propagation"> {
   readonly source: string
   readonly target: string
   readonly isWritable?: boolean
@@ -46,10 +48,9 @@ export interface Bind {
 /** What a workload gets from its template, secrets and configmaps, in the clear. */
 export interface Supplies {
   readonly env: Readonly<Record<string, string>>
-  readonly mounts: readonly {
-    readonly mountPath: string
+  readonly mounts: readonly (Omit<Mount, "name" | "source" | "items"> & {
     readonly files: readonly { readonly path: string; readonly bytes: Uint8Array }[]
-  }[]
+  })[]
   readonly volumes?: readonly Bind[]
 }
 

@@ -11,7 +11,7 @@ import { forward, type Transport } from "./forward.ts"
 import { framed, messagesOf } from "./framing.ts"
 import { isInZone, type Records, SOA, Zone } from "./zone.ts"
 
-const RCODE = { ok: 0, malformed: 1, failed: 2, noSuchName: 3, notImplemented: 4 }
+const RCODE = { ok: 0, malformed: 1, failed: 2, noSuchName: 3, notImplemented: 4, refused: 5 }
 const OPCODE_MASK = 0x7800
 
 const PLAIN_UDP_BYTES = 512
@@ -72,7 +72,7 @@ export class DnsServer {
   private readonly forwarding = new Map<string, number>()
   private forwards = 0
 
-  constructor(catalog: Catalog) {
+  constructor(private readonly catalog: Catalog) {
     this.zone = new Zone(catalog)
   }
 
@@ -142,6 +142,8 @@ export class DnsServer {
     const name = question.name.toLowerCase()
     const records = this.zone.find(name, question.name, client)
     if (records || isInZone(name)) return this.answerFrom(records, query, question.type, transport)
+    // Docker's resolver then asks the next of the container's servers.
+    if (this.catalog.hasOwnResolvers(client)) return reply(query, transport, RCODE.refused)
     const forwarded = await this.forward(message, client, transport)
     this.counts[forwarded ? "forwarded" : "failed"]++
     return forwarded ?? reply(query, transport, RCODE.failed)

@@ -3,9 +3,11 @@ import type Docker from "dockerode"
 import { parseBytes } from "../../../domain/core/quantity.ts"
 import type { SecurityContext } from "../../../domain/instance/security-spec.ts"
 import { type Template, tmpfsOf } from "../../../domain/instance/template.ts"
+import { policyOf } from "../../../domain/network/segment-spec.ts"
 import { launchFailed } from "../faults.ts"
 import { allowanceOf, CPU_PERIOD_MICROS, capabilityOf, ulimitsOf } from "../limits.ts"
 import type { Lacks } from "../runtime.ts"
+import { hostConfigOf } from "./options.ts"
 
 /** The engine refuses less. */
 const MIN_RESERVATION_BYTES = 6 * 1024 * 1024
@@ -40,18 +42,28 @@ async function seccompOf({ seccompProfile }: SecurityContext): Promise<string[]>
  * A volume that goes with its container. Docker's own tmpfs mounts will not do: over a folder that the image has,
  * runc before 1.1.8 gives them its mode and not its owner, which leaves them to root alone.
  */
-function memoryVolumeOf({ path, size }: ReturnType<typeof tmpfsOf>): Docker.MountSettings {
-  const o = `nosuid,nodev,noexec,mode=1777${size ? `,size=${parseBytes(size)}` : ""}`
+function memoryVolumeOf({
+  path,
+  size,
+  exec,
+  fsUser,
+  fsGroup,
+  fsMode = "1777",
+}: ReturnType<typeof tmpfsOf>): Docker.MountSettings {
+  const settings = Object.entries({ mode: fsMode, size: size && parseBytes(size), uid: fsUser, gid: fsGroup })
+    .filter(([, value]) => value !== undefined)
+    .map((pair) => pair.join("="))
+  const o = ["nosuid", "nodev", ...(exec ? [] : ["noexec"]), ...settings].join(",")
   const DriverConfig = { Name: "local", Options: { type: "tmpfs", device: "tmpfs", o } }
   return { Type: "volume", Source: "", Target: path, VolumeOptions: { NoCopy: true, Labels: {}, DriverConfig } }
 }
 
 /** What a container may use and do. */
 export async function confinementOf(template: Template): Promise<Docker.HostConfig> {
-  const { resources, securityContext = {}, tmpfs = [], shmSize } = template
+  const { resources, securityContext = {}, tmpfs = [], shmSize, container } = template
   const { cpuQuotaMicros, cpuShares, memoryLimit, memoryRequest } = allowanceOf(resources)
   // With raw sockets, it could send in the name of a neighbour that may go further.
-  const unforgeable = template.networkPolicy?.egress ? ["NET_RAW"] : []
+  const unforgeable = policyOf(template)?.egress ? ["NET_RAW"] : []
   const dropped = [...(securityContext.capDrop ?? []), ...unforgeable].map(capabilityOf)
   return {
     ...(cpuQuotaMicros && { CpuQuota: cpuQuotaMicros, CpuPeriod: CPU_PERIOD_MICROS }),
@@ -66,6 +78,7 @@ export async function confinementOf(template: Template): Promise<Docker.HostConf
     // Docker would let an addition win.
     CapAdd: securityContext.capAdd?.map(capabilityOf).filter((name) => !dropped.includes(name)),
     CapDrop: dropped,
-    SecurityOpt: await seccompOf(securityContext),
+    SecurityOpt: [...(await seccompOf(securityContext)), ...(container?.securityOptions ?? [])],
+    ...(container && hostConfigOf(container)),
   }
 }

@@ -1,4 +1,5 @@
 import type Docker from "dockerode"
+import { SELF } from "../../../domain/instance/container-spec.ts"
 import type { Instance, Whereabouts } from "../../../domain/instance/model.ts"
 import { type ServicePort, targetPortOf } from "../../../domain/instance/template.ts"
 import { exitWithStatus } from "../endings.ts"
@@ -11,6 +12,7 @@ import type { RunnerSettings } from "../settings.ts"
 import { partsOf } from "../workload-id.ts"
 import { referenceOf } from "./image-names.ts"
 import { LABEL, labelsOf, type Proprietor, rolloutOf } from "./labels.ts"
+import { logConfigOf } from "./options.ts"
 import { OVERLAY_NETWORK } from "./overlay-network.ts"
 import { dockerMountOf } from "./volumes.ts"
 
@@ -54,11 +56,13 @@ function bindingsOf(ports: readonly ResolvedPort[]): Docker.PortMap {
 }
 
 /** In local mode the engine's own DNS answers for services. */
-function aliasesOf({ id, owner, namespace, ordinal, template }: Instance): string[] {
+export function aliasesOf({ id, owner, namespace, ordinal, template }: Instance): string[] {
   if (owner.kind !== "service" || partsOf(id).initStep !== undefined) return []
   const names = [owner.name, ...(template.dnsAliases ?? [])].map((name) => `${name}.${namespace}`)
   const own = `${owner.name}-${ordinal}.${owner.name}.${namespace}`
-  return [...names, own].flatMap((name) => [`${name}.rune`, name])
+  // Only on its namespace's own networks can a bare name mean nobody else.
+  const bare = template.networks ? [owner.name, ...(template.dnsAliases ?? [])] : []
+  return [...[...names, own].flatMap((name) => [`${name}.rune`, name]), ...bare]
 }
 
 function endpointOf({ instance, attachment }: Blueprint): Docker.EndpointSettings {
@@ -67,20 +71,44 @@ function endpointOf({ instance, attachment }: Blueprint): Docker.EndpointSetting
   return { IPAMConfig: { IPv4Address: instance.address } }
 }
 
+/** In local mode the engine chooses the address, and its DNS gives that for the container's names, ready or not. */
+function extraHostsOf({ instance: { template, address }, attachment }: Blueprint): string[] {
+  const hosts = (template.container?.extraHosts ?? []).flatMap((entry) => {
+    if (!entry.endsWith(`:${SELF}`)) return entry
+    return attachment && address ? entry.slice(0, -SELF.length) + address : []
+  })
+  return [...(template.pinnedHosts ?? []), ...hosts]
+}
+
+function resolverOf({ instance: { namespace, template }, attachment }: Blueprint): Docker.HostConfig {
+  const { network, dnsServers = [], dnsSearch = [], dnsOptions = [] } = template.container ?? {}
+  if (network) return { Dns: [...dnsServers], DnsSearch: [...dnsSearch], DnsOptions: [...dnsOptions] }
+  return {
+    Dns: [...(attachment ? [attachment.gateway] : []), ...dnsServers],
+    DnsSearch: [`${namespace}.rune`, ...dnsSearch],
+    // Under Docker's own ndots:0, musl never uses the search domain.
+    DnsOptions: ["ndots:1", ...dnsOptions],
+  }
+}
+
 export function configOf(launch: Blueprint): Docker.ContainerCreateOptions {
   const { instance, network, attachment, entrypoint } = launch
   const { containerLogBytes = OUTPUT_FILE_BYTES, containerLogFiles = 2 } = launch.settings ?? {}
-  const { args, user, workingDir, stopSignal } = instance.template
+  const { args, user, workingDir, stopSignal, container = {} } = instance.template
   const ports = resolvedPortsOf(instance)
   const probed = launch.probedPorts.map((port): ResolvedPort => ({ name: "", port, protocol: "tcp" }))
   const published = [...ports, ...probed.filter((one) => !ports.some((port) => portKeyOf(port) === portKeyOf(one)))]
+  const hasNodesName = container.network === "host" || container.uts === "host"
   const service = `${instance.owner.name}.${instance.namespace}`
   return {
     Image: referenceOf(instance),
     User: user,
     WorkingDir: workingDir,
     StopSignal: stopSignal,
-    Hostname: instance.name.slice(0, MAX_HOSTNAME_CHARS),
+    Hostname: container.hostname ?? (hasNodesName ? undefined : instance.name.slice(0, MAX_HOSTNAME_CHARS)),
+    Domainname: container.domainname,
+    Tty: container.tty,
+    OpenStdin: container.stdinOpen,
     Entrypoint: entrypoint && [...entrypoint],
     Cmd: args && [...args],
     Env: Object.entries(environmentOf(instance, `${service}.rune`, launch.env)).map(
@@ -88,6 +116,7 @@ export function configOf(launch: Blueprint): Docker.ContainerCreateOptions {
     ),
     ExposedPorts: Object.fromEntries(published.map((port) => [portKeyOf(port), {}])),
     Labels: {
+      ...container.labels,
       ...labelsOf(launch.proprietor),
       [LABEL.instance]: instance.id,
       [LABEL.namespace]: instance.namespace,
@@ -99,23 +128,17 @@ export function configOf(launch: Blueprint): Docker.ContainerCreateOptions {
     },
     HostConfig: {
       ...launch.confinement,
-      NetworkMode: network,
+      NetworkMode: container.network ?? network,
       // On the overlay, a container is reached at its own address.
       PortBindings: bindingsOf(attachment ? ports.filter(({ hostPort }) => hostPort) : published),
       // Unlike `Binds`, these fail when the engine does not see the source, and make no empty folder of it.
       Mounts: launch.binds.map(dockerMountOf).concat(launch.confinement.Mounts ?? []),
-      ExtraHosts: instance.template.pinnedHosts,
-      Dns: attachment && [attachment.gateway],
-      DnsSearch: [`${instance.namespace}.rune`],
-      // Under Docker's own ndots:0, musl never uses the search domain.
-      DnsOptions: ["ndots:1"],
-      LogConfig: {
-        Type: "json-file",
-        Config: { "max-size": String(containerLogBytes), "max-file": String(containerLogFiles) },
-      },
+      ExtraHosts: extraHostsOf(launch),
+      ...resolverOf(launch),
+      LogConfig: logConfigOf(container, containerLogBytes, containerLogFiles),
       RestartPolicy: { Name: "no" },
     },
-    NetworkingConfig: { EndpointsConfig: { [network]: endpointOf(launch) } },
+    NetworkingConfig: container.network ? undefined : { EndpointsConfig: { [network]: endpointOf(launch) } },
   }
 }
 

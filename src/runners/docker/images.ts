@@ -82,7 +82,7 @@ export class Images {
   }
 
   private async choose(instance: Instance, state: Choosing["state"]): Promise<ImageChoice> {
-    const { imagePull } = instance.template
+    const { imagePull, container } = instance.template
     const reference = referenceOf(instance)
     const isExact = reference.includes("@")
     const present = await inspectImage(this.engine(), reference)
@@ -96,7 +96,7 @@ export class Images {
     }
     if (imagePull === "never") throw unreachable(`The image ${reference} is not on the node, and imagePull is never.`)
     try {
-      const digest = await this.pull(reference, await this.credentials(instance), state)
+      const digest = await this.pull(reference, container?.platform, await this.credentials(instance), state)
       return { localImage: false, wasPulled: true, account: `Pulled ${reference}.`, ...(!isExact && { digest }) }
     } catch (error) {
       // There, only a failed pull tells them apart.
@@ -115,13 +115,14 @@ export class Images {
   /** A pull is shared only among those with the same credentials. */
   private pull(
     reference: string,
+    platform: string | undefined,
     credentials: Credentials | undefined,
     state: Choosing["state"],
   ): Promise<string | undefined> {
-    const key = JSON.stringify([reference, credentials])
+    const key = JSON.stringify([reference, platform, credentials])
     let shared = this.pulls.get(key)
     if (!shared) {
-      const pull = new Pull(reference)
+      const pull = new Pull(reference, platform)
       const pulled = this.collector.claim(reference, () => pull.run(this.engine(), credentials, this.closed))
       shared = { pull, digest: pulled.finally(() => this.pulls.delete(key)) }
       this.pulls.set(key, shared)

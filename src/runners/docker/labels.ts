@@ -13,6 +13,7 @@ export const LABEL = {
   instance: "runelog.instance",
   namespace: "runelog.namespace",
   service: "runelog.service",
+  segment: "runelog.network",
   rollout: "runelog.rollout",
   ports: "runelog.ports",
   localImage: "runelog.local-image",

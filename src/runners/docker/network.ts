@@ -28,8 +28,10 @@ export class Network implements ContainerNetwork {
   constructor(
     private readonly engine: () => Docker,
     private readonly proprietor: Proprietor,
+    /** For one of a namespace's own networks, in place of the one that all others share. */
+    private readonly segment?: { readonly key: string; readonly internal: boolean },
   ) {
-    this.name = `rune-${proprietor.clusterId.toLowerCase()}`
+    this.name = `rune-${proprietor.clusterId.toLowerCase()}${segment ? `-${segment.key}` : ""}`
     this.bridge = `br-rune${createHash("sha256").update(this.name).digest("hex").slice(0, 8)}`
   }
 
@@ -73,7 +75,8 @@ export class Network implements ContainerNetwork {
         Name: this.name,
         Driver: "bridge",
         CheckDuplicate: true,
-        Labels: labelsOf(this.proprietor),
+        Internal: this.segment?.internal,
+        Labels: { ...labelsOf(this.proprietor), ...(this.segment && { [LABEL.segment]: this.segment.key }) },
         Options: { "com.docker.network.bridge.name": this.bridge },
         ...inTime(),
       })

@@ -6,7 +6,7 @@ import { codeOf } from "../faults.ts"
 import type { Folders } from "../folders.ts"
 import type { Line } from "../runtime.ts"
 import { CALL_TIMEOUT_MS, openStream, tolerate } from "./engine.ts"
-import { framesIn, STDERR, STDOUT } from "./frames.ts"
+import { logFramesIn, STDERR, STDOUT } from "./frames.ts"
 
 export const KEPT_FILE = "output.json"
 const MAX_KEPT_LINES = 10_000
@@ -23,7 +23,8 @@ function lineOf(channel: number | undefined, frame: string): Line {
 
 /** Each frame is a line, or 16 KB of one. */
 async function* linesIn(chunks: AsyncIterable<Buffer>): Batches {
-  for await (const frames of framesIn(chunks)) yield frames.map(({ channel, bytes }) => lineOf(channel, String(bytes)))
+  for await (const frames of logFramesIn(chunks))
+    yield frames.map(({ channel, bytes }) => lineOf(channel, String(bytes)))
 }
 
 /** Nothing if the container is gone or going. */

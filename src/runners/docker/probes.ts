@@ -23,7 +23,8 @@ export class Prober {
 
   async probe(instance: Instance, probe: Probe): Promise<Observation> {
     const { containerId = "", ip = "" } = instance.whereabouts ?? {}
-    if (probe.type === "exec") return this.execute(containerId, probe)
+    if (probe.type === "exec") return this.execute(containerId, probe, probe.command)
+    if (probe.type === "image") return this.askImage(containerId, probe)
     const target = await this.targetOf(containerId, ip, probe)
     return target ? probeOverNetwork(probe, target) : { success: false, message: `port ${probe.port} is not published` }
   }
@@ -36,7 +37,14 @@ export class Prober {
     return published && { host: LOOPBACK, port: Number(published.HostPort), isRelayed: true }
   }
 
-  private async execute(containerId: string, probe: Probe): Promise<Observation> {
+  private async askImage(containerId: string, probe: Probe): Promise<Observation> {
+    const { Config } = await this.engine().getContainer(containerId).inspect(inTime())
+    const [form, ...words] = Config.Healthcheck?.Test ?? []
+    if (words.length === 0) return { success: true, message: "the image has no HEALTHCHECK" }
+    return this.execute(containerId, probe, form === "CMD-SHELL" ? ["/bin/sh", "-c", ...words] : words)
+  }
+
+  private async execute(containerId: string, probe: Probe, command: Probe["command"]): Promise<Observation> {
     const docker = this.engine()
     const stragglers = this.stragglers.get(probe) ?? new Map<string, Docker.Exec>()
     this.stragglers.set(probe, stragglers)
@@ -46,7 +54,7 @@ export class Prober {
       .catch(() => undefined)
     if (earlier?.Running) return timedOut(probe)
     stragglers.delete(containerId)
-    const _body = { Cmd: probe.command, AttachStdout: true, AttachStderr: true }
+    const _body = { Cmd: command, AttachStdout: true, AttachStderr: true }
     const request = { _query: {}, _body, ...inTime() }
     const exec = await docker.getContainer(containerId).exec(request)
     const { abortSignal: signal } = inTime(probe.timeoutSeconds * 1000)

@@ -16,7 +16,10 @@ export const unreachable = (message: string): CannotStart => new CannotStart({ r
 export class Pull {
   private readonly layers = new Map<string, { isDone: boolean; bytes: number }>()
 
-  constructor(private readonly image: string) {}
+  constructor(
+    private readonly image: string,
+    private readonly platform?: string,
+  ) {}
 
   get progress(): string {
     const layers = [...this.layers.values()]
@@ -28,7 +31,7 @@ export class Pull {
 
   /** Gives the digest that the registry named. */
   async run(docker: Docker, authconfig: Credentials | undefined, signal: AbortSignal): Promise<string | undefined> {
-    const query = { fromImage: this.image }
+    const query = { fromImage: this.image, ...(this.platform && { platform: this.platform }) }
     let complaint: string | undefined
     let digest: string | undefined
     try {

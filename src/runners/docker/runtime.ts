@@ -17,7 +17,7 @@ import { attachToContainer, findStrayExec } from "./attach.ts"
 import { Collector } from "./collector.ts"
 import { confinementOf, type EngineInfo, lacksOf } from "./confinement.ts"
 import { type EngineListener, stayConnected } from "./connection.ts"
-import { configOf, containerNameOf, workloadOf } from "./container.ts"
+import { aliasesOf, configOf, containerNameOf, workloadOf } from "./container.ts"
 import { CALL_TIMEOUT_MS, complaintOf, type Dial, inTime, isRemote, statusOf, tolerate } from "./engine.ts"
 import { referenceOf } from "./image-names.ts"
 import { Images } from "./images.ts"
@@ -28,6 +28,7 @@ import { KEPT_FILE, keepOutput, keptOutput, liveOutput } from "./output.ts"
 import { OverlayNetwork } from "./overlay-network.ts"
 import { Prober, probedPortsOf } from "./probes.ts"
 import { explainRefusal, NO_EXECUTABLE } from "./refusals.ts"
+import { Segments } from "./segments.ts"
 import { statusOfEngine } from "./status.ts"
 import { tapContainer } from "./tap.ts"
 import { dockerDriver } from "./volumes.ts"
@@ -87,6 +88,7 @@ export function makeDockerRuntime({
   const network = overlay
     ? new OverlayNetwork(engine, () => info.ServerVersion ?? "", proprietor, overlay)
     : new Network(engine, proprietor)
+  const segments = overlay ? undefined : new Segments(engine, proprietor)
   const prober = new Prober(engine, network)
   const mounts = new Mounts(folders, "container-mounts")
 
@@ -109,7 +111,7 @@ export function makeDockerRuntime({
     await mounts.delete(id)
   }
 
-  async function configFor(order: Order): Promise<Docker.ContainerCreateOptions> {
+  async function configFor(order: Order, segment: string | undefined): Promise<Docker.ContainerCreateOptions> {
     const { instance } = order
     demandFeatures(instance.template, lacksOf(info))
     const [{ localImage }, attachment] = await Promise.all([images.ensure(instance), network.ensure()])
@@ -122,7 +124,7 @@ export function makeDockerRuntime({
       ...order,
       settings,
       proprietor,
-      network: network.name,
+      network: segment ?? network.name,
       attachment,
       localImage,
       probedPorts,
@@ -136,11 +138,23 @@ export function makeDockerRuntime({
     const { instance } = order
     const name = containerNameOf(instance)
     try {
+      const { networks, container: { platform } = {} } = instance.template
+      const [first, ...further] = (networks && (await segments?.ensure(instance))) ?? []
       // Given plainly, the client would repeat the whole body in the URL, environment and all.
-      const request = { _query: { name }, _body: await configFor(order), ...inTime() }
+      const request = {
+        _query: { name, ...(platform && { platform }) },
+        _body: await configFor(order, first),
+        ...inTime(),
+      }
       containers.set(instance.id, name)
       const container = await engine().createContainer(request)
       containers.set(instance.id, container.id)
+      for (const other of further) {
+        const _body = { Container: container.id, EndpointConfig: { Aliases: aliasesOf(instance) } }
+        await engine()
+          .getNetwork(other)
+          .connect({ _query: {}, _body, ...inTime() } as Docker.NetworkConnectOptions)
+      }
       order.onCreated?.()
       await order.use(container)
       return undefined
@@ -271,6 +285,7 @@ export function makeDockerRuntime({
         // Output that the engine cannot read is no reason to keep the container for good.
         if (container) await keepOutput(engine(), container, folders, id).catch(tolerate(500, 501))
         await discard(id)
+        if (container && segments?.wereUsed) await segments.prune()
       }),
     forget: (id) =>
       attempt(async () => {
@@ -281,8 +296,9 @@ export function makeDockerRuntime({
     rootDir: () => (client && !isRemote(client) ? info.DockerRootDir : undefined),
     collectImages: (isPressed) => attempt(() => client && collector.collect(isPressed)),
     release: () =>
-      attempt(() => {
+      attempt(async () => {
         images.clear()
+        await segments?.prune()
         return network.release()
       }),
     attach: ({ id }, invocation) =>

@@ -21,12 +21,20 @@ function refused(error: unknown): never {
   throw statusOf(error) === undefined ? error : launchFailed(`Docker says: ${complaintOf(error)}.`)
 }
 
-export const dockerMountOf = ({ source, target, isWritable, plugin }: Bind): Docker.MountSettings => ({
+export const dockerMountOf = ({
+  source,
+  target,
+  isWritable,
+  plugin,
+  noCopy = false,
+  propagation,
+}: Bind): Docker.MountSettings => ({
   Type: plugin ? "volume" : "bind",
   Source: source,
   Target: target,
   ReadOnly: !isWritable,
-  ...(plugin && { VolumeOptions: { NoCopy: false, Labels: {}, DriverConfig: plugin } }),
+  ...(propagation && { BindOptions: { Propagation: propagation } }),
+  ...(plugin && { VolumeOptions: { NoCopy: noCopy, Labels: {}, DriverConfig: plugin } }),
 })
 
 /** Leaves the storage to one of Docker's volume drivers. */

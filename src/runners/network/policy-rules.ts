@@ -3,6 +3,7 @@ import type { Labels } from "../../../domain/core/fields.ts"
 import type { Instance } from "../../../domain/instance/model.ts"
 import { type ServicePort, targetPortOf } from "../../../domain/instance/template.ts"
 import { type Peer, type PortRange, portRangeOf } from "../../../domain/network/policy-spec.ts"
+import { policyOf } from "../../../domain/network/segment-spec.ts"
 import type { Endpoint } from "../../../domain/network/topics.ts"
 
 /** The instances that a peer selects. Users' text stays here: the kernel sees a digest, addresses and numbers. */
@@ -66,7 +67,8 @@ const egressPortsOf = (range: PortRange | undefined): string[] =>
 
 /** Each chain returns for what is allowed. */
 export function chainsFor({ namespace: home, template }: Instance): Record<"ingress" | "egress", Chain | undefined> {
-  const { networkPolicy: { ingress, egress } = {}, ports: declared = [] } = template
+  const { ingress, egress } = policyOf(template) ?? {}
+  const { ports: declared = [] } = template
   let groups = new Map<string, Group>()
 
   function groupOf({ namespace = home, service, serviceSelector: labels = {} }: Peer, portName?: string): Group {

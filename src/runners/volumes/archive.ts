@@ -20,7 +20,7 @@ export async function* outputOf(
   }
 }
 
-async function run(...call: Parameters<typeof outputOf>): Promise<string> {
+export async function run(...call: Parameters<typeof outputOf>): Promise<string> {
   let text = ""
   for await (const chunk of outputOf(...call)) text += chunk
   return text

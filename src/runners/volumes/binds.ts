@@ -1,4 +1,4 @@
-import { chmod, chown, lstat, mkdir } from "node:fs/promises"
+import { chmod, lstat, mkdir } from "node:fs/promises"
 import { join } from "node:path"
 import { keyOf } from "../../../domain/core/envelope.ts"
 import type { Instance } from "../../../domain/instance/model.ts"
@@ -6,16 +6,25 @@ import { type Copy, isProvisioned, type Volume } from "../../../domain/volume/mo
 import { type VolumeMount, volumeOf } from "../../../domain/volume/mount-spec.ts"
 import { messageOf } from "../../contract/thrown.ts"
 import { CannotStart, codeOf, launchFailed } from "../faults.ts"
+import { handOver } from "../mounts.ts"
 import type { Bind } from "../runtime.ts"
 import type { Drivers, Source } from "./driver.ts"
 import type { Holdings } from "./holdings.ts"
+import type { Shelf } from "./shelf.ts"
 
-/** Makes what is missing of it, and follows no link: a workload may have left one that leads out of the volume. */
-async function descend(root: string, subPath: string): Promise<Source> {
+export interface Stores {
+  readonly holdings: Holdings
+  readonly drivers: Drivers
+  readonly shelf: Shelf
+}
+
+/** Follows no link: a workload may have left one that leads out of the volume. */
+async function descend(root: string, subPath: string, mayCreate: boolean): Promise<Source> {
   let here = { path: root, entry: await lstat(root) }
   for (const segment of subPath.split("/")) {
     const path = join(here.path, segment)
     if (!(await lstat(path).catch(() => undefined))) {
+      if (!mayCreate) throw launchFailed(`The archive has no ${subPath}.`)
       await mkdir(path)
       await chmod(path, here.entry.mode & 0o7777)
     }
@@ -23,14 +32,6 @@ async function descend(root: string, subPath: string): Promise<Source> {
     if (here.entry.isSymbolicLink()) throw launchFailed(`The subPath ${subPath} goes through a symbolic link.`)
   }
   return { source: here.path, isFile: !here.entry.isDirectory() }
-}
-
-async function handOver(path: string, { fsUser, fsGroup, fsMode }: VolumeMount): Promise<void> {
-  if ((fsUser ?? fsGroup ?? fsMode) === undefined) return
-  const { uid, gid, mode } = await lstat(path)
-  if ((fsUser ?? uid) !== uid || (fsGroup ?? gid) !== gid) await chown(path, fsUser ?? uid, fsGroup ?? gid)
-  const wanted = fsMode === undefined ? undefined : Number.parseInt(fsMode, 8)
-  if (wanted !== undefined && wanted !== (mode & 0o7777)) await chmod(path, wanted)
 }
 
 export function volumeFor(holdings: Holdings, instance: Instance, mount: VolumeMount): Volume | undefined {
@@ -50,8 +51,7 @@ const hostCopyOf = ({ hostPath = "", createHostPath = false }: VolumeMount): Cop
 
 /** Where an instance's volumes are on this node. Before a start, they are also given to their users. */
 export async function bindsOf(
-  holdings: Holdings,
-  drivers: Drivers,
+  { holdings, drivers, shelf }: Stores,
   instance: Instance,
   isStarting: boolean,
 ): Promise<Bind[]> {
@@ -61,11 +61,12 @@ export async function bindsOf(
     const copy = volume && mount.hostPath === undefined ? volume : hostCopyOf(mount)
     try {
       if (mount.createHostPath) await drivers[copy.driver].provision(copy)
-      const root = await drivers[copy.driver].locate(copy)
-      const source = mount.subPath === undefined ? root : await descend(root.source, mount.subPath)
+      const { archive, subPath, noCopy, propagation } = mount
+      const root = archive ? { source: shelf.pathOf(archive) } : await drivers[copy.driver].locate(copy)
+      const source = subPath === undefined ? root : await descend(root.source, subPath, !archive)
       if (isStarting) await handOver(source.source, mount)
-      const isWritable = !mount.readOnly && volume?.spec.accessMode !== "ReadOnlyMany"
-      binds.push({ ...source, target: mount.mountPath, isWritable })
+      const isWritable = !archive && !mount.readOnly && volume?.spec.accessMode !== "ReadOnlyMany"
+      binds.push({ ...source, target: mount.mountPath, isWritable, noCopy, propagation })
     } catch (error) {
       const willPass = copy.driver === "docker" && !(error instanceof CannotStart)
       const remedy = codeOf(error) === "EPERM" ? " Only root can give files to another user." : ""

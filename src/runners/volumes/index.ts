@@ -1,5 +1,6 @@
 import { rmSync } from "node:fs"
 import { join, resolve } from "node:path"
+import { archivesOf } from "../../../domain/archive/decide.ts"
 import { CLUSTER } from "../../../domain/cluster/model.ts"
 import { keyOf } from "../../../domain/core/envelope.ts"
 import type { RuntimeName } from "../../../domain/instance/template.ts"
@@ -7,6 +8,7 @@ import { ReportDiscard, ReportVolume } from "../../../domain/volume/decide.ts"
 import { type Discard, isProvisioned, type Outcome, refOf, type Volume } from "../../../domain/volume/model.ts"
 import type { Snapshot } from "../../../domain/volume/snapshot-model.ts"
 import { discardTopic, snapshotTopic, storageSettingsTopic, volumeTopic } from "../../../domain/volume/topics.ts"
+import { messageOf } from "../../contract/thrown.ts"
 import type { BlobStore } from "../../ports/blobs.ts"
 import type { Link } from "../../ports/link.ts"
 import type { NodeView } from "../../ports/node-view.ts"
@@ -26,6 +28,7 @@ import { localHostDriver } from "./local-host.ts"
 import { withVolumes } from "./mounting.ts"
 import { moveChoreOf, serveMoves } from "./moving.ts"
 import { Pauses } from "./pauses.ts"
+import { Shelf } from "./shelf.ts"
 import { snapshotChoreOf } from "./snapshots.ts"
 
 type Runtimes = Readonly<Record<RuntimeName, Runtime>>
@@ -53,7 +56,8 @@ export function startVolumes(options: VolumesOptions): { readonly runtimes: Runt
     "local-host": localHostDriver(() => holdings.settings.hostPathAllowlist),
     docker: options.docker,
   }
-  const storage = { holdings, drivers, pauses: new Pauses(join(dataDir, "paused.json"), runtimes) }
+  const shelf = new Shelf(resolve(dataDir, "archives"), blobs)
+  const storage = { holdings, drivers, shelf, pauses: new Pauses(join(dataDir, "paused.json"), runtimes) }
   const chores = new Chores(options.submit, options.warn)
   const staging = join(dataDir, "snapshots-in-progress")
   let snapshots: ReadonlyMap<string, Snapshot> = new Map()
@@ -109,6 +113,12 @@ export function startVolumes(options: VolumesOptions): { readonly runtimes: Runt
     return used
   }
 
+  function tidyShelf(): void {
+    shelf
+      .keepOnly(() => [...holdings.instances.values()].flatMap(({ template }) => archivesOf(template)))
+      .catch((error) => options.warn(`Cannot remove an unused archive: ${messageOf(error)}`))
+  }
+
   const stops = [
     view.follow(storageSettingsTopic, (_, all) => {
       holdings.settings = all.get(CLUSTER) ?? {}
@@ -126,7 +136,10 @@ export function startVolumes(options: VolumesOptions): { readonly runtimes: Runt
       discards = all
       chores.want(wanted())
     }),
-    view.subscribe((update) => holdings.hear(update)),
+    view.subscribe((update) => {
+      holdings.hear(update)
+      if (update.removed.length > 0) tidyShelf()
+    }),
     serveMoves(link, holdings, local),
     link.handle(MeasureVolumes, usageOf),
     () => chores.want([]),

@@ -1,4 +1,5 @@
 import * as Result from "effect/Result"
+import { archivesOf } from "../../../domain/archive/decide.ts"
 import { keyOf } from "../../../domain/core/envelope.ts"
 import type { Instance } from "../../../domain/instance/model.ts"
 import { initialiserOf } from "../../../domain/volume/claims.ts"
@@ -7,19 +8,17 @@ import { isWithin, type VolumeMount, volumeKeysOf, volumeOf } from "../../../dom
 import { attempt, must } from "../faults.ts"
 import type { Attempt, Bind, Runtime, Supplies } from "../runtime.ts"
 import { partsOf } from "../workload-id.ts"
-import { bindsOf, volumeFor } from "./binds.ts"
-import type { Drivers } from "./driver.ts"
-import type { Holdings } from "./holdings.ts"
+import { bindsOf, type Stores, volumeFor } from "./binds.ts"
 import type { Pauses } from "./pauses.ts"
 
-export interface Storage {
-  readonly holdings: Holdings
-  readonly drivers: Drivers
+export interface Storage extends Stores {
   readonly pauses: Pauses
 }
 
 /** A runtime whose workloads get their volumes, and are neither probed nor stopped while they are paused. */
-export function withVolumes(runtime: Runtime, { holdings, drivers, pauses }: Storage): Runtime {
+export function withVolumes(runtime: Runtime, storage: Storage): Runtime {
+  const { holdings, pauses, shelf } = storage
+
   /** Those that could swap a folder of a `subPath` for a link, between its check and its mounting. */
   const rivalsOf = (instance: Instance): Instance[] =>
     (instance.template.volumes ?? [])
@@ -36,12 +35,12 @@ export function withVolumes(runtime: Runtime, { holdings, drivers, pauses }: Sto
       pauses.alone(
         volumeKeysOf(instance),
         () => rivalsOf(instance),
-        async () => must(await act(await bindsOf(holdings, drivers, instance, true))),
+        async () => must(await act(await bindsOf(storage, instance, true))),
       ),
     )
 
   const supplying = (instance: Instance, supply: () => Attempt<Supplies>) => (): Attempt<Supplies> =>
-    attempt(async () => ({ ...must(await supply()), volumes: await bindsOf(holdings, drivers, instance, false) }))
+    attempt(async () => ({ ...must(await supply()), volumes: await bindsOf(storage, instance, false) }))
 
   async function provisioned(instance: Instance): Promise<void> {
     const isSettled = (key: string): boolean => {
@@ -51,6 +50,7 @@ export function withVolumes(runtime: Runtime, { holdings, drivers, pauses }: Sto
     const { instanceId } = partsOf(instance.id)
     await holdings.news.until(() => !holdings.instances.has(instanceId) || volumeKeysOf(instance).every(isSettled))
     for (const mount of instance.template.volumes ?? []) volumeFor(holdings, instance, mount)
+    for (const digest of archivesOf(instance.template)) await shelf.stock(digest)
   }
 
   return {

@@ -1,0 +1,43 @@
+import * as Schema from "effect/Schema"
+import { right } from "../access/rights.ts"
+import type { BlobHolder } from "../blob/holder.ts"
+import { BlobRef, Digest } from "../blob/model.ts"
+import { Name } from "../core/fields.ts"
+import { accept, decider } from "../decider.ts"
+import type { TemplateSpec } from "../instance/template.ts"
+import type { State } from "../state.ts"
+import { archiveKey } from "./model.ts"
+
+export const archivesOf = ({ volumes = [] }: TemplateSpec): string[] => volumes.flatMap(({ archive }) => archive ?? [])
+
+export const mayMountArchive = (state: State, namespace: string, digest: string): boolean =>
+  state.archives.get(archiveKey(namespace, digest)) !== undefined
+
+export const rightToUpload = (namespace: string): ReturnType<typeof right> => right("create", "volumes", namespace)
+
+export const UploadArchive = decider(
+  "UploadArchive",
+  { namespace: Name, blob: BlobRef },
+  {
+    from: (_, { namespace }) => [rightToUpload(namespace)],
+    isRouted: true,
+    decide: (_, { namespace, blob }) => accept({ type: "ArchiveUploaded", namespace, blob }),
+  },
+)
+
+export const ForgetArchive = decider(
+  "ForgetArchive",
+  { namespace: Name, digest: Digest },
+  { from: "system", decide: (_, { namespace, digest }) => accept({ type: "ArchiveForgotten", namespace, digest }) },
+)
+
+export const archiveDeciders = [UploadArchive, ForgetArchive]
+
+export const archiveBlobs: BlobHolder<"archives"> = {
+  table: "archives",
+  blobsOf: ({ blob }) => [blob],
+  concerns: (state, { namespace, blob }, nodeId) =>
+    state.instances
+      .within("node", nodeId)
+      .some((one) => one.namespace === namespace && archivesOf(one.template).includes(blob.digest)),
+}
