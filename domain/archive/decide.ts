@@ -1,4 +1,3 @@
-import * as Schema from "effect/Schema"
 import { right } from "../access/rights.ts"
 import type { BlobHolder } from "../blob/holder.ts"
 import { BlobRef, Digest } from "../blob/model.ts"

@@ -1,7 +1,19 @@
 import * as Schema from "effect/Schema"
 import type { Data } from "../config/model.ts"
 import { ConfigmapMount, Env, EnvSource, SecretMount } from "../config/reference-spec.ts"
-import { AbsolutePath, AccountId, Choice, Mode, Name, NonEmptyText, Port, Seconds, Text, Whole, withDefault } from "../core/fields.ts"
+import {
+  AbsolutePath,
+  AccountId,
+  Choice,
+  Mode,
+  Name,
+  NonEmptyText,
+  Port,
+  Seconds,
+  Text,
+  Whole,
+  withDefault,
+} from "../core/fields.ts"
 import { Ipv4 } from "../network/address-spec.ts"
 import { DnsAliases } from "../network/discovery-spec.ts"
 import { NetworkPolicy } from "../network/policy-spec.ts"

@@ -15,7 +15,16 @@ import type { State } from "../state.ts"
 import { type Drafted, draftFor, growthBy, overStorageQuota, realise } from "./blueprint.ts"
 import { admits } from "./class-model.ts"
 import { findClass, holdersOf, homeOf, isBound, memberOf, volumesOf } from "./lookup.ts"
-import { type Blueprint, type Claimant, companyOf, isExclusive, isInTransit, isPrivate, refOf, volumeTarget } from "./model.ts"
+import {
+  type Blueprint,
+  type Claimant,
+  companyOf,
+  isExclusive,
+  isInTransit,
+  isPrivate,
+  refOf,
+  volumeTarget,
+} from "./model.ts"
 import { claimedBy, type Mounter, type VolumeMount, volumeKeysOf, volumeOf } from "./mount-spec.ts"
 
 const MAX_NAME_CHARS = 63
@@ -161,7 +170,9 @@ export class Claims {
     if (other) return { obstacle: "Its volumes are on different nodes. Bring them together with `rune volume move`." }
     const filters = blueprints.success.filter(({ spec }) => !homes.get(spec.name)).map((one) => suitsFor(state, one))
     const companions = this.companiesOf(instance).flatMap((company) => state.volumes.within("company", company))
-    return { berth: { home: home ?? companions.map((one) => homeOf(state, one)).find(Boolean), filter: firstOf(filters) } }
+    return {
+      berth: { home: home ?? companions.map((one) => homeOf(state, one)).find(Boolean), filter: firstOf(filters) },
+    }
   }
 
   book(instance: Instance): void {

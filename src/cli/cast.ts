@@ -1,10 +1,10 @@
 import { fullName, titleOf } from "../../domain/core/title.ts"
-import type { Step } from "../../domain/release/model.ts"
+import { briefly, type Step } from "../../domain/release/model.ts"
 import type { Applied, Client, Resources, ViewOf } from "../client/index.ts"
 import type { Resource } from "../formats/cast-file.ts"
 import { compile } from "../formats/compile.ts"
 import { describeFault, type Fault } from "../formats/fault.ts"
-import type { Compiled, Inputs } from "../formats/format.ts"
+import type { Compiled, Format as FileFormat, Inputs } from "../formats/format.ts"
 import { SPEC_KINDS } from "../formats/specs.ts"
 import { EXIT, Failure } from "./failure.ts"
 import { awaitGeneration } from "./generation.ts"
@@ -24,8 +24,9 @@ export interface CastOptions {
 }
 
 /** Fails with every fault of every file. */
-export async function compiled(paths: readonly string[], inputs?: Inputs): Promise<Compiled> {
-  const found = await compile(paths, inputs)
+export async function compiled(paths: readonly string[], inputs?: Inputs, format?: FileFormat): Promise<Compiled> {
+  const found = await compile(paths, inputs, format)
+  for (const warning of found.warnings ?? []) note(`Warning: ${printable(describeFault(warning))}`)
   refuseFaults(found.faults)
   for (const text of found.notes ?? []) note(text)
   return found
@@ -105,8 +106,13 @@ function accountOf(impacts: Applied["impacts"], resources: readonly Resource[], 
   return lines.join("\n")
 }
 
+const reachOf = (url: string, { nodes }: Whereabouts): string =>
+  url.includes("//0.0.0.0:") ? `, on every address of ${nodes.length === 1 ? "node" : "nodes"} ${briefly(nodes)}` : ""
+
 function printUrls(services: readonly Whereabouts[]): void {
-  const lines = services.flatMap((service) => service.urls.map((url) => `service ${fullName(service)} is at ${url}`))
+  const lines = services.flatMap((service) =>
+    service.urls.map((url) => `service ${fullName(service)} is at ${url}${reachOf(url, service)}`),
+  )
   for (const line of lines.slice(0, MAX_PRINTED_URLS)) print(line)
   if (lines.length > MAX_PRINTED_URLS) note(`\`rune get instances\` shows ${lines.length - MAX_PRINTED_URLS} more.`)
 }

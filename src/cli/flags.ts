@@ -7,6 +7,8 @@ export function wholeNumber(text: string): number {
   return Number(text)
 }
 
+export const collect = (value: string, earlier: readonly string[] = []): string[] => [...earlier, value]
+
 export function duration(text: string): number {
   const milliseconds = parseDuration(text)
   if (!milliseconds) throw new InvalidArgumentError("It must be a duration, such as 90s, 5m, 1h30m or 7d.")
@@ -17,6 +19,12 @@ export function duration(text: string): number {
 export function namespaceName(text: string): string {
   if (!/^[a-z0-9]+(-[a-z0-9]+)*$/.test(text))
     throw new InvalidArgumentError("A namespace's name has lower-case letters, digits and single hyphens.")
+  return text
+}
+
+export function releaseName(text: string): string {
+  if (!/^(?=.{1,63}$)[a-z0-9]+(-[a-z0-9]+)*$/.test(text))
+    throw new InvalidArgumentError("A release's name has up to 63 lower-case letters, digits and single hyphens.")
   return text
 }
 

@@ -1,5 +1,7 @@
-import { Argument, type Command, InvalidArgumentError, Option } from "commander"
+import { Argument, type Command, Option } from "commander"
+import { withComposeFlags } from "./compose-menu.ts"
 import {
+  collect,
   detachFlag,
   dryRunFlag,
   lazily,
@@ -12,14 +14,6 @@ import {
 } from "./flags.ts"
 
 const load = (): Promise<typeof import("./commands/release.ts")> => import("./commands/release.ts")
-
-const collect = (value: string, earlier: readonly string[] = []): string[] => [...earlier, value]
-
-export function releaseName(text: string): string {
-  if (!/^(?=.{1,63}$)[a-z0-9]+(-[a-z0-9]+)*$/.test(text))
-    throw new InvalidArgumentError("A release's name has up to 63 lower-case letters, digits and single hyphens.")
-  return text
-}
 
 export const withValueFlags = (command: Command): Command =>
   command
@@ -79,7 +73,7 @@ export function addReleaseCommands(program: Command): void {
     "diff shop --from 2 --to 3",
     "diff shop ./shop --reuse-values",
   )
-  withRecallFlags(withValueFlags(diff))
+  withComposeFlags(withRecallFlags(withValueFlags(diff)))
     .option("--from <revision>", "compare this revision, not what is there now", wholeNumber)
     .option("--to <revision>", "compare with this revision (default: the latest)", wholeNumber)
     .addOption(outputFlag())

@@ -182,12 +182,13 @@ export async function reviseAndWait(
 }
 
 /** Casts what a format compiled as the next revision of its release. */
-export function castRelease(
+export async function castRelease(
   client: Client,
-  { values, ...release }: ReleaseFacts,
+  { values, archives = [], ...release }: ReleaseFacts,
   resources: Compiled["resources"],
   options: ReleaseOptions,
 ): Promise<void> {
+  if (!options.dryRun) for (const archive of archives) await client.uploadArchive(archive, release)
   const valueNames = namesIn(values)
   const order = {
     type: "CastRelease",

@@ -125,6 +125,7 @@ async function explainFailures(client: Client, failed: readonly Setback[]): Prom
 
 export interface Whereabouts extends Named {
   readonly urls: readonly string[]
+  readonly nodes: readonly string[]
   /** The image, if a node ran its own build of it. */
   readonly localImage?: string
 }
@@ -140,7 +141,8 @@ export async function whereaboutsOf(client: Client, services: readonly Service[]
   return services.map(({ id, name, namespace, image }) => {
     const instances = byService.get(id) ?? []
     const localImage = instances.some((instance) => instance.localImage) ? image : undefined
-    return { namespace, name, urls: instances.flatMap(urlsOf), localImage }
+    const nodes = [...new Set(instances.flatMap(({ nodeName }) => nodeName ?? []))]
+    return { namespace, name, urls: [...new Set(instances.flatMap(urlsOf))], nodes, localImage }
   })
 }
 

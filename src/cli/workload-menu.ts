@@ -1,11 +1,13 @@
 import { type Command, InvalidArgumentError, Option } from "commander"
 import { parseDuration } from "../../domain/core/duration.ts"
+import { addImportCommands, withComposeFlags, withProjectFlags } from "./compose-menu.ts"
 import {
   detachFlag,
   dryRunFlag,
   lazily,
   namespaceFlag,
   outputFlag,
+  releaseName,
   remote,
   staleFlag,
   timeoutFlag,
@@ -13,10 +15,11 @@ import {
   withExamples,
 } from "./flags.ts"
 import { atFlag } from "./points.ts"
-import { releaseName, withRecallFlags, withRevisionFlags, withValueFlags } from "./release-menu.ts"
+import { withRecallFlags, withRevisionFlags, withValueFlags } from "./release-menu.ts"
 import { KIND_LIST } from "./targets.ts"
 
-const PATHS = "cast files, directories of them, - for standard input, or a runeset: directory, archive, URL or git"
+const PATHS =
+  "cast files, directories of them, - for standard input, a runeset (directory, archive, URL or git), or a Compose project"
 const recursiveFlag = (): Option => new Option("-r, --recursive", "read subdirectories too")
 
 function seconds(text: string): number {
@@ -27,6 +30,7 @@ function seconds(text: string): number {
 
 export function addWorkloadCommands(program: Command): void {
   addFileCommands(program)
+  addImportCommands(program)
   addReadingCommands(program)
   addChangingCommands(program)
   addDependencyCommands(program)
@@ -36,24 +40,35 @@ function addFileCommands(program: Command): void {
   const cast = remote(
     program,
     "cast",
-    "Apply cast files or a runeset, all or nothing, and wait for the rollout",
+    "Apply cast files, a runeset or a Compose project, all or nothing, and wait for the rollout",
     "cast app.yaml",
     "cast -r deploy/ -n prod --dry-run",
     "cast ./shop -f prod.yaml --set image.tag=1.4 --atomic",
+    "cast compose.yaml compose.prod.yaml --registry registry.example.com/team",
   )
     .alias("apply")
     .argument("<paths...>", PATHS)
     .addOption(namespaceFlag("put every resource in this namespace, whatever its file says"))
     .addOption(recursiveFlag())
-    .option("--release <name>", "own the resources as this release (default: a runeset's name)", releaseName)
+    .option(
+      "--release <name>",
+      "own the resources as this release (default: a runeset's or a project's name)",
+      releaseName,
+    )
     .addOption(new Option("--render", "print the resources as they were read; needs no server").conflicts("dryRun"))
-  withRevisionFlags(withRecallFlags(withValueFlags(cast)))
+  withComposeFlags(withRevisionFlags(withRecallFlags(withValueFlags(cast))))
     .option("--create-namespace", "create missing namespaces, as a cast always does")
     .addOption(outputFlag())
     .action(lazily(() => import("./commands/cast.ts"), "cast"))
 
   withExamples(
-    withValueFlags(program.command("lint").description("Check cast files, runesets and runefiles; needs no server")),
+    withProjectFlags(
+      withValueFlags(
+        program
+          .command("lint")
+          .description("Check cast files, runesets, Compose projects and runefiles; needs no server"),
+      ),
+    ),
     "lint app.yaml",
     "lint -r deploy/",
   )

@@ -1,6 +1,7 @@
 import { dirname } from "node:path"
 import { DEFAULT_NAMESPACE } from "../../domain/namespace/model.ts"
 import { readCastFiles } from "./cast-file.ts"
+import { composeFormat } from "./compose/format.ts"
 import { Faulty } from "./fault.ts"
 import type { Compiled, Format, Inputs } from "./format.ts"
 import { runesetFormat } from "./runeset/read.ts"
@@ -10,7 +11,7 @@ import type { Source } from "./sources.ts"
 import { givenValues } from "./values.ts"
 
 /** The first that claims the paths reads them. What none claims is cast files. */
-const FORMATS: readonly Format[] = [runesetFormat]
+const FORMATS: readonly Format[] = [runesetFormat, composeFormat]
 
 /** They are templates only when there are values, and a release only by name. */
 async function compileCastFiles(paths: readonly string[], inputs: Inputs): Promise<Compiled> {
@@ -34,9 +35,9 @@ export async function formatOf(paths: readonly string[]): Promise<Format | undef
 }
 
 /** Users' files to specs, with every fault in them. */
-export async function compile(paths: readonly string[], inputs: Inputs = {}): Promise<Compiled> {
+export async function compile(paths: readonly string[], inputs: Inputs = {}, chosen?: Format): Promise<Compiled> {
   try {
-    const format = await formatOf(paths)
+    const format = chosen ?? (await formatOf(paths))
     return await (format ? format.compile(paths, inputs) : compileCastFiles(paths, inputs))
   } catch (error) {
     if (error instanceof Faulty) return { resources: [], faults: error.faults }

@@ -1,4 +1,3 @@
-import { UNSUPPORTED } from "./fault.ts"
 import type { Source } from "./sources.ts"
 import { type Mapping, pairNamed } from "./tree.ts"
 
@@ -31,7 +30,7 @@ export function foreignFormatOf(document: Mapping): string | undefined {
     services.pairs[0] &&
     services.pairs.every((one) => one.value.shape === "mapping")
   )
-    return `this looks like a Docker Compose file, which ${UNSUPPORTED}; in a cast file "services" is a list`
+    return 'this looks like a Docker Compose file, which is cast by its path, before any other; in a cast file "services" is a list'
   if (has("service") || has("services")) return undefined
   if (has("name", "version"))
     return "this looks like a runeset's manifest; cast the runeset's directory, and nothing else with it"

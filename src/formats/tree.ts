@@ -8,6 +8,8 @@ export interface Extent {
   /** About its size as JSON, with aliases expanded. */
   readonly bytes: number
   readonly depth: number
+  /** One of the format's own, such as Compose's `!reset`. */
+  readonly tag?: string
 }
 
 export interface Scalar extends Extent {
@@ -61,7 +63,14 @@ class Halt extends Error {
 export type Fill = (written: Scalar, isPlain: boolean) => Tree
 
 /** The documents that are not empty and parse. */
-export function parseTrees(text: string, report: Report, fill: Fill = (written) => written): Tree[] {
+export function parseTrees(
+  text: string,
+  report: Report,
+  fill: Fill = (written) => written,
+  tags: readonly string[] = [],
+): Tree[] {
+  const isUnknownTag = ({ code, pos }: YAMLError): boolean =>
+    code === "TAG_RESOLVE_FAILED" && !tags.includes(text.slice(...pos))
   // The library's own check of unique keys takes quadratic time, and top-level keys may repeat.
   const composer = new Composer({ uniqueKeys: false, merge: false, schema: "core" })
   const builder = new TreeBuilder(fill)
@@ -80,8 +89,6 @@ export function parseTrees(text: string, report: Report, fill: Fill = (written) 
   }
   return trees.filter((tree) => !isEmpty(tree))
 }
-
-const isUnknownTag = ({ code }: YAMLError): boolean => code === "TAG_RESOLVE_FAILED"
 
 const SYNTAX_ADVICE: Partial<Record<YAMLError["code"], string>> = {
   BLOCK_AS_IMPLICIT_KEY: 'check the indentation, and quote a value that contains ": "',
@@ -150,6 +157,7 @@ class TreeBuilder {
       const parts = pairs.flatMap(({ key, value }) => [key, value])
       tree = { shape: "mapping", pairs, ...extentOf(offset, parts) }
     }
+    if (node.tag?.startsWith("!")) tree = { ...tree, tag: node.tag }
     if (node.anchor) this.#anchors.set(node.anchor, tree)
     return tree
   }

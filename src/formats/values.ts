@@ -62,11 +62,15 @@ export const nested = ([path, value]: Leaf): Values =>
   path.reduceRight<Value>((inner, key) => ({ [key]: inner }), value) as Values
 
 /** Reads a file's documents, and throws all that `read` or the parser reports. */
-export function readTrees<Result>(source: Source, read: (trees: readonly Tree[], report: Report) => Result): Result {
+export function readTrees<Result>(
+  source: Source,
+  read: (trees: readonly Tree[], report: Report) => Result,
+  tags?: readonly string[],
+): Result {
   const text = source.text.replace(/\r(?!\n)/g, "\n")
   const faults: { offset: number; message: string }[] = []
   const report: Report = (offset, message) => void faults.push({ offset, message })
-  const trees = parseTrees(text, report)
+  const trees = parseTrees(text, report, undefined, tags)
   const result = faults.length === 0 ? read(trees, report) : undefined
   if (faults.length > 0) throw new Faulty(...placedFaults(text, faults.slice(0, 100), placeFinder({ ...source, text })))
   return result as Result

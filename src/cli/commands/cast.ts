@@ -6,6 +6,7 @@ import { misuse } from "../failure.ts"
 import { type Format, printData } from "../output.ts"
 import { castRelease, type ReleaseOptions, recallWith } from "../release.ts"
 import { clientFor, configuredNamespace, type SessionOptions } from "../session.ts"
+import { siteOf } from "../site.ts"
 
 export interface CastFlags extends SessionOptions, ReleaseOptions {
   readonly recursive?: boolean
@@ -23,6 +24,8 @@ const RELEASE_FLAGS = {
   reuseValues: "--reuse-values",
   resetValues: "--reset-values",
 } as const
+
+const COMPOSE_FLAGS = { profile: "--profile", envFile: "--env-file", registry: "--registry", binds: "--binds" } as const
 
 function render({ resources }: Compiled, output?: Format): Promise<void> {
   const lists = byPlural(resources.map((one) => ({ ...one, spec: withoutValues(one.plural, one.spec) })))
@@ -42,9 +45,12 @@ export async function cast(paths: readonly string[], flags: CastFlags): Promise<
     defaultNamespace: await configuredNamespace(flags),
     mode: flags.render ? "render" : flags.dryRun ? "dry-run" : "apply",
     recall: flags.render && !flags.reuseValues ? undefined : recallWith(connect, flags),
+    site: async () => siteOf(await connect()),
   })
   const stray = Object.entries(RELEASE_FLAGS).find(([option]) => option in flags)
   if (stray && !found.release) throw misuse(`${stray[1]} goes with a release. Name one with --release.`)
+  const foreign = Object.entries(COMPOSE_FLAGS).find(([option]) => option in flags)
+  if (foreign && found.release?.source.type !== "compose") throw misuse(`${foreign[1]} goes with a Compose project.`)
   if (flags.render) return render(found, flags.output)
   const options = { ...flags, timeoutMs: flags.timeout }
   return found.release

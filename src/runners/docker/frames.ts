@@ -20,7 +20,7 @@ export async function* logFramesIn(chunks: AsyncIterable<Buffer>): AsyncIterable
     yield* { [Symbol.asyncIterator]: () => iterator }
   }
   try {
-    yield* first.value[0] > LAST_CHANNEL ? terminalLinesIn(all()) : framesIn(all())
+    yield* first.value.readUInt8(0) > LAST_CHANNEL ? terminalLinesIn(all()) : framesIn(all())
   } finally {
     await iterator.return?.()
   }
