@@ -14,6 +14,7 @@ const PACKAGES = {
   htpasswd: "apache2-utils",
   "clickhouse-server": "clickhouse-server",
   curl: "curl",
+  "docker-compose": "docker-compose",
   etcd: "etcd-server",
   pebble: "pebble",
   caddy: "caddy",

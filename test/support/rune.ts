@@ -170,9 +170,9 @@ export class RuneNode {
 }
 
 /** `rune dev` on a free port and a scratch directory. */
-export async function startDev({ args = [], env } = {}) {
+export async function startDev({ args = [], env, host } = {}) {
   const home = scratchDir()
-  const node = new RuneNode({ home, name: "data", args: ["dev", "--api", "127.0.0.1:0", ...args], env })
+  const node = new RuneNode({ home, name: "data", args: ["dev", "--api", "127.0.0.1:0", ...args], env, host })
   const destroy = async () => {
     // Only a running node stops its workloads.
     if (!node.isRunning && existsSync(node.config)) await node.start().catch(() => {})
@@ -191,7 +191,7 @@ export async function startDev({ args = [], env } = {}) {
     destroy,
     client: () => connect({ config: node.config }),
     rune: (cliArgs, options = {}) =>
-      runRune(cliArgs, { home, ...options, env: { RUNE_CLI_CONFIG: node.config, ...options.env } }),
+      runRune(cliArgs, { home, host, ...options, env: { RUNE_CLI_CONFIG: node.config, ...options.env } }),
     write(name, text) {
       writeFileSync(join(home, name), text)
       return join(home, name)
