@@ -3,6 +3,7 @@ import type { Termination } from "../../domain/ingress/sites.ts"
 import { messageOf } from "../contract/thrown.ts"
 import type { Credential } from "../ports/credentials.ts"
 import { faultOfAuthority, faultOfPair } from "../ports/pem.ts"
+import type { Line } from "./protocol.ts"
 import type { VirtualHost } from "./router.ts"
 
 /** Certificates and keys. They are held in memory only, and one that is unusable never displaces one that works. */
@@ -19,6 +20,10 @@ export class Credentials {
     return [...this.versions]
       .filter(([name, version]) => this.held.get(name)?.version !== version)
       .map(([name]) => name)
+  }
+
+  get lines(): Line[] {
+    return Array.from(this.held, ([name, credential]) => ({ name, credential }))
   }
 
   get complaints(): string[] {

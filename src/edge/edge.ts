@@ -1,7 +1,7 @@
 import { Catalog } from "./catalog.ts"
 import { DnsServer } from "./dns/server.ts"
 import type { Ingress } from "./ingress.ts"
-import { Openings } from "./openings.ts"
+import { type Inherit, Openings } from "./openings.ts"
 import type { Counters, Line, Settings, Status } from "./protocol.ts"
 
 const changesRouting = (line: Line): boolean =>
@@ -11,12 +11,12 @@ const changesRouting = (line: Line): boolean =>
 export class Edge {
   private settings: Settings = { nodeId: "", reach: "none", ingress: null }
   private readonly catalog = new Catalog((key) => this.ingress?.routing.backends.forget(key))
-  private readonly openings = new Openings()
+  readonly openings = new Openings()
   private readonly dns = new DnsServer(this.catalog)
   private ingress: Ingress | undefined
 
   /** No request sees a part of an update. With no lines, it only tries again the ports that it could not open. */
-  async apply(lines: readonly Line[]): Promise<Status> {
+  async apply(lines: readonly Line[], inherit?: Inherit): Promise<Status> {
     for (const line of lines) if ("settings" in line) this.settings = { ...this.settings, ...line.settings }
     const { ingress, dns } = this.settings
     if (!ingress) {
@@ -30,9 +30,15 @@ export class Edge {
     for (const line of lines) if ("topic" in line) this.catalog.apply(line)
     if (ingress && lines.some(changesRouting)) this.ingress?.rebuild(ingress, this.settings)
     for (const line of lines) if ("credential" in line) this.ingress?.credentials.hold(line.name, line.credential)
-    await this.openings.keep([...this.dns.configure(dns), ...(this.ingress?.listeners ?? [])])
+    await this.openings.keep([...this.dns.configure(dns), ...(this.ingress?.listeners ?? [])], inherit)
     const status = this.ingress?.status ?? { faults: [], wanted: [] }
     return { ...status, faults: [...this.openings.faults, ...status.faults] }
+  }
+
+  /** It takes no more connections, and lets those that it has run out. */
+  retire(): Promise<void> {
+    this.ingress?.servers.retire()
+    return this.openings.keep([])
   }
 
   sweep(): void {
@@ -42,6 +48,10 @@ export class Edge {
   /** All that a new process needs to carry on, but for credentials. */
   get table(): Line[] {
     return [{ settings: this.settings }, ...this.catalog.lines()]
+  }
+
+  get credentials(): Line[] {
+    return this.ingress?.credentials.lines ?? []
   }
 
   get counters(): Counters {

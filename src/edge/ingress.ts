@@ -37,7 +37,7 @@ export class Ingress {
   readonly routing: Routing
   readonly credentials = new Credentials((socket) => this.secured(socket))
   readonly connections = new Set<Socket>()
-  private readonly servers: HttpServers
+  readonly servers: HttpServers
   private readonly shaking = new Map<string, Arrival>()
 
   constructor(
@@ -79,8 +79,8 @@ export class Ingress {
     return Array.from(this.routing.wires.keys(), (port) => {
       const address = this.addressOf(port)
       const accept = (socket: Socket): void => this.accept(socket, port)
-      const open = (): ReturnType<Wanted["open"]> =>
-        listenOn(createServer({ allowHalfOpen: true, noDelay: true }, accept), address)
+      const open: Wanted["open"] = (inherited) =>
+        listenOn(createServer({ allowHalfOpen: true, noDelay: true }, accept), address, inherited)
       return { purpose: purposeOf(port), address, open }
     })
   }

@@ -1,3 +1,4 @@
+import type { Socket as UdpSocket } from "node:dgram"
 import { once } from "node:events"
 import type { Server } from "node:net"
 import { hostPort } from "../contract/address.ts"
@@ -9,8 +10,13 @@ const REMEDIES: Readonly<Record<string, string>> = {
   EADDRNOTAVAIL: "this host has no such address",
 }
 
+const BACKLOG = 4096
+
+export type Listener = Server | UdpSocket
+
 export interface Opened {
   readonly port: number
+  readonly listener: Listener
   close(): void
 }
 
@@ -18,15 +24,23 @@ export interface Wanted {
   /** What listens, as the start of a sentence. It names the listener together with its address. */
   readonly purpose: string
   readonly address: Address
-  open(): Promise<Opened>
+  /** An inherited listener is already taking traffic, so it must be attended to before any wait. */
+  open(inherited?: Listener): Promise<Opened>
 }
 
-export async function listenOn(server: Server, { host, port }: Address): Promise<Opened> {
-  await once(server.listen({ host, port, backlog: 4096 }), "listening")
+export async function listenOn(server: Server, { host, port }: Address, inherited?: Listener): Promise<Opened> {
+  await once(server.listen(inherited ?? { host, port }, BACKLOG), "listening")
   // Such as running out of descriptors, which passes.
   server.on("error", () => {})
-  return { port: (server.address() as { readonly port: number }).port, close: () => void server.close() }
+  return {
+    port: (server.address() as { readonly port: number }).port,
+    listener: server,
+    close: () => void server.close(),
+  }
 }
+
+/** Gets a listener from the process that has it now. */
+export type Inherit = (name: string) => Promise<Listener | undefined>
 
 const nameOf = ({ purpose, address }: Omit<Wanted, "open">): string =>
   `${purpose} cannot listen on ${hostPort(address.host, address.port)}`
@@ -36,16 +50,20 @@ export class Openings {
   faults: readonly string[] = []
   private readonly opened = new Map<string, Opened>()
 
-  async keep(wanted: readonly Wanted[]): Promise<void> {
+  async keep(wanted: readonly Wanted[], inherit?: Inherit): Promise<void> {
     const names = new Set(wanted.map(nameOf))
     for (const [name, opened] of this.opened) if (!names.has(name) && this.opened.delete(name)) opened.close()
     const faults: string[] = []
     for (const one of wanted.filter((each) => !this.opened.has(nameOf(each))))
-      await one.open().then(
+      await one.open(await inherit?.(nameOf(one))).then(
         (opened) => this.opened.set(nameOf(one), opened),
         ({ code = "", message }: NodeJS.ErrnoException) => faults.push(`${nameOf(one)}: ${REMEDIES[code] ?? message}.`),
       )
     this.faults = faults
+  }
+
+  listenerNamed(name: string): Listener | undefined {
+    return this.opened.get(name)?.listener
   }
 
   portOf(purpose: string, address: Address): number | undefined {

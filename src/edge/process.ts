@@ -1,4 +1,5 @@
 import { spawn } from "node:child_process"
+import { hash } from "node:crypto"
 import { closeSync, mkdirSync, openSync, readFileSync, rmSync } from "node:fs"
 import { request } from "node:http"
 import { join } from "node:path"
@@ -7,33 +8,61 @@ import { pipeline } from "node:stream/promises"
 import { setTimeout as sleep } from "node:timers/promises"
 import { fileURLToPath } from "node:url"
 import * as Result from "effect/Result"
+import { VERSION } from "../contract/version.ts"
 import { isAlive } from "../ports/process-table.ts"
-import { encode, type Line, LOG_FILE, type ProcessRecord, RECORD_FILE } from "./protocol.ts"
+import { demotionIn } from "./demotion.ts"
+import {
+  encode,
+  type Line,
+  type ProcessRecord,
+  RECORD_FILE,
+  SUCCESSION_PATH,
+  type Successor,
+  TABLE_FILE,
+} from "./protocol.ts"
 
 const POLL_MS = 10
 const CALL_TIMEOUT_MS = 20_000
 
 /** The build puts it beside the binary. */
-const PROGRAM = new URL("./edge.js", import.meta.url)
+const PROGRAM = fileURLToPath(new URL("./edge.js", import.meta.url))
 
 /** Node 24 would let short-lived objects take hundreds of megabytes. */
 const FLAGS = ["--max-semi-space-size=16"]
 
 export const edgeFolderOf = (dataDir: string): string => join(dataDir, "edge")
 
+/** Beside the folder: `rune` writes it as root, so it must not be where the process could put a link in its place. */
+export const logFileOf = (folder: string): string => `${folder}.log`
+
+let edition: string | undefined
+
+/** Tells the process that this `rune` would start from any other. */
+export function ownEdition(): string {
+  edition ??= `${VERSION}-${hash("sha256", readFileSync(PROGRAM)).slice(0, 12)}-node${process.versions.node}`
+  return edition
+}
+
+const ownCommand = (): Successor["command"] => [process.execPath, ...FLAGS, PROGRAM, ownEdition()]
+
 /** The edge process last started in this folder, by any `rune`, if it still runs. */
 export function edgeIn(folder: string): ProcessRecord | undefined {
   const read = (): ProcessRecord => JSON.parse(readFileSync(join(folder, RECORD_FILE), "utf8"))
   const record = Result.getOrUndefined(Result.try(read))
-  return record && isAlive(record) ? record : undefined
+  return record?.startTime && isAlive(record) ? record : undefined
 }
 
 /** Resolves once it serves its table. One that is `tethered` ends when this process does. */
-export async function launch(folder: string, tethered: boolean): Promise<ProcessRecord> {
+export async function launch(
+  folder: string,
+  tethered: boolean,
+  warn: (message: string) => void,
+): Promise<ProcessRecord> {
   mkdirSync(folder, { recursive: true, mode: 0o700 })
-  const log = openSync(join(folder, LOG_FILE), "a", 0o600)
+  const [program = "", ...args] = [...(await demotionIn(folder, PROGRAM, warn)), ...ownCommand()]
+  const log = openSync(logFileOf(folder), "a", 0o600)
   // The environment may hold the cluster key.
-  const child = spawn(process.execPath, [...FLAGS, fileURLToPath(PROGRAM)], {
+  const child = spawn(program, args, {
     cwd: folder,
     env: {},
     detached: true,
@@ -46,7 +75,7 @@ export async function launch(folder: string, tethered: boolean): Promise<Process
     if (record?.pid === child.pid) return record
     await sleep(POLL_MS)
   }
-  throw new Error(`it did not start; see ${join(folder, LOG_FILE)}`)
+  throw new Error(`it did not start; see ${logFileOf(folder)}`)
 }
 
 /** It holds nothing that a clean exit would save. */
@@ -57,14 +86,32 @@ export async function terminate(folder: string): Promise<void> {
   rmSync(join(folder, RECORD_FILE), { force: true })
 }
 
+/** Ends it for good: no later `rune` starts one from its table. */
+export async function dismiss(folder: string): Promise<void> {
+  await terminate(folder)
+  rmSync(join(folder, TABLE_FILE), { force: true })
+}
+
+/** Has it hand over to the process that this `rune` would start, and gives that one's record. */
+export const replace = (record: ProcessRecord): Promise<ProcessRecord> =>
+  send(record, SUCCESSION_PATH, [JSON.stringify({ command: ownCommand() } satisfies Successor)])
+
 /** Sends an update and gives the status or, with no lines at all, gives the counters. */
-export function call<Reply>({ port, token }: ProcessRecord, lines?: readonly Line[]): Promise<Reply> {
+export const call = <Reply>(record: ProcessRecord, lines?: readonly Line[]): Promise<Reply> =>
+  send(record, "/", lines && encode(lines))
+
+function send<Reply>(
+  { port, token }: ProcessRecord,
+  path: string,
+  body?: Iterable<string> | AsyncIterable<Uint8Array>,
+): Promise<Reply> {
   return new Promise((resolve, reject) => {
     const signal = AbortSignal.timeout(CALL_TIMEOUT_MS)
     const options = {
       host: "127.0.0.1",
       port,
-      method: lines ? "POST" : "GET",
+      path,
+      method: body ? "POST" : "GET",
       headers: { authorization: token },
       signal,
     }
@@ -72,6 +119,6 @@ export function call<Reply>({ port, token }: ProcessRecord, lines?: readonly Lin
       if (response.statusCode === 200) return resolve(json(response) as Promise<Reply>)
       reject(new Error(`it answered ${response.resume().statusCode}`))
     })
-    pipeline(encode(lines ?? []), sent.on("error", reject)).catch(reject)
+    pipeline(body ?? [], sent.on("error", reject)).catch(reject)
   })
 }

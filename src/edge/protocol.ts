@@ -13,7 +13,9 @@ export const PROTOCOL = 1
 
 export const RECORD_FILE = "process.json"
 export const TABLE_FILE = "table.jsonl"
-export const LOG_FILE = "edge.log"
+
+/** Posted a `Successor`, the process hands its table, credentials and ports over to it. */
+export const SUCCESSION_PATH = "/successor"
 
 const ITEMS_PER_LINE = 1_000
 
@@ -95,8 +97,14 @@ export interface Counters {
 /** How to find and call the running process. It writes this itself, once it listens. */
 export interface ProcessRecord extends ProcessId {
   readonly protocol: number
+  readonly edition: string
   readonly port: number
   readonly token: string
+}
+
+/** A newer edge process, as the command that starts it. */
+export interface Successor {
+  readonly command: readonly [string, ...string[]]
 }
 
 const piecesOf = (line: Line): Line[] =>

@@ -1,4 +1,4 @@
-import { existsSync, rmSync } from "node:fs"
+import { existsSync } from "node:fs"
 import { join } from "node:path"
 import * as Result from "effect/Result"
 import { same } from "../../domain/core/same.ts"
@@ -14,14 +14,13 @@ import type { Link } from "../ports/link.ts"
 import type { NodeView } from "../ports/node-view.ts"
 import { isAlive } from "../ports/process-table.ts"
 import { sleep, type Time } from "../ports/time.ts"
-import { call, edgeIn, launch, terminate } from "./process.ts"
+import { call, dismiss, edgeIn, launch, logFileOf, ownEdition, replace, terminate } from "./process.ts"
 import {
   type Counters,
   type DnsSettings,
   type IngressSettings,
   type Items,
   type Line,
-  LOG_FILE,
   PROTOCOL,
   type ProcessRecord,
   type Settings,
@@ -66,6 +65,7 @@ export class EdgeSupervisor {
   private waiters: (() => void)[] = []
   private hasNews = false
   private isStopped = false
+  private hasTriedReplacing = false
   private readonly running: Promise<void>
 
   constructor(private readonly options: EdgeOptions) {
@@ -131,6 +131,8 @@ export class EdgeSupervisor {
       } catch (error) {
         this.report({ faults: [`The edge process is not working: ${messageOf(error)}.`], wanted: [] })
         this.waiters.push(...waiters)
+        // It may have handed over at the request of the last `rune`.
+        this.record = edgeIn(this.options.folder) ?? this.record
         this.forget()
         await sleep(this.options.time, CHECK_EVERY_MS)
       }
@@ -153,7 +155,7 @@ export class EdgeSupervisor {
   }
 
   private async step(): Promise<Status | undefined> {
-    const { folder, isTethered, reach } = this.options
+    const { folder, isTethered, reach, onFault } = this.options
     const { settings } = this
     const hasServed = this.record !== undefined || existsSync(join(folder, TABLE_FILE))
     const isNeeded = settings ? settings.ingress !== null || reach === "overlay" : hasServed && !isTethered
@@ -161,20 +163,32 @@ export class EdgeSupervisor {
     if (this.record?.protocol !== PROTOCOL || !isAlive(this.record)) {
       await terminate(folder)
       this.forget()
-      this.record = await launch(folder, isTethered)
+      this.record = await launch(folder, isTethered, onFault)
     }
+    if (!this.hasTriedReplacing && this.record.edition !== ownEdition()) this.record = await this.replace(this.record)
     const changed = settings && !same(settings, this.told) ? [{ settings }] : []
     const lines = [...changed, ...this.relays.flatMap((relay) => relay.take()), ...this.credentials.splice(0)]
     const status = await call<Status>(this.record, lines)
     this.told = settings
-    if (lines.length === 0) await capFile(join(folder, LOG_FILE), MAX_LOG_BYTES)
+    if (lines.length === 0) await capFile(logFileOf(folder), MAX_LOG_BYTES)
     void this.fetch(status.wanted)
     return status
   }
 
+  /** An old process that works is better than a new one that does not. */
+  private replace(old: ProcessRecord): Promise<ProcessRecord> {
+    const { folder, onFault } = this.options
+    this.hasTriedReplacing = true
+    return replace(old).catch(() => {
+      onFault(
+        `The edge process could not hand over to this version, and goes on as it was; see ${logFileOf(folder)}. To replace it anyway, which drops its connections, kill process ${old.pid}.`,
+      )
+      return old
+    })
+  }
+
   private async dismiss(): Promise<undefined> {
-    await terminate(this.options.folder)
-    rmSync(join(this.options.folder, TABLE_FILE), { force: true })
+    await dismiss(this.options.folder)
     this.record = undefined
     this.forget()
     return undefined

@@ -59,6 +59,7 @@ export class RuneNode {
   output = ""
   /** A command that ends by becoming the node. */
   prefix = []
+  program = RUNE
 
   constructor({ home, name, args, env, host, address }) {
     Object.assign(this, { home, name, args, env, host, address, dataDir: join(home, name) })
@@ -77,7 +78,7 @@ export class RuneNode {
     const [command, rest] = inside(this.host, [
       ...this.prefix,
       process.execPath,
-      RUNE,
+      this.program,
       ...this.args,
       "--data-dir",
       this.dataDir,

@@ -1,10 +1,10 @@
-import { createSocket } from "node:dgram"
+import { createSocket, type Socket as UdpSocket } from "node:dgram"
 import { once } from "node:events"
 import { createServer, type Socket } from "node:net"
 import { pipeline } from "node:stream/promises"
 import packet, { type Answer, type Packet } from "dns-packet"
 import type { Catalog } from "../catalog.ts"
-import { listenOn, type Opened, type Wanted } from "../openings.ts"
+import { type Listener, listenOn, type Opened, type Wanted } from "../openings.ts"
 import type { Address, DnsSettings } from "../protocol.ts"
 import { ipOf, LOOPBACK_RANGES, type RangeTest, rangeTest } from "../ranges.ts"
 import { forward, type Transport } from "./forward.ts"
@@ -25,6 +25,7 @@ const MAX_FORWARDS = 1024
 const MAX_FORWARDS_PER_CLIENT = 256
 const MAX_CONNECTIONS = 1024
 const TCP_IDLE_MS = 10_000
+const LINGER_MS = 2_000
 
 function parsed(message: Buffer): Packet | undefined {
   try {
@@ -81,11 +82,11 @@ export class DnsServer {
     const { addresses, port, clients, forwarders } = settings
     this.forwarders = forwarders.filter((one) => one.port !== port || !addresses.includes(one.host))
     this.isClient = rangeTest([...LOOPBACK_RANGES, ...clients])
-    return addresses.flatMap((host) => {
+    return addresses.flatMap((host): Wanted[] => {
       const address = { host, port }
       return [
-        { purpose: "DNS over UDP", address, open: () => this.openUdp(address) },
-        { purpose: "DNS over TCP", address, open: () => this.openTcp(address) },
+        { purpose: "DNS over UDP", address, open: (inherited) => this.openUdp(address, inherited) },
+        { purpose: "DNS over TCP", address, open: (inherited) => this.openTcp(address, inherited) },
       ]
     })
   }
@@ -98,30 +99,40 @@ export class DnsServer {
     return false
   }
 
-  private async openUdp({ host, port }: Address): Promise<Opened> {
-    const socket = createSocket("udp4")
+  private async openUdp({ host, port }: Address, inherited?: Listener): Promise<Opened> {
+    const socket = (inherited as UdpSocket | undefined) ?? createSocket("udp4")
+    const unanswered = new Set<Promise<unknown>>()
     socket.on("message", (message, from) => {
-      if (this.admits(from.address))
-        this.answer(message, from.address, "udp")
-          .then((answer) => answer && socket.send(answer, from.port, from.address))
-          .catch(() => this.counts.failed++)
+      if (!this.admits(from.address)) return
+      const answering = this.answer(message, from.address, "udp")
+        .then((answer) => answer && new Promise((sent) => socket.send(answer, from.port, from.address, sent)))
+        .catch(() => this.counts.failed++)
+        .finally(() => unanswered.delete(answering))
+      unanswered.add(answering)
     })
-    await once(socket.bind(port, host), "listening").catch((error) => {
+    /** An answer leaves by the socket that its query came by, and that cannot be closed for reading alone. */
+    async function close(): Promise<void> {
+      const deadline = performance.now() + LINGER_MS
+      while (unanswered.size > 0 && performance.now() < deadline) await Promise.race(unanswered)
       socket.close()
-      throw error
-    })
+    }
+    if (!inherited)
+      await once(socket.bind(port, host), "listening").catch((error) => {
+        socket.close()
+        throw error
+      })
     socket.on("error", () => {})
-    return { port: socket.address().port, close: () => void socket.close() }
+    return { port: socket.address().port, listener: socket, close: () => void close() }
   }
 
-  private openTcp(address: Address): Promise<Opened> {
+  private openTcp(address: Address, inherited?: Listener): Promise<Opened> {
     const server = createServer({ allowHalfOpen: true }, (socket) => {
       if (!this.admits(socket.remoteAddress ?? "")) return void socket.destroy()
       socket.setTimeout(TCP_IDLE_MS, () => socket.destroy())
       pipeline(this.repliesTo(socket), socket).catch(() => socket.destroy())
     })
     server.maxConnections = MAX_CONNECTIONS
-    return listenOn(server, address)
+    return listenOn(server, address, inherited)
   }
 
   private async *repliesTo(socket: Socket): AsyncGenerator<Buffer> {

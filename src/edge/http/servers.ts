@@ -1,5 +1,5 @@
 import { createServer, IncomingMessage, type Server, ServerResponse } from "node:http"
-import { createServer as createHttp2Server, type Http2Server } from "node:http2"
+import { createServer as createHttp2Server, type Http2Server, type Http2Session } from "node:http2"
 import type { Socket } from "node:net"
 import * as Result from "effect/Result"
 import type { Request, Response } from "./visit.ts"
@@ -9,6 +9,7 @@ const MAX_STREAMS = 256
 
 /** Longer than common load balancers keep theirs, so that they close first. */
 const KEEP_ALIVE_MS = 75_000
+const QUIET_MS = 3_000
 
 /** Only a WebSocket may leave HTTP. A tunnel for any other protocol, such as h2c, would bypass the routing table. */
 class ProxiedMessage extends IncomingMessage {
@@ -26,6 +27,8 @@ class ProxiedMessage extends IncomingMessage {
 export interface HttpServers {
   readonly http1: Server
   readonly http2: Http2Server
+  /** Tells each client, in a way that fails no request, to make its next connection anew. */
+  retire(): void
 }
 
 /** Node's two HTTP servers. They listen nowhere: each connection is handed to one. */
@@ -69,6 +72,21 @@ export function createHttpServers(
   const http2 = createHttp2Server({ settings }, (request, response) =>
     serve(request, response as unknown as Response, false),
   )
-  http2.on("session", (session) => session.setTimeout(KEEP_ALIVE_MS, () => session.close()))
-  return { http1, http2 }
+  const sessions = new Set<Http2Session>()
+  http2.on("session", (session) => {
+    sessions.add(session.once("close", () => sessions.delete(session)))
+    session.setTimeout(KEEP_ALIVE_MS, () => session.close())
+  })
+
+  function retire(): void {
+    http1.prependListener("request", (_, response) => {
+      response.shouldKeepAlive = false
+    })
+    // A busy connection has been told by then. A quiet one must not come back to a table that nobody updates.
+    setInterval(() => {
+      http1.closeIdleConnections()
+      for (const session of sessions) session.close()
+    }, QUIET_MS)
+  }
+  return { http1, http2, retire }
 }

@@ -530,5 +530,4 @@ describe("TLS", () => {
   })
 })
 
-it("has met no fault of its own", () =>
-  expect(readFileSync(join(dev.node.dataDir, "edge", "edge.log"), "utf8")).toBe(""))
+it("has met no fault of its own", () => expect(readFileSync(join(dev.node.dataDir, "edge.log"), "utf8")).toBe(""))
