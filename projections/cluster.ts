@@ -7,5 +7,7 @@ export const clusterReducers: Reducers<ClusterEvent> = {
   EpochStarted: (draft, { epoch }) =>
     draft.update("cluster", CLUSTER, (cluster) => ({ ...cluster, epoch, unconfirmed: true })),
   ClusterConfigured: (draft, { settings }) => draft.update("cluster", CLUSTER, (cluster) => ({ ...cluster, settings })),
+  UpgradeFinalized: (draft, { release, format }) =>
+    draft.update("cluster", CLUSTER, (cluster) => ({ ...cluster, version: format, release })),
   EpochConfirmed: (draft) => draft.update("cluster", CLUSTER, (cluster) => ({ ...cluster, unconfirmed: false })),
 }

@@ -2,6 +2,7 @@ import * as Result from "effect/Result"
 import type { Mutable } from "effect/Types"
 import { denial, remoteDenial } from "../domain/access/rights.ts"
 import { lapse, lockout } from "../domain/access/validity.ts"
+import { prematurity } from "../domain/cluster/upgrade.ts"
 import { DECIDERS, senderOf } from "../domain/commands.ts"
 import { type Actor, kindOfActor } from "../domain/core/actor.ts"
 import { isDeleting, type Target } from "../domain/core/envelope.ts"
@@ -115,6 +116,7 @@ export function transact(state: State, submission: Submission, surroundings: Sur
     impacts: [],
   }
   let refusal = lapse(state, tokenId, moment.time) ?? attempt(command, work) ?? lockout(state, work.draft.state)
+  refusal ??= prematurity(work.draft.state, work.events)
   const instead = refusal && DECIDERS.get(command.type)?.otherwise?.(command, refusal)
   if (instead) {
     work = { ...work, draft: begin(), events: [...instead], impacts: [] }

@@ -11,7 +11,9 @@ import { DEFAULT_NAMESPACE } from "../namespace/model.ts"
 import { DEFAULT_INSTANCE_CIDR, InstanceCidr, ServiceCidr } from "../network/address-spec.ts"
 import { giveUp } from "../node/decide.ts"
 import { NodeIdentity } from "../node/model.ts"
-import { CLUSTER, FORMAT_VERSION, Settings, settingsOf } from "./model.ts"
+import { FORMAT_VERSION } from "./format.ts"
+import { CLUSTER, Settings, settingsOf } from "./model.ts"
+import { FinalizeUpgrade } from "./upgrade.ts"
 
 export const FoundCluster = decider(
   "FoundCluster",
@@ -104,4 +106,12 @@ export const Configure = decider(
   },
 )
 
-export const clusterDeciders = [Configure, FoundCluster, StartEpoch, ConfirmEpoch, Disclose, RequestHandOver]
+export const clusterDeciders = [
+  Configure,
+  FoundCluster,
+  StartEpoch,
+  ConfirmEpoch,
+  Disclose,
+  RequestHandOver,
+  FinalizeUpgrade,
+]

@@ -5,9 +5,6 @@ import { ImageReference } from "../instance/init-spec.ts"
 import { Resources } from "../instance/resources-spec.ts"
 import { StorageSettings } from "../volume/class-model.ts"
 
-/** The newest format of entries and snapshots that this program reads and writes. */
-export const FORMAT_VERSION = 1
-
 /** On the values together, and on each key's name. They can only be lower than the fixed limits. */
 const DataLimits = Schema.Struct({ bytes: Schema.optionalKey(Natural), keyLength: Schema.optionalKey(Natural) })
 
@@ -37,7 +34,10 @@ export interface Cluster {
   readonly id: string
   /** Changes with each restore or recovery. Indexes of different epochs are not comparable. */
   readonly epoch: string
+  /** The format that entries and snapshots are written in. It rises only when an upgrade is finalized. */
   readonly version: number
+  /** The version of `rune` that the last upgrade was to. */
+  readonly release?: string
   /** Tells whether a server holds the right cluster key. */
   readonly keyFingerprint: string
   readonly createdAt: number
@@ -49,11 +49,15 @@ export type ClusterEvent =
   | { type: "ClusterFounded"; id: string; epoch: string; version: number; keyFingerprint: string }
   | { type: "EpochStarted"; epoch: string; reason: "restore" | "recover" }
   | { type: "EpochConfirmed" }
+  | { type: "UpgradeFinalized"; release: string; format: number }
   | { type: "ClusterConfigured"; settings: Settings }
 
 export const CLUSTER = "cluster"
 
 export const cluster = Table.empty<Cluster>({ key: () => CLUSTER })
+
+export const formatOf = (state: { readonly cluster: typeof cluster }): number =>
+  state.cluster.get(CLUSTER)?.version ?? 1
 
 export const settingsOf = (state: { readonly cluster: typeof cluster }): Settings =>
   state.cluster.get(CLUSTER)?.settings ?? {}

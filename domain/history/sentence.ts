@@ -61,6 +61,7 @@ export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames 
   if (event.type === "CertificateChallenged") return `published the challenge for ${event.host}`
   if (event.type === "AcmeAccountCreated") return `made an account key for ${event.directory}`
   if ("host" in event) return `${plainPhrase(event, undefined)} for ${event.host}`
+  if (event.type === "UpgradeFinalized") return `finalized the upgrade to ${event.release}, on format ${event.format}`
   if (isPruning(event)) return phraseForPruning(event)
   if (!subject) return plainPhrase(event, subject)
   const it = titleOf(subject)

@@ -1,6 +1,7 @@
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { administer, right } from "../access/rights.ts"
+import { formatOf } from "../cluster/model.ts"
 import { nameOfActor } from "../core/actor.ts"
 import { isDeleting, keyOf, type Target } from "../core/envelope.ts"
 import { Labels, Name, Natural, Text, withDefault } from "../core/fields.ts"
@@ -102,18 +103,30 @@ function adoptNetworkMode(state: State, node: Node, { overlay }: NodeFacts): Dec
     : Result.succeed(stops)
 }
 
+const tooOld = (state: State, { version, format = 1 }: NodeFacts): Decision | undefined =>
+  format < formatOf(state)
+    ? refuse(
+        "Conflict",
+        `The cluster is on format ${formatOf(state)}, which rune ${version} does not know. Upgrade this node.`,
+      )
+    : undefined
+
 export const DescribeNode = decider(
   "DescribeNode",
   { facts: NodeFacts },
   {
     from: "node",
     decide: (state, { facts }, { actor }) =>
-      withNode(state, nameOfActor(actor), (node) =>
-        Result.map(adoptNetworkMode(state, node, facts), (adoption) => [
-          ...adoption,
-          ...(same(node.facts, facts) ? [] : [{ type: "NodeDescribed", id: node.id, facts } as const]),
-          ...become(node, "Ready"),
-        ]),
+      withNode(
+        state,
+        nameOfActor(actor),
+        (node) =>
+          tooOld(state, facts) ??
+          Result.map(adoptNetworkMode(state, node, facts), (adoption) => [
+            ...adoption,
+            ...(same(node.facts, facts) ? [] : [{ type: "NodeDescribed", id: node.id, facts } as const]),
+            ...become(node, "Ready"),
+          ]),
       ),
   },
 )

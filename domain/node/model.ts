@@ -28,6 +28,8 @@ export type NodeIdentity = typeof NodeIdentity.Type
 /** What a node says about itself. */
 export const NodeFacts = Schema.Struct({
   version: Text,
+  /** The newest format of the log that it knows. */
+  format: Schema.optionalKey(Natural),
   labels: Labels,
   platform: Schema.optionalKey(Platform),
   /** Millicores and bytes. */

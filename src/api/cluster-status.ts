@@ -1,4 +1,4 @@
-import { CLUSTER } from "../../domain/cluster/model.ts"
+import { CLUSTER, formatOf } from "../../domain/cluster/model.ts"
 import { memberIdOf, nodeIdOfMember } from "../../domain/node/model.ts"
 import type { State } from "../../domain/state.ts"
 import type { ClusterStatus, Finding } from "../contract/api.ts"
@@ -60,6 +60,7 @@ export function clusterStatus(backend: Backend): ClusterStatus {
   return {
     id: cluster?.id ?? "",
     epoch: cluster?.epoch ?? "",
+    format: formatOf(state),
     leader: (leader && state.nodes.get(nodeIdOfMember(leader))?.name) ?? null,
     term,
     members: [...state.nodes.sorted("name")]

@@ -54,6 +54,14 @@ export function addClusterCommands(program: Command, cluster: Command): void {
     "cluster confirm",
   ).action(lazily(load, "confirm"))
 
+  const upgrade = cluster.command("upgrade").description("Finish a rolling upgrade")
+  remote(
+    withExamples(upgrade, "cluster upgrade finalize"),
+    "finalize",
+    "Move to the newest format once every node runs one version; there is no way back",
+    "cluster upgrade finalize",
+  ).action(lazily(load, "finalize"))
+
   remote(cluster, "backup <file>", "Save the cluster's state and history", "cluster backup runelog.backup").action(
     lazily(load, "backup"),
   )

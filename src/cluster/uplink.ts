@@ -62,7 +62,7 @@ export function startUplink({ clusterId, link, time, servers, onServers, onRefus
     isTelling = false
     if (Result.isSuccess(answer) && untold === facts) untold = undefined
     const refusal = Result.getOrUndefined(answer)?.refusal
-    if (refusal?.reason === "Exhausted") onRefused?.(refusal.message)
+    if (refusal?.reason === "Exhausted" || refusal?.reason === "Conflict") onRefused?.(refusal.message)
   }
 
   function beat(): void {

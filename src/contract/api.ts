@@ -111,6 +111,8 @@ export interface WatchEvent {
 export interface ClusterStatus {
   readonly id: string
   readonly epoch: string
+  /** The format that the log is written in. */
+  readonly format: number
   readonly leader: string | null
   readonly term: number
   readonly members: readonly {

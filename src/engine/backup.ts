@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto"
 import { type FileHandle, open } from "node:fs/promises"
 import { Readable } from "node:stream"
-import { FORMAT_VERSION } from "../../domain/cluster/model.ts"
+import { formatOf } from "../../domain/cluster/model.ts"
 import type { Archive } from "./archive.ts"
 import { assertKnownVersion } from "./batch.ts"
 import { type Edition, FIRST_EDITION, readSnapshot, writeSnapshot } from "./snapshot.ts"
@@ -61,7 +61,7 @@ export async function* writeBackup(
   blobs: Blobs,
 ): AsyncGenerator<Uint8Array> {
   const digest = createHash("sha256")
-  yield signatureOf(FORMAT_VERSION)
+  yield signatureOf(formatOf(edition.state))
   for await (const part of archive.untrimmed(() => contentsOf(edition, archive, sealedAuthority, blobs))) {
     const framed = frame(part)
     digest.update(framed)

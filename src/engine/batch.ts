@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto"
 import { crc32 } from "node:zlib"
 import { Packr, Unpackr } from "msgpackr"
-import { FORMAT_VERSION } from "../../domain/cluster/model.ts"
+import { FORMAT_VERSION } from "../../domain/cluster/format.ts"
 import type { Entry } from "../../domain/entry.ts"
 import type { StoredBatch } from "../ports/history.ts"
 
@@ -26,7 +26,7 @@ const unpackr = new Unpackr({ useRecords: true })
 const view = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength)
 const digestOf = (bytes: Uint8Array): Buffer => createHash("sha256").update(bytes.subarray(AT.previous)).digest()
 
-export function encodeBatch(entries: readonly Entry[], previousHash: string): Batch {
+export function encodeBatch(entries: readonly Entry[], previousHash: string, format = FORMAT_VERSION): Batch {
   // Structures are defined inside each batch. Shared ones would decode wrongly on another server.
   packr.clearSharedData()
   const marks = Buffer.allocUnsafe(entries.length * MARK_BYTES)
@@ -37,7 +37,7 @@ export function encodeBatch(entries: readonly Entry[], previousHash: string): Ba
   })
   const bytes = Buffer.concat([Buffer.allocUnsafe(AT.entries), ...packed, marks])
   bytes.write(previousHash, AT.previous, "hex")
-  bytes.writeUInt8(FORMAT_VERSION, AT.version)
+  bytes.writeUInt8(format, AT.version)
   bytes.writeUIntBE(entries[0]?.index ?? 0, AT.first, 6)
   bytes.writeUInt32BE(entries.length, AT.count)
   digestOf(bytes).copy(bytes)

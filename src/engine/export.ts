@@ -1,5 +1,5 @@
 import { hash } from "node:crypto"
-import { FORMAT_VERSION } from "../../domain/cluster/model.ts"
+import { FORMAT_VERSION } from "../../domain/cluster/format.ts"
 import type { Entry } from "../../domain/entry.ts"
 import { assertKnownVersion } from "./batch.ts"
 import { Fault } from "./replay.ts"

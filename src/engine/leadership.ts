@@ -1,4 +1,5 @@
 import * as Result from "effect/Result"
+import { formatOf } from "../../domain/cluster/model.ts"
 import type { Entry } from "../../domain/entry.ts"
 import { memberIdOf } from "../../domain/node/model.ts"
 import type { Observations } from "../../domain/planner.ts"
@@ -163,7 +164,7 @@ export class Leadership {
   }
 
   private propose(entries: readonly Entry[], changes: readonly Change[], startedAt: number): Answer | undefined {
-    const batch = encodeBatch(entries, this.chainHash)
+    const batch = encodeBatch(entries, this.chainHash, formatOf(this.tip))
     const { raft, proposals, time } = this.office
     // Raft may have lost and regained the lead before we were told, and then the tip is stale.
     if (raft.status().term !== this.term) return NO_LEADER

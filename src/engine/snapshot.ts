@@ -1,5 +1,5 @@
 import { Packr } from "msgpackr"
-import { FORMAT_VERSION } from "../../domain/cluster/model.ts"
+import { formatOf } from "../../domain/cluster/model.ts"
 import type { Instance } from "../../domain/instance/model.ts"
 import { type Pooled, templatePacker, templateUnpacker } from "../../domain/instance/template-pool.ts"
 import { type Change, everyRow, initialState, type RowOf, type State, type TableName } from "../../domain/state.ts"
@@ -79,7 +79,7 @@ export function rowLoader(draft: Draft): (chunk: Uint8Array) => void {
 
 /** A header, then the rows. The state is immutable, so commands go on meanwhile. */
 export async function* writeSnapshot({ state, ...hashes }: Edition): AsyncGenerator<Uint8Array> {
-  yield packr.pack({ version: FORMAT_VERSION, index: state.index, time: state.time, ...hashes } satisfies Header)
+  yield packr.pack({ version: formatOf(state), index: state.index, time: state.time, ...hashes } satisfies Header)
   yield* packRows(everyRow(state))
 }
 

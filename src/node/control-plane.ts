@@ -28,6 +28,7 @@ import { NodeError } from "../ports/node-error.ts"
 import { Time } from "../ports/time.ts"
 import { lostLog, onStorage, openHistory, openStore } from "./data-dir.ts"
 import { fail } from "./failure.ts"
+import { keepFormatMark } from "./format-mark.ts"
 import { rangesToFound } from "./network.ts"
 import type { NodeOptions } from "./options.ts"
 
@@ -104,6 +105,7 @@ export const startControlPlane = Effect.fnUntraced(function* (
     Effect.provideService(RaftTransport, transport),
     Effect.provideService(HistoryStore, history),
   )
+  yield* keepFormatMark(options.dataDir, engine)
   const { members } = engine.raft.status()
   if (members.length === 1 && members[0]?.id === identity.memberId) {
     yield* Effect.promise(engine.current)

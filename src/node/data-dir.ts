@@ -10,6 +10,7 @@ import { openLevelHistory } from "../engine/level-history.ts"
 import type { HistoryStore } from "../ports/history.ts"
 import { NodeError } from "../ports/node-error.ts"
 import { attempt } from "./failure.ts"
+import { refuseNewerData } from "./format-mark.ts"
 
 export const RAFT_FOLDER = "raft"
 export const HISTORY_FOLDER = "history"
@@ -24,6 +25,7 @@ export const lockDataDir = Effect.fnUntraced(function* (
   dataDir: string,
 ): Effect.fn.Return<void, NodeError, Scope.Scope> {
   yield* attempt(`use the data directory ${dataDir}`, () => mkdir(dataDir, { recursive: true, mode: 0o700 }))
+  yield* refuseNewerData(dataDir)
   const lock = new Level(join(dataDir, "lock"))
   const opened = Effect.tryPromise({
     try: () => lock.open(),

@@ -4,7 +4,7 @@ import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { StartEpoch } from "../../domain/cluster/decide.ts"
-import { CLUSTER } from "../../domain/cluster/model.ts"
+import { CLUSTER, formatOf } from "../../domain/cluster/model.ts"
 import { memberIdOf } from "../../domain/node/model.ts"
 import { transact } from "../../projections/transact.ts"
 import { initialise } from "../../raft/index.ts"
@@ -49,7 +49,7 @@ export const startEpoch = Effect.fnUntraced(function* (
     { now: Date.now(), newId, needsVoteOf: () => undefined },
   )
   if (!entry || !state.cluster.get(CLUSTER)) return yield* fail("There is no cluster in this log.")
-  const batch = encodeBatch([entry], chainHash)
+  const batch = encodeBatch([entry], chainHash, formatOf(state))
   ledger.apply(batch)
   history.append(batch)
   yield* attempt("write the history", () => history.flush())

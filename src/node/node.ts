@@ -1,6 +1,8 @@
+import { FORMAT_VERSION } from "../../domain/cluster/format.ts"
 import { ROLE_LABEL } from "../../domain/node/model.ts"
 import { volumeTopic } from "../../domain/volume/topics.ts"
 import { HOST_PLATFORM } from "../contract/platform.ts"
+import { depart } from "./departure.ts"
 import { startEdge } from "./edge.ts"
 import { factsTeller } from "./facts.ts"
 import { serveFunctions } from "./functions.ts"
@@ -141,6 +143,8 @@ export const runNode = Effect.fnUntraced(function* (
   const { standing, listeners, givenKey, isNew, hasMoved, overlay } = yield* settle(options)
   const { id, name, clusterId } = standing.identity
   yield* Effect.annotateLogsScoped({ node: name })
+  // It runs last, when nothing is left that would put them back.
+  yield* Effect.addFinalizer(() => (standing.isRemoved ? depart(dataDir, overlay !== undefined) : Effect.void))
   const disks = mode === "agent" ? undefined : yield* openDisks(dataDir, standing.identity, isNew)
   const keys = disks && (yield* openKeys(dataDir, standing.identity, givenKey))
   const { link, transport } = yield* connect(options, standing)
@@ -172,6 +176,7 @@ export const runNode = Effect.fnUntraced(function* (
   const { isCurrent } = uplink.view
   const facts = {
     version: VERSION,
+    format: FORMAT_VERSION,
     labels: mode === "dev" ? { [ROLE_LABEL]: "edge", ...labels } : labels,
     platform: HOST_PLATFORM,
     resources: hostResources(),

@@ -25,6 +25,8 @@ const ASK_EVERY_MS = 3_000
 
 /** A node's identity, kept valid and up to date while it runs. */
 export class Standing {
+  /** The cluster has said that it is done with this node. */
+  isRemoved = false
   private partners: ReadonlySet<string> = new Set()
   private roles: { readonly of: Identity; readonly byId: ReadonlyMap<string, Role> } | undefined
   private heardRoster: Roster | undefined
@@ -116,11 +118,13 @@ export class Standing {
     return this.hints().pipe(
       Effect.flatMap((hints) => renew(this.identity, { dataDir, address, ports, hints, lifetimeMs, patienceMs: 0 })),
       Effect.flatMap((identity) => Effect.as(this.become(identity), true)),
-      Effect.catch((error) =>
-        "reason" in error && error.reason === "NotMember"
+      Effect.catch((error) => {
+        const reason = "reason" in error ? error.reason : undefined
+        this.isRemoved = reason === "Removed"
+        return this.isRemoved || reason === "NotMember"
           ? fail(`${error.message} Workloads that were running here have been left alone.`)
-          : Effect.as(Effect.logDebug(error.message), false),
-      ),
+          : Effect.as(Effect.logDebug(error.message), false)
+      }),
     )
   }
 }

@@ -1,6 +1,7 @@
 import * as Result from "effect/Result"
 import { IssueAdminToken } from "../../domain/access/tokens.ts"
 import { FoundCluster } from "../../domain/cluster/decide.ts"
+import { FORMAT_VERSION } from "../../domain/cluster/format.ts"
 import { type CommandInput, commandDecoder } from "../../domain/commands.ts"
 import type { Actor } from "../../domain/core/actor.ts"
 import { explain } from "../../domain/core/decode.ts"
@@ -24,6 +25,7 @@ const SECRET_HASH = "0".repeat(64)
 
 const FACTS: NodeFacts = {
   version: "0",
+  format: FORMAT_VERSION,
   labels: {},
   resources: { cpu: 4_000, memory: 2 ** 33 },
   unavailable: {},

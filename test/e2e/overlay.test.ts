@@ -1,6 +1,7 @@
 import { createInterface } from "node:readline"
 import { fileURLToPath } from "node:url"
 import { afterAll, beforeAll, beforeEach, expect, it, onTestFailed, onTestFinished } from "vitest"
+import { isAlive } from "../../src/ports/process-table.ts"
 import { describeWith } from "../support/needs.ts"
 import {
   answersFrom,
@@ -218,5 +219,16 @@ describeWith([...KERNEL_NEEDS, "curl"], "the kernel network", () => {
     await site.cluster.must("scale", "web", "2")
     const kept = namesOf(instances.slice(0, 2))
     await until("every flow has moved", () => [...answerers().values()].every((name) => kept.includes(name)))
+  })
+
+  it("leaves nothing of itself on a node that is removed", async () => {
+    const node = site.cluster.node("b")
+    const { edge } = node
+    const listings = ["nft list tables", "iptables --list-rules | grep -o comment.runelog", "ip -brief link"]
+    const traces = async () => (await hosts.b.exec("sh", ["-c", listings.join("; ")])).stdout.match(/rune\S*/g)
+    expect(await traces()).toEqual(expect.arrayContaining(["rune", "rune0", "rune-vx", "runelog"]))
+    await site.cluster.must("node", "remove", "b", "--force")
+    expect((await node.outcome()).output).toContain("not a member")
+    expect([await traces(), isAlive(edge)]).toEqual([null, false])
   })
 })

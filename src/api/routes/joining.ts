@@ -108,10 +108,13 @@ export function joiningRoutes(backend: Backend): Route[] {
       body: RenewRequest,
       handle: Effect.fnUntraced(function* ({ body }) {
         const request = yield* readRenewal(body)
-        const verified = verifyRenewal(request, rosterOf(yield* currentState(backend)), backend.time.now())
+        const state = yield* currentState(backend)
+        const verified = verifyRenewal(request, rosterOf(state), backend.time.now())
+        // Until a new epoch is confirmed, a node that it has left out must keep all that it runs.
+        const absence = state.cluster.get(CLUSTER)?.unconfirmed ? "Forbidden" : "Gone"
         if (Result.isFailure(verified))
           return yield* Effect.fail(
-            problem(verified.failure.status === 403 ? "Forbidden" : "Invalid", verified.failure.message),
+            problem(verified.failure.status === 403 ? absence : "Invalid", verified.failure.message),
           )
         const { id, address, ports, rejoin = false, publicKey } = request
         const location = { address, ports }

@@ -22,7 +22,8 @@ export async function status(options: SessionOptions & { readonly output: Format
     ["ADDRESS", ({ address }) => address],
     ["APPLIED", ({ applied }) => applied],
   ]
-  print(`Cluster ${cluster.id}, term ${cluster.term}, ${cluster.leader ? `led by ${cluster.leader}` : "no leader"}`)
+  const { id, format, term, leader } = cluster
+  print(`Cluster ${id}, format ${format}, term ${term}, ${leader ? `led by ${leader}` : "no leader"}`)
   print(table(columns, cluster.members))
   for (const alarm of cluster.alarms) print(`Alarm: ${alarm}`)
 }
@@ -69,6 +70,13 @@ export async function transfer(name: string | undefined, options: SessionOptions
 export async function confirm(options: SessionOptions): Promise<void> {
   await (await clientFor(options)).submit({ type: "ConfirmEpoch" })
   print("The epoch is confirmed. Nodes may now remove workloads that the cluster does not know.")
+}
+
+export async function finalize(options: SessionOptions): Promise<void> {
+  const client = await clientFor(options)
+  await client.submit({ type: "FinalizeUpgrade" })
+  const [{ version, format = 1 } = {}] = await client.list("nodes")
+  print(`The upgrade to ${version} is final. The cluster is on format ${format}.`)
 }
 
 export async function backup(file: string, options: SessionOptions): Promise<void> {

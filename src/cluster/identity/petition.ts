@@ -15,8 +15,11 @@ const ROUND_PAUSE_MS = 500
 const MAX_ANSWER_BYTES = 16 * 1024 * 1024
 
 export class AdmissionError extends Data.TaggedError("AdmissionError")<{
-  /** `NotMember` is HTTP 403 and `Refused` any other definite no. `Untrusted`: no server belongs to this cluster. */
-  readonly reason: "NotMember" | "Refused" | "Untrusted" | "Unanswered"
+  /**
+   * `NotMember` is HTTP 403, `Removed` 410, and `Refused` any other definite no.
+   * `Untrusted`: no server belongs to this cluster.
+   */
+  readonly reason: "NotMember" | "Removed" | "Refused" | "Untrusted" | "Unanswered"
   readonly message: string
 }> {}
 
@@ -82,6 +85,7 @@ const ask = Effect.fnUntraced(function* (server: string, plea: Petition): Effect
   }
   const detail = Option.getOrUndefined(problemIn(text))?.detail
   if (detail && status === 403) return yield* failure("NotMember", detail)
+  if (detail && status === 410) return yield* failure("Removed", detail)
   if (detail && status >= 400 && status < 500 && status !== 429) return yield* failure("Refused", detail)
   return yield* failure("Unanswered", `${server} answered ${status}${detail ? `: ${detail}` : ""}`)
 })
@@ -94,7 +98,7 @@ export const petition = Effect.fnUntraced(function* (plea: Petition): Effect.fn.
     for (const server of new Set(plea.servers)) {
       const answer = yield* Effect.result(ask(server, plea))
       if (Result.isSuccess(answer)) return answer.success
-      if (answer.failure.reason === "NotMember" || answer.failure.reason === "Refused") return yield* answer.failure
+      if (answer.failure.reason !== "Untrusted" && answer.failure.reason !== "Unanswered") return yield* answer.failure
       failures.push(answer.failure)
     }
     const causes = failures.map(({ message }) => message).join("; ")

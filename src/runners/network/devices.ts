@@ -82,12 +82,16 @@ export async function tendDevices(ranges: Ranges, own: SubnetRoute, all: readonl
 }
 
 /** Docker has iptables drop what a host forwards, and an accept in another table cannot undo that. Our rules decide. */
-export async function openForwarding(): Promise<void> {
+export const openForwarding = (): Promise<void> => setForwarding(true)
+export const closeForwarding = (): Promise<void> => setForwarding(false)
+
+async function setForwarding(isOpen: boolean): Promise<void> {
   if (!locate("iptables", TOOL_PATH)) return
   const present = await run("iptables", ["--wait", "--list-rules", "FORWARD"])
   for (const match of [`-i ${BRIDGE}`, `-o ${BRIDGE}`]) {
     const rule = `FORWARD ${match} -m comment --comment runelog -j ACCEPT`
-    if (!present.includes(rule)) await run("iptables", ["--wait", "--append", ...rule.split(" ")])
+    if (present.includes(rule) !== isOpen)
+      await run("iptables", ["--wait", isOpen ? "--append" : "--delete", ...rule.split(" ")])
   }
 }
 

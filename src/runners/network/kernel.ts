@@ -38,6 +38,7 @@ export class Kernel implements Overlay {
   private edition = 0
   private sweeping: Promise<void> | undefined
   private isChecking = false
+  private isStopped = false
 
   constructor(private readonly options: KernelOptions) {
     this.hearing = new Hearing(options.view)
@@ -51,6 +52,7 @@ export class Kernel implements Overlay {
       if (about === "nodes" && this.written) this.unwatched(this.tendDevices())
     })
     return () => {
+      this.isStopped = true
       stopChecking()
       stopHearing()
     }
@@ -70,7 +72,7 @@ export class Kernel implements Overlay {
 
   private async writeNow(): Promise<void> {
     const ruleset = this.hearing.ruleset()
-    if (!ruleset) return
+    if (!ruleset || this.isStopped) return
     const isWhole = ruleset !== this.written
     const script = isWhole ? ruleset.table.takeAll() : ruleset.table.takeChanges()
     if (script === "") return
@@ -102,7 +104,7 @@ export class Kernel implements Overlay {
 
   private async tendDevicesNow(): Promise<void> {
     const site = this.hearing.ruleset()?.site
-    if (!site) return
+    if (!site || this.isStopped) return
     await tendDevices(site, site.own, [...this.hearing.subnets.values()])
     await openForwarding()
     await this.welcome()

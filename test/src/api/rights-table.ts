@@ -259,6 +259,7 @@ export const COMMANDS = {
   SetNodeVoting: [ADMINS, { ...named, voting: false }],
   RemoveNode: [ADMINS, named],
   ConfirmEpoch: [ADMINS],
+  FinalizeUpgrade: [ADMINS],
   Disclose: [ADMINS, { what: "key" }],
   RequestHandOver: [ADMINS],
   ApplyChannel: [ADMINS, { spec: channel }],
