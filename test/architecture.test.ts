@@ -92,6 +92,7 @@ describe("imports", () => {
   it("load a node's code only for the commands that work on its host", () => {
     const loadsNode = (file) => loadedWith(file).some((one) => folderOf(one) === "src/node")
     expect(sources.filter((file) => folderOf(file) === "src/cli" && loadsNode(file)).sort()).toEqual([
+      "src/cli/commands/install-service.ts",
       "src/cli/commands/node.ts",
       "src/cli/commands/repair.ts",
       "src/cli/commands/replay.ts",

@@ -1,6 +1,6 @@
 import { isIP } from "node:net"
 import { resolve } from "node:path"
-import { type Command, InvalidArgumentError, Option } from "commander"
+import { Argument, type Command, InvalidArgumentError, Option } from "commander"
 import { parseBytes } from "../../domain/core/quantity.ts"
 import { ENDPOINT_RULE, parseEndpoint } from "../contract/address.ts"
 import type { Endpoint } from "../node/options.ts"
@@ -108,7 +108,9 @@ export function addNodeCommands(program: Command, cluster: Command, admin: Comma
     "server --data-dir /var/lib/runelog",
     "server --data-dir /var/lib/runelog --join-token-file join.token",
   ]
-  clusterNode(local(program, "server", "Found, join or resume a cluster as a voter and a worker", ...serverExamples))
+  const server = clusterNode(
+    local(program, "server", "Found, join or resume a cluster as a voter and a worker", ...serverExamples),
+  )
     .addOption(apiFlag("a further listener for the API; repeatable"))
     .option("--api-name <name>", "a further name in the API's certificate; repeatable", repeated(String))
     .addOption(cidrFlag())
@@ -121,9 +123,27 @@ export function addNodeCommands(program: Command, cluster: Command, admin: Comma
     .action(lazily(loadRun, "server"))
 
   const agentExample = "agent --data-dir /var/lib/runelog --join-token-file join.token"
-  clusterNode(local(program, "agent", "Join or resume a cluster as a worker", agentExample)).action(
+  const agent = clusterNode(local(program, "agent", "Join or resume a cluster as a worker", agentExample)).action(
     lazily(loadRun, "agent"),
   )
+
+  local(
+    program,
+    "install-service",
+    "Write a systemd unit that runs a node, and leaves its workloads running when it restarts",
+    "install-service server --advertise 10.0.0.1",
+    "install-service --print agent --join-token-file join.token",
+  )
+    .addArgument(new Argument("<role>").choices(["server", "agent"]))
+    .argument("[flags...]", "the flags of that command (default: --data-dir /var/lib/runelog)")
+    .option("--unit <file>", "where to write it", "/etc/systemd/system/runelog.service")
+    .option("--force", "replace a unit that differs")
+    .addOption(new Option("--print", "print it, and write nothing").conflicts(["unit", "force"]))
+    .passThroughOptions()
+    .action(async (role: string, flags: string[], options) => {
+      const { installService } = await import("./commands/install-service.ts")
+      await installService(role === "server" ? server : agent, flags, options)
+    })
 
   remote(
     program,

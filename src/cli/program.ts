@@ -2,6 +2,7 @@ import { Command } from "commander"
 import { VERSION } from "../contract/version.ts"
 import { addAccessCommands } from "./access-menu.ts"
 import { addClusterCommands } from "./cluster-menu.ts"
+import { addCompletionCommands } from "./completion-menu.ts"
 import { addDebugCommands } from "./debug-menu.ts"
 import { withConnectionFlags, withExamples } from "./flags.ts"
 import { addFunctionCommands } from "./function-menu.ts"
@@ -58,6 +59,7 @@ export function buildProgram(): Command {
   addAccessCommands(program, admin)
   addSecretCommands(program, admin)
   addNodeCommands(program, cluster, withExamples(admin, "admin recover-token --data-dir /var/lib/runelog"))
+  addCompletionCommands(program)
   withExamples(program.command("version").description("Print this program's version"), "version").action(() => {
     process.stdout.write(`${VERSION}\n`)
   })

@@ -2,7 +2,7 @@ import type { Plural } from "../client/index.ts"
 import { KIND_FACTS } from "../client/kinds.ts"
 import { misuse } from "./failure.ts"
 
-const PLURALS = Object.keys(KIND_FACTS) as Plural[]
+export const PLURALS = Object.keys(KIND_FACTS) as Plural[]
 
 export const KIND_LIST = PLURALS.join(", ")
 

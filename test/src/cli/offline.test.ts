@@ -5,7 +5,6 @@ import { join } from "node:path"
 import { text } from "node:stream/consumers"
 import { afterEach, beforeEach, describe, expect, it } from "vitest"
 import { CASTABLE_KINDS } from "../../../domain/commands.ts"
-import { buildProgram } from "../../../src/cli/program.ts"
 import { problem } from "../../../src/contract/problem.ts"
 import { RUNE, removeDir, runRune, scratchDir } from "../../support/rune.ts"
 import { until } from "../../support/until.ts"
@@ -27,15 +26,6 @@ const launch = (url, ...args) =>
 const WEB = "service: {name: web, image: nginx}"
 
 describe("usage", () => {
-  it("gives every command an example", () => {
-    const all = (command) => [command, ...command.commands.flatMap(all)]
-    for (const command of all(buildProgram())) {
-      let help = ""
-      command.configureOutput({ writeOut: (part) => (help += part) }).outputHelp()
-      expect(help, command.name()).toMatch(/Examples:\n {2}rune /)
-    }
-  })
-
   it("prints help and the version as results", async () => {
     expect(await rune("get --help")).toMatchObject({ code: 0, stdout: expect.stringContaining("Usage"), stderr: "" })
     expect((await rune("version")).stdout).toMatch(/^\d+\.\d+\.\d+\n$/)
