@@ -13,6 +13,7 @@ import { jobs } from "./jobs.ts"
 import { logs } from "./logs.ts"
 import { endpointChanges, throughput } from "./network.ts"
 import { elections, outage, restart } from "./outages.ts"
+import { packages } from "./packages.ts"
 import { stacks } from "./stacks.ts"
 import { fifty, starts } from "./starts.ts"
 import { volumes } from "./volumes.ts"
@@ -37,6 +38,7 @@ const BENCHMARKS = {
   replay: { run: replay, needs: ["nats-server", "wrk"] },
   cli: { run: cli, needs: WITH_PEERS },
   volumes: { run: volumes, needs: ["root", "nats-server"] },
+  packages: { run: packages, needs: ["root", "nats-server", "curl"] },
   jobs: { run: jobs, needs: ["root", "nats-server", "dockerd", "busybox", "ip"] },
   casts: { run: casts, needs: [] },
   vip: { run: throughput, needs: [...KERNEL_NEEDS, "curl", "iperf3", "wrk"] },

@@ -35,3 +35,15 @@ export async function* decompressed(bytes: Bytes, compression: Compression): Asy
     throw isTheirs ? new Unsound(`is not sound ${compression} data (${messageOf(error)})`) : error
   }
 }
+
+export const isGzip = (bytes: Uint8Array): boolean => bytes[0] === 0x1f && bytes[1] === 0x8b
+
+export async function* gunzippedIfNeedBe(bytes: AsyncGenerator<Uint8Array>): AsyncGenerator<Uint8Array> {
+  const first = await bytes.next()
+  if (first.done) return
+  async function* whole(): AsyncGenerator<Uint8Array> {
+    yield first.value
+    yield* bytes
+  }
+  yield* decompressed(whole(), isGzip(first.value) ? "gzip" : "")
+}

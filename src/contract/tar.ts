@@ -2,6 +2,7 @@ import { type FileHandle, link, mkdir, open, symlink } from "node:fs/promises"
 import { dirname, join, posix } from "node:path"
 import { Parser, type ReadEntry } from "tar"
 import type { Extent } from "../../domain/package/model.ts"
+import { isGzip } from "./compression.ts"
 import { Unsound } from "./unsound.ts"
 
 const MAX_UNPACKED_BYTES = 2 * 2 ** 30
@@ -26,8 +27,6 @@ interface Member {
   readonly target: string
   readonly isRunnable: boolean
 }
-
-export const isGzip = (bytes: Uint8Array): boolean => bytes[0] === 0x1f && bytes[1] === 0x8b
 
 const tooBig = (): Unsound => new Unsound("expands past the limit of 2 GiB")
 

@@ -104,6 +104,7 @@ export const startRunners = Effect.fnUntraced(function* ({
     submit,
     link,
     vault,
+    time,
     warn,
     localVolumeRoot: settings?.localVolumeRoot,
     docker: runtimes.container.volumes,

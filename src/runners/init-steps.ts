@@ -32,6 +32,7 @@ export function workloadFor(instance: Instance, step: InitStep): Instance {
         ? { process: { ...parent.process, command, args } }
         : { image, imagePull: parent.imagePull, command, args, securityContext }),
       inputs: parent.inputs,
+      pins: parent.pins,
       env: { ...parent.env, ...step.env },
       envFrom: [...(parent.envFrom ?? []), ...(step.envFrom ?? [])],
       secretMounts: chosen(parent.secretMounts, step.secretMounts),

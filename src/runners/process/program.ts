@@ -39,7 +39,9 @@ export function programOf(
 ): Program {
   if (!statSync(outsideOf(binds, cwd), { throwIfNoEntry: false })?.isDirectory())
     throw launchFailed(`The working directory ${cwd} does not exist on the node.`)
-  const argv = readings.find(([executable]) => locate(executable, env.PATH ?? DEFAULT_PATH, cwd))
+  const argv = readings.find(([executable]) =>
+    locate(executable, env.PATH ?? DEFAULT_PATH, cwd, (path) => outsideOf(binds, path)),
+  )
   if (!argv) throw launchFailed(explainAbsence(readings[0]?.[0] ?? "", cwd, binds))
   return { argv, cwd, env }
 }

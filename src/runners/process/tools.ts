@@ -12,10 +12,15 @@ function isExecutable(path: string): boolean {
   return Result.isSuccess(Result.try(() => accessSync(path, constants.X_OK))) && statSync(path).isFile()
 }
 
-/** Where `exec` would find it. */
-export const locate = (name: string, searchPath: string, cwd = "/"): string | undefined =>
+/** Where `exec` would find it. `onNode` gives the node's own path for one that the program will see. */
+export const locate = (
+  name: string,
+  searchPath: string,
+  cwd = "/",
+  onNode = (path: string): string => path,
+): string | undefined =>
   (name.includes("/") ? [""] : searchPath.split(delimiter))
-    .map((folder) => resolve(cwd, folder, name))
+    .map((folder) => onNode(resolve(cwd, folder, name)))
     .find(isExecutable)
 
 /** One of the host's programs, by a path that no workload's `PATH` can change. */

@@ -10,6 +10,7 @@ import { handOver } from "../mounts.ts"
 import type { Bind } from "../runtime.ts"
 import type { Drivers, Source } from "./driver.ts"
 import type { Holdings } from "./holdings.ts"
+import { buildsOf } from "./parcels.ts"
 import type { Shelf } from "./shelf.ts"
 
 export interface Stores {
@@ -49,7 +50,7 @@ const hostCopyOf = ({ hostPath = "", createHostPath = false }: VolumeMount): Cop
   driverParameters: { hostPath, createIfMissing: String(createHostPath) },
 })
 
-/** Where an instance's volumes are on this node. Before a start, they are also given to their users. */
+/** Where an instance's volumes and packages are on this node. Before a start, they are also given to their users. */
 export async function bindsOf(
   { holdings, drivers, shelf }: Stores,
   instance: Instance,
@@ -75,5 +76,7 @@ export async function bindsOf(
         : launchFailed(`Cannot mount ${mount.name}: ${messageOf(error).replace(/\.?$/, ".")}${remedy}`)
     }
   }
+  for (const { digest, mountPath } of buildsOf(instance.template))
+    binds.push({ source: shelf.pathOf(digest), target: mountPath })
   return binds
 }

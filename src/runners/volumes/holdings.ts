@@ -6,18 +6,23 @@ import type { Volume } from "../../../domain/volume/model.ts"
 import { type VolumeMount, volumeOf } from "../../../domain/volume/mount-spec.ts"
 import { Waiters } from "../waiters.ts"
 
+export const hasBinds = ({ template }: Instance): boolean => (template.volumes ?? template.pins) !== undefined
+
 /** What this node has heard of its volumes, and of the instances that mount them. */
 export class Holdings {
   volumes: ReadonlyMap<string, Volume> = new Map()
   settings: StorageSettings = {}
   readonly instances = new Map<string, Instance>()
   readonly news = new Waiters()
+  /** Not before the first word from a server, nor while workloads that no instance stands for are kept. */
+  knowsAll = false
 
-  hear({ whole, instances, removed }: NodeViewUpdate): void {
+  hear({ whole, keepUnknown, instances, removed }: NodeViewUpdate): void {
+    this.knowsAll = !keepUnknown
     if (whole) this.instances.clear()
     for (const id of removed) this.instances.delete(id)
     for (const instance of instances) {
-      if (instance.template.volumes && isLive(instance)) this.instances.set(instance.id, instance)
+      if (hasBinds(instance) && isLive(instance)) this.instances.set(instance.id, instance)
       else this.instances.delete(instance.id)
     }
     this.news.check()

@@ -1,6 +1,5 @@
 import { rmSync } from "node:fs"
 import { join, resolve } from "node:path"
-import { archivesOf } from "../../../domain/archive/decide.ts"
 import { CLUSTER } from "../../../domain/cluster/model.ts"
 import { keyOf } from "../../../domain/core/envelope.ts"
 import type { RuntimeName } from "../../../domain/instance/template.ts"
@@ -13,7 +12,7 @@ import type { BlobStore } from "../../ports/blobs.ts"
 import type { Link } from "../../ports/link.ts"
 import type { NodeView } from "../../ports/node-view.ts"
 import type { Submit } from "../../ports/submit.ts"
-import type { Cancel } from "../../ports/time.ts"
+import { type Cancel, every, type Time } from "../../ports/time.ts"
 import { MEASURE_TIMEOUT_MS, MeasureVolumes } from "../../ports/usage.ts"
 import { orThrow, type Vault } from "../../ports/vault.ts"
 import { launchFailed } from "../faults.ts"
@@ -27,11 +26,14 @@ import { LocalDriver } from "./local.ts"
 import { localHostDriver } from "./local-host.ts"
 import { withVolumes } from "./mounting.ts"
 import { moveChoreOf, serveMoves } from "./moving.ts"
+import { parcelsOf } from "./parcels.ts"
 import { Pauses } from "./pauses.ts"
-import { Shelf } from "./shelf.ts"
+import { type Parcel, Shelf } from "./shelf.ts"
 import { snapshotChoreOf } from "./snapshots.ts"
 
 type Runtimes = Readonly<Record<RuntimeName, Runtime>>
+
+const TIDY_EVERY_MS = 60_000
 
 export interface VolumesOptions {
   readonly dataDir: string
@@ -43,12 +45,13 @@ export interface VolumesOptions {
   readonly link: Link["Service"]
   readonly blobs: BlobStore["Service"]
   readonly vault: Vault["Service"]
+  readonly time: Time["Service"]
   readonly warn: (message: string) => void
 }
 
 /** Makes, copies and removes this node's volumes, and gives runtimes that mount them. Start it before their runner. */
 export function startVolumes(options: VolumesOptions): { readonly runtimes: Runtimes; readonly close: Cancel } {
-  const { dataDir, runtimes, view, link, blobs, vault } = options
+  const { dataDir, runtimes, view, link, blobs, vault, time } = options
   const holdings = new Holdings()
   const local = new LocalDriver(resolve(dataDir, options.localVolumeRoot || "volumes"))
   const drivers = {
@@ -56,8 +59,8 @@ export function startVolumes(options: VolumesOptions): { readonly runtimes: Runt
     "local-host": localHostDriver(() => holdings.settings.hostPathAllowlist),
     docker: options.docker,
   }
-  const shelf = new Shelf(resolve(dataDir, "archives"), blobs)
-  const storage = { holdings, drivers, shelf, pauses: new Pauses(join(dataDir, "paused.json"), runtimes) }
+  const shelf = new Shelf(resolve(dataDir, "archives"))
+  const storage = { holdings, drivers, shelf, blobs, pauses: new Pauses(join(dataDir, "paused.json"), runtimes) }
   const chores = new Chores(options.submit, options.warn)
   const staging = join(dataDir, "snapshots-in-progress")
   let snapshots: ReadonlyMap<string, Snapshot> = new Map()
@@ -114,8 +117,11 @@ export function startVolumes(options: VolumesOptions): { readonly runtimes: Runt
   }
 
   function tidyShelf(): void {
+    if (!holdings.knowsAll) return
+    const parcels = (): Parcel[] =>
+      [...holdings.instances.values()].flatMap(({ template }) => parcelsOf(template, blobs))
     shelf
-      .keepOnly(() => [...holdings.instances.values()].flatMap(({ template }) => archivesOf(template)))
+      .tidy(() => parcels().map(({ digest }) => digest), time.monotonic())
       .catch((error) => options.warn(`Cannot remove an unused archive: ${messageOf(error)}`))
   }
 
@@ -136,10 +142,8 @@ export function startVolumes(options: VolumesOptions): { readonly runtimes: Runt
       discards = all
       chores.want(wanted())
     }),
-    view.subscribe((update) => {
-      holdings.hear(update)
-      if (update.removed.length > 0) tidyShelf()
-    }),
+    view.subscribe((update) => holdings.hear(update)),
+    every(time, TIDY_EVERY_MS, tidyShelf),
     serveMoves(link, holdings, local),
     link.handle(MeasureVolumes, usageOf),
     () => chores.want([]),

@@ -1,23 +1,26 @@
 import * as Result from "effect/Result"
-import { archivesOf } from "../../../domain/archive/decide.ts"
 import { keyOf } from "../../../domain/core/envelope.ts"
 import type { Instance } from "../../../domain/instance/model.ts"
 import { initialiserOf } from "../../../domain/volume/claims.ts"
 import { isProvisioned } from "../../../domain/volume/model.ts"
 import { isWithin, type VolumeMount, volumeKeysOf, volumeOf } from "../../../domain/volume/mount-spec.ts"
+import type { BlobStore } from "../../ports/blobs.ts"
 import { attempt, must } from "../faults.ts"
-import type { Attempt, Bind, Runtime, Supplies } from "../runtime.ts"
+import type { Attempt, Bind, Image, Runtime, Supplies } from "../runtime.ts"
 import { partsOf } from "../workload-id.ts"
 import { bindsOf, type Stores, volumeFor } from "./binds.ts"
+import { hasBinds } from "./holdings.ts"
+import { parcelsOf } from "./parcels.ts"
 import type { Pauses } from "./pauses.ts"
 
 export interface Storage extends Stores {
   readonly pauses: Pauses
+  readonly blobs: BlobStore["Service"]
 }
 
-/** A runtime whose workloads get their volumes, and are neither probed nor stopped while they are paused. */
+/** A runtime whose workloads get their volumes and packages, and are neither probed nor stopped while they are paused. */
 export function withVolumes(runtime: Runtime, storage: Storage): Runtime {
-  const { holdings, pauses, shelf } = storage
+  const { holdings, pauses, shelf, blobs } = storage
 
   /** Those that could swap a folder of a `subPath` for a link, between its check and its mounting. */
   const rivalsOf = (instance: Instance): Instance[] =>
@@ -50,7 +53,15 @@ export function withVolumes(runtime: Runtime, storage: Storage): Runtime {
     const { instanceId } = partsOf(instance.id)
     await holdings.news.until(() => !holdings.instances.has(instanceId) || volumeKeysOf(instance).every(isSettled))
     for (const mount of instance.template.volumes ?? []) volumeFor(holdings, instance, mount)
-    for (const digest of archivesOf(instance.template)) await shelf.stock(digest)
+  }
+
+  /** Adds what it fetched to the account of the image. */
+  async function stocked({ template }: Instance, image: Image | undefined): Promise<Image | undefined> {
+    const fetched: string[] = []
+    for (const parcel of parcelsOf(template, blobs)) if (await shelf.stock(parcel)) fetched.push(parcel.title)
+    if (fetched.length === 0) return image
+    const news = `Fetched ${fetched[0]}${fetched.length > 1 ? ` and ${fetched.length - 1} more` : ""}.`
+    return { ...image, wasPulled: true, account: image ? `${image.account} ${news}` : news }
   }
 
   return {
@@ -64,28 +75,31 @@ export function withVolumes(runtime: Runtime, storage: Storage): Runtime {
         },
       }),
     prepare: (instance) =>
-      instance.template.volumes
+      hasBinds(instance)
         ? attempt(async () => {
             const image = must(await runtime.prepare(instance))
             await provisioned(instance)
-            return image
+            return stocked(instance, image)
           })
         : runtime.prepare(instance),
+    progressOf: (instance) =>
+      parcelsOf(instance.template, blobs).flatMap((parcel) => shelf.progressOf(parcel) ?? [])[0] ??
+      runtime.progressOf?.(instance),
     hasUsedVolumes(instance) {
       const volumes = volumeKeysOf(instance).map((key) => holdings.volumes.get(key))
       const initialiser = initialiserOf(instance)
       return volumes.some((volume) => (volume?.restoredFrom ?? volume?.initializedFor?.[initialiser]) !== undefined)
     },
     sees: (instance, supplies, path) =>
-      instance.template.volumes
+      hasBinds(instance)
         ? mounting(instance, (volumes) => runtime.sees(instance, { ...supplies, volumes }, path))
         : runtime.sees(instance, supplies, path),
     start: (instance, launch) =>
-      instance.template.volumes
+      hasBinds(instance)
         ? mounting(instance, (volumes) => runtime.start(instance, { ...launch, volumes }))
         : runtime.start(instance, launch),
     async probe(instance, probe, supply) {
-      if (!instance.template.volumes) return runtime.probe(instance, probe, supply)
+      if (!hasBinds(instance)) return runtime.probe(instance, probe, supply)
       for (;;) {
         const { count } = pauses
         await pauses.over(instance.id)
@@ -94,7 +108,7 @@ export function withVolumes(runtime: Runtime, storage: Storage): Runtime {
       }
     },
     attach: (instance, invocation, supply) =>
-      runtime.attach(instance, invocation, instance.template.volumes ? supplying(instance, supply) : supply),
+      runtime.attach(instance, invocation, hasBinds(instance) ? supplying(instance, supply) : supply),
     stop: (id, graceMs) => pauses.over(id).then(() => runtime.stop(id, graceMs)),
   }
 }

@@ -1,84 +1,94 @@
-import { existsSync } from "node:fs"
+import { randomUUID } from "node:crypto"
+import { existsSync, renameSync } from "node:fs"
 import { mkdir, readdir, rename, rm } from "node:fs/promises"
 import { join } from "node:path"
-import { pipeline } from "node:stream/promises"
 import pLimit from "p-limit"
-import type { ReadEntry } from "tar"
 import { messageOf } from "../../contract/thrown.ts"
-import { BlobError, type BlobStore } from "../../ports/blobs.ts"
+import { Unsound } from "../../contract/unsound.ts"
+import { BlobError } from "../../ports/blobs.ts"
 import { launchFailed } from "../faults.ts"
 import { run } from "./archive.ts"
 
-const MAX_UNPACKED_BYTES = 2 * 2 ** 30
-/** Each member counts as a block besides its contents, which bounds their number too. */
-const MEMBER_BYTES = 16 * 1024
-const MEMBER_TYPES: readonly string[] = ["File", "OldFile", "Directory", "SymbolicLink", "Link"]
+/** Long enough that a crash loop, a frequent job or a rollback fetches nothing again. */
+const KEPT_UNUSED_MS = 15 * 60_000
+const PARTIAL = ".partial"
 
-/** Whoever made it, all of it belongs to this node's user, anybody may read it, and none of it is set-id. */
-async function extractInto(folder: string, bytes: AsyncIterable<Uint8Array>): Promise<void> {
-  const { Unpack } = await import("tar")
-  let total = 0
-  const filter = (_: string, member: unknown): boolean => {
-    const entry = member as ReadEntry
-    const isRunnable = entry.type === "Directory" || ((entry.mode ?? 0) & 0o111) !== 0
-    entry.mode = isRunnable ? 0o755 : 0o644
-    total += entry.size + MEMBER_BYTES
-    if (total > MAX_UNPACKED_BYTES) unpack.abort(new Error("it is over the limit of 2 GiB"))
-    else if (MEMBER_TYPES.includes(entry.type)) return true
-    else unpack.abort(new Error(`${entry.path} is not a file, a folder or a link`))
-    return false
-  }
-  const options = { cwd: folder, strict: true, preserveOwner: false, noMtime: true }
-  const unpack: InstanceType<typeof Unpack> = new Unpack({ ...options, filter })
-  // Only its first complaint ends the pipeline.
-  unpack.on("error", () => {})
-  async function* buffers(): AsyncGenerator<Buffer> {
-    for await (const chunk of bytes) yield Buffer.from(chunk)
-  }
-  await pipeline(buffers(), unpack as unknown as NodeJS.WritableStream)
-  const { signal } = new AbortController()
-  await run("chmod", ["-R", "a+rX", folder], signal)
-  await run("sync", ["-f", folder], signal)
+export interface Parcel {
+  readonly digest: string
+  /** As in "package site_1.0.0_all_src". */
+  readonly title: string
+  /** It throws, at the latest in place of its end, unless the bytes have that digest. */
+  tar(onRead: (bytes: number) => void): AsyncIterable<Uint8Array>
+}
+
+interface Fetch {
+  bytes: number
+  done?: Promise<void>
 }
 
 /** The archives that this node's instances mount, each unpacked once, inside a folder that only this user may enter. */
 export class Shelf {
-  private readonly inTurn = pLimit(1)
+  private readonly fetches = new Map<string, Fetch>()
+  private readonly fewAtOnce = pLimit(2)
+  private unusedSince = new Map<string, number>()
 
-  constructor(
-    private readonly root: string,
-    private readonly blobs: BlobStore["Service"],
-  ) {}
+  constructor(private readonly root: string) {}
 
   pathOf(digest: string): string {
     return join(this.root, digest)
   }
 
-  stock(digest: string): Promise<void> {
-    return this.inTurn(async () => {
-      if (existsSync(this.pathOf(digest))) return
-      const draft = `${this.pathOf(digest)}.partial`
-      await rm(draft, { recursive: true, force: true })
-      await mkdir(draft, { recursive: true, mode: 0o700 })
-      await extractInto(draft, this.blobs.read(digest)).catch((error) => {
-        const willPass = error instanceof BlobError && error.reason === "Unavailable"
-        throw willPass ? error : launchFailed(`Cannot unpack the archive ${digest}: ${messageOf(error)}.`)
-      })
-      await rename(draft, this.pathOf(digest))
-    })
+  /** Says whether it had to be fetched. */
+  async stock(parcel: Parcel): Promise<boolean> {
+    const { digest } = parcel
+    this.unusedSince.delete(digest)
+    if (existsSync(this.pathOf(digest))) return false
+    const fetch = this.fetches.get(digest) ?? { bytes: 0 }
+    this.fetches.set(digest, fetch)
+    fetch.done ??= this.fewAtOnce(() => this.unpack(parcel, fetch)).finally(() => this.fetches.delete(digest))
+    await fetch.done
+    return true
   }
 
-  /** `wanted` is asked when its turn has come, and only if the shelf holds anything. */
-  keepOnly(wanted: () => readonly string[]): Promise<void> {
-    return this.inTurn(async () => {
-      const names = existsSync(this.root) ? await readdir(this.root) : []
-      const kept = new Set(names.length > 0 ? wanted() : [])
-      for (const name of names.filter((one) => !kept.has(one))) {
-        // A half-removed one must not pass for whole.
-        const doomed = join(this.root, `${name}.partial`)
-        await rename(join(this.root, name), doomed)
-        await rm(doomed, { recursive: true })
-      }
-    })
+  progressOf({ digest, title }: Parcel): string | undefined {
+    const fetch = this.fetches.get(digest)
+    return fetch && `Fetching ${title}: ${Math.round(fetch.bytes / 2 ** 20)} MiB so far.`
+  }
+
+  /** Removes what has long been unwanted. `wanted` is asked only if the shelf holds anything. */
+  async tidy(wanted: () => readonly string[], now: number): Promise<void> {
+    const names = existsSync(this.root) ? await readdir(this.root) : []
+    const kept = new Set(names.length > 0 ? wanted() : [])
+    const unused = names.filter((name) => !kept.has(name) && !this.fetches.has(name.replace(PARTIAL, "")))
+    this.unusedSince = new Map(unused.map((name) => [name, this.unusedSince.get(name) ?? now]))
+    // Set aside at once, so that none which is half removed passes for whole.
+    const doomed = unused
+      .filter((name) => now - (this.unusedSince.get(name) ?? now) >= KEPT_UNUSED_MS)
+      .map((name) => {
+        const aside = this.pathOf(randomUUID())
+        renameSync(this.pathOf(name), aside)
+        return aside
+      })
+    for (const path of doomed) await rm(path, { recursive: true, force: true })
+  }
+
+  private async unpack({ digest, title, tar }: Parcel, fetch: Fetch): Promise<void> {
+    const [draft, { signal }] = [this.pathOf(digest) + PARTIAL, new AbortController()]
+    const onRead = (bytes: number): void => {
+      fetch.bytes += bytes
+    }
+    try {
+      await rm(draft, { recursive: true, force: true })
+      await mkdir(draft, { recursive: true, mode: 0o700 })
+      await (await import("../../contract/tar.ts")).unpackTar(draft, tar(onRead))
+      await run("chmod", ["-R", "a+rX", draft], signal)
+      await run("sync", ["-f", draft], signal)
+      await rename(draft, this.pathOf(digest))
+    } catch (error) {
+      await rm(draft, { recursive: true, force: true })
+      if (error instanceof BlobError && error.reason === "Unavailable") throw error
+      const why = messageOf(error).replace(/\.?$/, ".")
+      throw launchFailed(error instanceof Unsound ? `The ${title} ${why}` : `Cannot unpack the ${title}: ${why}`)
+    }
   }
 }
