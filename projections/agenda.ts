@@ -8,7 +8,11 @@ interface Turn {
   readonly planner: Planner
   unseen: Change[]
   wakeAt: number
+  /** How many changes it is shown at once. Fewer, while each of them calls for much work. */
+  appetite: number
 }
+
+const MAX_APPETITE = SLICE_ROWS * 4
 
 /** Which planner has yet to see which changes. It belongs to one leadership, and starts by replanning every row. */
 export class Agenda {
@@ -16,7 +20,9 @@ export class Agenda {
     planner,
     unseen: [],
     wakeAt: 0,
+    appetite: MAX_APPETITE,
   }))
+  private noticed = 0
   private backlog: Iterator<Change> | undefined
 
   constructor(state: State) {
@@ -39,6 +45,7 @@ export class Agenda {
   }
 
   notice(changes: readonly Change[]): void {
+    this.noticed += changes.length
     for (const { planner, unseen } of this.turns)
       for (const change of changes) if (planner.watches.includes(change.kind)) unseen.push(change)
   }
@@ -49,12 +56,26 @@ export class Agenda {
    */
   *round(tip: () => State, observations: Observations, now: number): Generator<Submission> {
     this.noticeBacklog()
-    for (const turn of this.turns) {
-      if (turn.unseen.length === 0 && turn.wakeAt > now) continue
-      const { intents, wakeAt } = turn.planner.plan(tip(), turn.unseen.splice(0, SLICE_ROWS * 4), observations, now)
-      turn.wakeAt = wakeAt ?? Number.POSITIVE_INFINITY
-      for (const intent of intents) yield { actor: `system:${turn.planner.name}`, ...intent }
+    for (const turn of this.turns)
+      if (turn.unseen.length > 0 || turn.wakeAt <= now) yield* this.take(turn, tip(), observations, now)
+  }
+
+  /** A turn ends once it has changed a slice of rows. The planner then sees its changes again, and plans what is left. */
+  private *take(turn: Turn, state: State, observations: Observations, now: number): Generator<Submission> {
+    const shown = turn.unseen.splice(0, turn.appetite)
+    const { intents, wakeAt } = turn.planner.plan(state, shown, observations, now)
+    const limit = this.noticed + SLICE_ROWS
+    for (const [done, intent] of intents.entries()) {
+      if (this.noticed >= limit) {
+        turn.unseen.unshift(...shown)
+        turn.wakeAt = 0
+        turn.appetite = Math.max(1, Math.ceil((shown.length * done) / intents.length))
+        return
+      }
+      yield { actor: `system:${turn.planner.name}`, ...intent }
     }
+    turn.wakeAt = wakeAt ?? Number.POSITIVE_INFINITY
+    turn.appetite = Math.min(MAX_APPETITE, 2 * turn.appetite)
   }
 
   private noticeBacklog(): void {

@@ -27,7 +27,7 @@ const COMMANDS_WORTH_PIPELINING = 64
 
 /** Enough for a cast, its instances and their placement to commit together. */
 const PLANNING_ROUNDS = 3
-const PLANNED_CHANGES_PER_BATCH = 2_000
+const PLANNED_CHANGES_PER_BATCH = 1_000
 
 const RETRY_MS = 20
 
