@@ -1,5 +1,6 @@
 import { spawnSync } from "node:child_process"
 import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs"
+import { isBuiltin } from "node:module"
 import { dirname, join, resolve } from "node:path"
 import { runInNewContext } from "node:vm"
 import { buildSync } from "esbuild"
@@ -59,6 +60,25 @@ beforeAll(() => {
   writeFileSync(join(project, "tsconfig.json"), JSON.stringify({ compilerOptions }))
   writeFileSync(join(project, "misuse.ts"), MISUSE)
   run(TSC, [])
+})
+
+it("depends on just what its files import, since the rest is bundled", () => {
+  const entryPoints = ["dist/bin/*.js", "dist/lib/*.js"]
+  const { metafile } = buildSync({
+    entryPoints,
+    external: ["*"],
+    bundle: true,
+    format: "esm",
+    outdir: scratch,
+    write: false,
+    metafile: true,
+  })
+  const imported = Object.values(metafile.inputs)
+    .flatMap(({ imports }) => imports)
+    .filter(({ kind, path }) => kind !== "require-call" && /^[@\w]/.test(path) && !isBuiltin(path))
+    .map(({ path }) => /^(@[^/]+\/)?[^/]+/.exec(path)[0])
+  // `natsTransport` takes a connection, so its declaration needs the types of nats.
+  expect(new Set(Object.keys(manifest.dependencies))).toEqual(new Set([...imported, "nats"]))
 })
 
 it.each(["runelog/domain", "runelog/projections"])("%s needs neither Node nor a native module", (name) => {
