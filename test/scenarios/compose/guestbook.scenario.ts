@@ -12,6 +12,15 @@ import { recipes, tarballOf } from "../production/images.ts"
 const PASSWORD = "c0rrect $horse"
 const REGISTRY = "127.0.0.1:5000"
 
+/** Answers every question with one address. */
+const RESOLVER = `
+const { decode, encode } = require("dns-packet"), socket = require("dgram").createSocket("udp4")
+socket.bind(53, process.argv[1]).on("message", (message, from) => {
+  const { id, questions } = decode(message)
+  const answers = questions.filter(({ type }) => type === "A").map((one) => ({ ...one, data: "192.0.2.7" }))
+  socket.send(encode({ type: "response", id, questions, answers }), from.port, from.address)
+})`
+
 /** This machine's own builds, under the names of the official images, and with a data folder as theirs has. */
 async function standIn(host) {
   const docker = (...args) => host.exec("docker", args)
@@ -22,8 +31,9 @@ async function standIn(host) {
     const recipe = recipes()[name]
     await docker("import", ...recipe.changes.map((change) => `--change=${change}`), tarballOf(name, recipe), tag)
   }
-  const Dockerfile =
-    "FROM postgres:bare\nRUN mkdir -p $PGDATA && chown postgres $PGDATA && chmod 700 $PGDATA\nUSER postgres\n"
+  const Dockerfile = `FROM postgres:bare
+RUN for folder in $PGDATA /var/run/postgresql; do mkdir -p -m 700 $folder && chown postgres $folder; done
+USER postgres`
   await docker("build", "--tag=postgres:17-alpine", writeTree(join(host.dir, "postgres"), { Dockerfile }))
   await docker("tag", BUSYBOX, "busybox:1.36-musl")
 }
@@ -135,5 +145,16 @@ describeWith([...KERNEL_NEEDS, "docker-registry", "nginx", "psql"], "the Compose
       flags: ["--registry", REGISTRY],
     })
     expect(web.volumes[0]).toMatchObject({ archive: expect.any(String), readOnly: true })
+
+    hosts[1].spawn(process.execPath, ["-e", RESOLVER, hosts[1].address], { stdio: "ignore" })
+    const own = `services: { asker: { image: "${BUSYBOX}", command: sleep 3600, dns: ${hosts[1].address} } }`
+    await site.cluster.must("cast", site.cluster.write("compose.yaml", own), "--release", "own-dns")
+    const answer = async (name) => (await rune({}, "exec", "asker", "--no-tty", "--", "nslookup", name)).stdout
+    await until(
+      "a service's own DNS server answers",
+      async () => (await answer("outside.test")).includes("192.0.2.7"),
+      60_000,
+    )
+    expect(await answer("web.default.rune")).toContain(web.discovery.vip)
   }, 900_000)
 })
