@@ -1,4 +1,4 @@
-import { chmod, rm } from "node:fs/promises"
+import { chmod, cp, rm } from "node:fs/promises"
 import { build } from "esbuild"
 
 const shared = { bundle: true, splitting: true, format: "esm", platform: "node", target: "node20", logLevel: "warning" }
@@ -22,6 +22,7 @@ const program = {
 await build({ ...program, entryPoints: { rune: "src/cli/main.ts" } })
 // The edge process is one file, since it keeps running while an upgrade replaces the others.
 await build({ ...program, entryPoints: { edge: "src/edge/main.ts" }, splitting: false })
+await cp("src/contract/agent", "dist/bin/agent", { recursive: true })
 await chmod("dist/bin/rune.js", 0o755)
 
 // The libraries share their dependencies with the program that imports them.

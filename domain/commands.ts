@@ -2,6 +2,7 @@ import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import type { ServiceAccountSpec, UserSpec } from "./access/model.ts"
 import type { PolicySpec } from "./access/policy-spec.ts"
+import { appDeciders } from "./cast/app.ts"
 import { Cast } from "./cast/cast.ts"
 import { errandDeciders } from "./cast/errands.ts"
 import { releaseDeciders } from "./cast/release.ts"
@@ -55,7 +56,7 @@ const Revert = decider(
   { from: () => [], isRouted: true, before: (_, { commands }) => commands, decide: () => accept() },
 )
 
-const TYPED_DECIDERS = [...SUBJECT_DECIDERS, ...releaseDeciders, ...errandDeciders]
+const TYPED_DECIDERS = [...SUBJECT_DECIDERS, ...releaseDeciders, ...errandDeciders, ...appDeciders]
 
 type SubjectSchema = (typeof TYPED_DECIDERS)[number]["schema"]
 

@@ -1,4 +1,5 @@
 import type { AccessEvent } from "./access/model.ts"
+import type { AppEvent } from "./app/model.ts"
 import type { ArchiveEvent } from "./archive/model.ts"
 import type { ClusterEvent } from "./cluster/model.ts"
 import type { ConfigEvent } from "./config/model.ts"
@@ -28,6 +29,7 @@ import type { SnapshotEvent } from "./volume/snapshot-model.ts"
 
 export type Event = Readonly<
   | AccessEvent
+  | AppEvent
   | ArchiveEvent
   | ClusterEvent
   | ConfigEvent

@@ -30,6 +30,8 @@ export interface Kind<Row extends Envelope = Envelope, View = unknown> {
   readonly aliases: readonly string[]
   readonly namespaced: boolean
   readonly table: TableName
+  /** For a kind that is some of the rows of another's table. The history knows them as that other kind. */
+  includes?(row: Row): boolean
   find(state: State, ref: Ref): Row | undefined
   /** Rows in name order, of one namespace or of all when it is empty, beginning at `from`. */
   list(state: State, namespace: string, from?: Ref): Iterable<Row>

@@ -1,5 +1,7 @@
 import { accessDeciders } from "./access/decide.ts"
 import { joinTokenKind, policyKind, serviceAccountKind, tokenKind, userKind } from "./access/kind.ts"
+import { catalogueDeciders } from "./app/catalogue.ts"
+import { appKind, appSpecKind } from "./app/kind.ts"
 import { archiveBlobs, archiveDeciders } from "./archive/decide.ts"
 import { archivePlanner } from "./archive/plan.ts"
 import type { BlobHolder } from "./blob/holder.ts"
@@ -86,6 +88,8 @@ export const KINDS = {
   routes: routeKind,
   instances: instanceKind,
   releases: releaseKind,
+  apps: appKind,
+  appspecs: appSpecKind,
   nodes: nodeKind,
   channels: channelKind,
   alertrules: alertRuleKind,
@@ -134,6 +138,7 @@ export const SUBJECT_DECIDERS = [
   ...ingressDeciders,
   ...certificateDeciders,
   ...sessionDeciders,
+  ...catalogueDeciders,
   ...stackDeciders,
   ...stackRunDeciders,
 ]

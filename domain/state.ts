@@ -1,4 +1,5 @@
 import { joinTokens, policies, serviceAccounts, tokens, users } from "./access/model.ts"
+import { appSpecs } from "./app/model.ts"
 import { archives } from "./archive/model.ts"
 import { cluster } from "./cluster/model.ts"
 import { configmaps, configVersions, secrets } from "./config/model.ts"
@@ -53,6 +54,7 @@ const emptyTables = {
   releases,
   renderings,
   ownerships,
+  appSpecs,
   services,
   jobs,
   jobRuns,

@@ -1,6 +1,7 @@
 import type { Entry, Event } from "../domain/entry.ts"
 import type { Change, State } from "../domain/state.ts"
 import { accessReducers } from "./access.ts"
+import { appReducers } from "./apps.ts"
 import { archiveReducers } from "./archives.ts"
 import { clusterReducers } from "./cluster.ts"
 import { configReducers } from "./configs.ts"
@@ -39,6 +40,7 @@ const REDUCERS: Reducers<Event> = {
   ...volumeReducers,
   ...archiveReducers,
   ...releaseReducers,
+  ...appReducers,
   ...serviceReducers,
   ...jobReducers,
   ...instanceReducers,

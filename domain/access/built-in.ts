@@ -18,6 +18,43 @@ const builtIn = (name: string, description: string, ...rules: PolicyRule[][]): [
   },
 ]
 
+type Resources = readonly PolicyRule["resource"][]
+
+/** InnerStack's `NAME:ro` and `NAME:rw`. */
+function scope(
+  name: string,
+  what: string,
+  own: Resources,
+  seen: Resources,
+  ...more: PolicyRule[][]
+): [string, Policy][] {
+  const reading = allow(READ, [...own, ...seen])
+  return [
+    builtIn(`${name}-ro`, `Read ${what}`, reading),
+    builtIn(`${name}-rw`, `Read and change ${what}`, reading, allow(WRITE, own), ...more),
+  ]
+}
+
+const SCOPES = [
+  ...scope("zone", "namespaces", ["namespaces"], ["network", "storageclasses"]),
+  ...scope("host", "nodes", ["nodes"], []),
+  ...scope(
+    "app",
+    "apps and their catalogue",
+    ["apps", "appspecs", "releases", "services", "secrets", "configmaps", "volumes"],
+    ["instances", "logs", "namespaces"],
+    allow(["scale"], ["services"]),
+    allow(["create"], ["namespaces"]),
+  ),
+  ...scope("ingress", "gateways and routes", ["gateways", "routes"], []),
+  builtIn(
+    "ingress-deploy-ro",
+    "Read routes and where they lead",
+    allow(READ, ["gateways", "routes", "services", "instances"]),
+  ),
+  ...scope("pkg", "packages", ["packages"], []),
+]
+
 /** They are code and not rows, so that they take in the kinds of a later version. */
 export const BUILT_IN_POLICIES: ReadonlyMap<string, Policy> = new Map([
   builtIn("root", "Everything", allow(["*"], ["*"])),
@@ -29,6 +66,7 @@ export const BUILT_IN_POLICIES: ReadonlyMap<string, Policy> = new Map([
     allow(READ, [...deployed, ...derived, ...cluster]),
     allow(WRITE, [...deployed, "instances", "functionruns", "namespaces"]),
     allow(WRITE, ["alertrules", "savedviews"]),
+    allow(WRITE, ["appspecs"]),
     allow(["scale", "exec"], ["services"]),
     allow(["use"], ["secrets"]),
   ),
@@ -41,4 +79,5 @@ export const BUILT_IN_POLICIES: ReadonlyMap<string, Policy> = new Map([
     allow(["scale"], ["services"]),
     allow(["use"], ["secrets"]),
   ),
+  ...SCOPES,
 ])

@@ -2,6 +2,7 @@ import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import type { Right } from "../access/model.ts"
 import { right } from "../access/rights.ts"
+import { refusalToRemove } from "../app/links.ts"
 import type { Actor } from "../core/actor.ts"
 import { keyOf, type Ref } from "../core/envelope.ts"
 import { ConditionFields, Natural, RefFields, Seconds, Sensitive, Text, withDefault } from "../core/fields.ts"
@@ -29,7 +30,7 @@ import { type Content, revise, storedContent } from "./revise.ts"
 const optional = Schema.optionalKey
 const Flag = optional(Schema.Boolean)
 
-const Pruning = {
+export const Pruning = {
   ...RefFields,
   ...ConditionFields,
   /** Prune even what holds data. */
@@ -38,8 +39,8 @@ const Pruning = {
 }
 
 /** Without `adopt` or `prune`, a revision that needs it is refused. */
-const Revising = { ...Pruning, adopt: Flag, prune: Flag, atomic: Flag }
-type Revising = Schema.Struct<typeof Revising>["Type"]
+export const Revising = { ...Pruning, adopt: Flag, prune: Flag, atomic: Flag }
+export type Revising = Schema.Struct<typeof Revising>["Type"]
 
 const termsOf = ({ timeoutSeconds, atomic, deleteData }: Revising, actor: Actor): Terms => ({
   actor,
@@ -134,15 +135,17 @@ export const UninstallRelease = decider(
     ],
     target: releaseTarget,
     decide: (state, command, { actor }) =>
-      Result.flatMap(releaseFor(state, command), ({ namespace, name }) =>
-        accept({
+      Result.flatMap(releaseFor(state, command), ({ namespace, name }) => {
+        const inUse = refusalToRemove(state, command)
+        if (inUse) return Result.fail(inUse)
+        return accept({
           type: "ReleaseUninstallRequested",
           namespace,
           name,
           terms: { ...termsOf(command, actor), ...(command.purge && { purges: true }) },
           leftovers: leftoversOf(state, command, [], command.deleteData),
-        }),
-      ),
+        })
+      }),
   },
 )
 

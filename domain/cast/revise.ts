@@ -1,4 +1,5 @@
 import * as Result from "effect/Result"
+import { brokenLink } from "../app/links.ts"
 import { keyOf, type Ref } from "../core/envelope.ts"
 import { describe, type Refusal, refuse } from "../core/refusal.ts"
 import { titleOf } from "../core/title.ts"
@@ -74,6 +75,8 @@ export function revise(state: State, order: Order, { prior, newId }: Circumstanc
   const release = prior.releases.get(keyOf(order))
   if (release?.status === "uninstalling")
     return refuse("Conflict", `The ${describe(releaseTarget(order))} is being uninstalled.`)
+  const unmet = brokenLink(state, order, content.origin.manifest)
+  if (unmet) return Result.fail(unmet)
   const pieces = piecesOf(content.specs)
   const adoptees = adopteesOf(prior, order, pieces)
   if (adoptees.length > 0 && !order.adopt) return conflict(adoptees, "To take them over, add --adopt.")

@@ -1,3 +1,4 @@
+import { reasonToKeep } from "../app/links.ts"
 import { isoTime, keyOf, optionalTime } from "../core/envelope.ts"
 import type { Labels } from "../core/fields.ts"
 import { healthFrom, type Kind, prefixOf, READY } from "../kind.ts"
@@ -95,6 +96,7 @@ export const secretKind: Kind<Config, SecretView> = {
   cast: { spec: SecretSpec, command: ApplySecret.type },
   revert: ({ namespace, name, generation }) => RollbackSecret.make({ namespace, name, version: generation }),
   deletion: DeleteSecret.type,
+  precious: reasonToKeep,
   sealed: ({ data }) => ({ data }),
 }
 

@@ -6,7 +6,7 @@ import { parseBytes, parseCpu } from "../core/quantity.ts"
 const MIN_MEMORY_LIMIT = 6 * 1024 * 1024
 const MIN_CPU_LIMIT = 10
 
-const Cpu = Schema.String.check(
+export const Cpu = Schema.String.check(
   rule(
     (text: string) => parseCpu(text) !== undefined,
     "must be a number of cores, such as 0.5, or of millicores, such as 500m",

@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { AppFacts } from "../app/order-spec.ts"
 import type { Actor } from "../core/actor.ts"
 import { type Envelope, keyOf, type Ref, type Target } from "../core/envelope.ts"
 import { Text } from "../core/fields.ts"
@@ -25,6 +26,7 @@ export const Manifest = Schema.Struct({
   name: Short,
   version: Schema.optionalKey(Short),
   description: Schema.optionalKey(Short),
+  app: Schema.optionalKey(AppFacts),
 })
 export type Manifest = typeof Manifest.Type
 
@@ -171,9 +173,16 @@ export const complaintOfOmission = (omitted: readonly string[]): string =>
   `The last revision was given values that this cast omits: ${briefly(omitted)}. ` +
   "Give them again, keep them with --reuse-values, or drop them with --reset-values."
 
+const installedApp = ({ status, latest: { manifest } }: Release): Manifest | undefined =>
+  manifest?.app && status !== "uninstalled" ? manifest : undefined
+
 export const releases = Table.empty({
   key: (release: Release) => keyOf(release),
-  indexes: { busy: ({ errand }) => errand?.stage },
+  indexes: {
+    busy: ({ errand }) => errand?.stage,
+    appSpec: (release) => installedApp(release)?.name,
+    boundTo: (release) => installedApp(release)?.app?.bindings.map(({ app }) => `${release.namespace}/${app}`),
+  },
 })
 
 export const renderings = Table.empty<Rendering>({

@@ -17,6 +17,7 @@ import { openApiRoute } from "./openapi.ts"
 import { type OnDefect, sendProblem, sendReply } from "./respond.ts"
 import { type Backend, type Call, type Route, WRITE_HEADERS } from "./route.ts"
 import { accessRoutes } from "./routes/access.ts"
+import { appRoutes } from "./routes/apps.ts"
 import { archiveRoutes } from "./routes/archives.ts"
 import { clusterRoutes } from "./routes/cluster.ts"
 import { clusterKeyRoutes } from "./routes/cluster-key.ts"
@@ -56,6 +57,7 @@ export function allRoutes(backend: Backend): Route[] {
     accessRoutes,
     rebalanceRoutes,
     releaseRoutes,
+    appRoutes,
     packageRoutes,
     stackRoutes,
     archiveRoutes,

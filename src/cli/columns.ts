@@ -187,6 +187,23 @@ export const COLUMNS: { readonly [Kind in Plural]: readonly Column<ViewOf<Kind>>
     ["SOURCE", ({ source }) => source?.location],
     ["UPDATED", ({ updatedAt }) => age({ createdAt: updatedAt })],
   ],
+  apps: [
+    ["NAME", ({ name }) => name],
+    ["SPEC", ({ spec }) => spec],
+    ["VERSION", ({ version }) => version],
+    ["STATUS", ({ status }) => status],
+    ["REPLICAS", ({ replicas }) => replicas],
+    ["DEPENDS-ON", ({ depends }) => depends.map(({ app }) => app).join(",")],
+    ["USED-BY", ({ usedBy }) => usedBy.join(",")],
+    ["AGE", age],
+  ],
+  appspecs: [
+    ["NAME", ({ name }) => name],
+    ["VERSION", ({ version }) => version],
+    ["IMAGE", ({ image }) => image],
+    ["AGE", age],
+    ["DESCRIPTION", ({ description }) => description],
+  ],
   nodes: [
     ["NAME", ({ name }) => name],
     ["ROLE", ({ role }) => role],

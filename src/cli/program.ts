@@ -1,6 +1,7 @@
 import { Command } from "commander"
 import { VERSION } from "../contract/version.ts"
 import { addAccessCommands } from "./access-menu.ts"
+import { addAppCommands } from "./app-menu.ts"
 import { addClusterCommands } from "./cluster-menu.ts"
 import { addCompletionCommands } from "./completion-menu.ts"
 import { addDebugCommands } from "./debug-menu.ts"
@@ -47,6 +48,7 @@ export function buildProgram(): Command {
   addJobCommands(program)
   addVolumeCommands(program)
   addReleaseCommands(program)
+  addAppCommands(program)
   addPackageCommands(program)
   addDebugCommands(program)
   addObserveCommands(program)

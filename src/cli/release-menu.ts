@@ -27,7 +27,7 @@ export const withRecallFlags = (command: Command): Command =>
     )
     .option("--reset-values", "drop the values that the last revision was given and this cast omits")
 
-const withPruningFlags = (command: Command): Command =>
+export const withPruningFlags = (command: Command): Command =>
   command
     .option("-y, --yes", "do not ask")
     .addOption(new Option("--delete-data", "prune even what holds data, such as a volume").conflicts("keepVolumes"))

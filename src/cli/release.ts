@@ -137,7 +137,7 @@ async function follow(
 /** Plans a cast or a rollback, has it confirmed, commits it and follows it. */
 export async function reviseAndWait(
   client: Client,
-  order: Ref & { readonly type: "CastRelease" | "RollbackRelease" } & Readonly<Record<string, unknown>>,
+  order: Ref & { readonly type: "CastRelease" | "RollbackRelease" | "DeployApp" } & Readonly<Record<string, unknown>>,
   options: ReleaseOptions,
   asides?: ReadonlyMap<string, string>,
 ): Promise<void> {

@@ -29,6 +29,7 @@ import {
   type VolumeUsageReport,
 } from "../contract/usage.ts"
 import { Access } from "./access.ts"
+import { Apps } from "./apps.ts"
 import { type ClientOptions, Connection, type Effort, type Indexed } from "./connection.ts"
 import { runeError } from "./error.ts"
 import { type Exec, type ExecOptions, exec } from "./exec.ts"
@@ -95,6 +96,7 @@ export class Client {
   readonly functions: Functions
   readonly history: HistoryClient
   readonly releases: Releases
+  readonly apps: Apps
   readonly packages: Packages
   readonly #connection: Connection
   #session: Session | undefined
@@ -106,6 +108,7 @@ export class Client {
     this.functions = new Functions(this.#connection, this.namespace)
     this.observe = new Observe(this.#connection)
     this.secrets = new Secrets(this.#connection, this.namespace)
+    this.apps = new Apps(this.#connection, this.namespace)
     this.releases = new Releases(this.#connection, this.namespace)
     this.packages = new Packages(this.#connection)
     this.history = new HistoryClient(this.#connection)

@@ -62,6 +62,8 @@ const FACTS = {
   routes: { name: "route", aliases: [], namespaced: true, apply: "ApplyRoute", deletion: "DeleteRoute" },
   instances: { name: "instance", aliases: ["inst"], namespaced: true, deletion: "DeleteInstance" },
   releases: { name: "release", aliases: [], namespaced: true, deletion: "UninstallRelease" },
+  apps: { name: "app", aliases: [], namespaced: true, deletion: "DestroyApp" },
+  appspecs: { name: "appspec", aliases: [], namespaced: false, deletion: "DeleteAppSpec" },
   nodes: { name: "node", aliases: [], namespaced: false, deletion: "RemoveNode", forcible: true },
   channels: { name: "channel", aliases: [], namespaced: false, apply: "ApplyChannel", deletion: "DeleteChannel" },
   alertrules: {

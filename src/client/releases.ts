@@ -5,7 +5,7 @@ import type { Connection } from "./connection.ts"
 
 export type Plannable = Extract<
   CommandInput,
-  { readonly type: "Cast" | "CastRelease" | "RollbackRelease" | "UninstallRelease" }
+  { readonly type: "Cast" | "CastRelease" | "RollbackRelease" | "UninstallRelease" | "DeployApp" | "DestroyApp" }
 >
 
 interface Where {

@@ -1,5 +1,6 @@
 import { dirname } from "node:path"
 import { DEFAULT_NAMESPACE } from "../../domain/namespace/model.ts"
+import { appFormat } from "./app/format.ts"
 import { readCastFiles } from "./cast-file.ts"
 import { composeFormat } from "./compose/format.ts"
 import { Faulty } from "./fault.ts"
@@ -11,7 +12,7 @@ import type { Source } from "./sources.ts"
 import { givenValues } from "./values.ts"
 
 /** The first that claims the paths reads them. What none claims is cast files. */
-const FORMATS: readonly Format[] = [runesetFormat, composeFormat]
+const FORMATS: readonly Format[] = [appFormat, runesetFormat, composeFormat]
 
 /** They are templates only when there are values, and a release only by name. */
 async function compileCastFiles(paths: readonly string[], inputs: Inputs): Promise<Compiled> {

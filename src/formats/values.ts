@@ -61,30 +61,35 @@ export const namesIn = (values: Values): string[] => leavesOf(values).map(([path
 export const nested = ([path, value]: Leaf): Values =>
   path.reduceRight<Value>((inner, key) => ({ [key]: inner }), value) as Values
 
+type Parse = (text: string, report: Report) => readonly Tree[]
+
 /** Reads a file's documents, and throws all that `read` or the parser reports. */
 export function readTrees<Result>(
   source: Source,
   read: (trees: readonly Tree[], report: Report) => Result,
-  tags?: readonly string[],
+  parse: Parse = parseTrees,
 ): Result {
   const text = source.text.replace(/\r(?!\n)/g, "\n")
   const faults: { offset: number; message: string }[] = []
   const report: Report = (offset, message) => void faults.push({ offset, message })
-  const trees = parseTrees(text, report, undefined, tags)
+  const trees = parse(text, report)
   const result = faults.length === 0 ? read(trees, report) : undefined
   if (faults.length > 0) throw new Faulty(...placedFaults(text, faults.slice(0, 100), placeFinder({ ...source, text })))
   return result as Result
 }
 
-export const parseValues = (source: Source): Values =>
-  readTrees(source, (trees, report) =>
-    merged(
-      trees.flatMap((tree) => {
-        if (tree.shape === "mapping") return [valueIn(tree, report) as Values]
-        report(tree.offset, "values are a mapping of names to values")
-        return []
-      }),
-    ),
+export const parseValues = (source: Source, parse?: Parse): Values =>
+  readTrees(
+    source,
+    (trees, report) =>
+      merged(
+        trees.flatMap((tree) => {
+          if (tree.shape === "mapping") return [valueIn(tree, report) as Values]
+          report(tree.offset, "values are a mapping of names to values")
+          return []
+        }),
+      ),
+    parse,
   )
 
 /** A complaint leaves the text out, since it may be a password. */

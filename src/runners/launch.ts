@@ -33,6 +33,7 @@ export function environmentOf(instance: Instance, serviceHost: string, env: Supp
     RUNE_INSTANCE_ID: instanceId,
     ...(initStep && { RUNE_INIT_STEP: initStep }),
     RUNE_INSTANCE_ORDINAL: String(instance.ordinal),
+    ...(instance.nodeId && { RUNE_NODE_ID: instance.nodeId }),
     ...(instance.run ? variablesOfRun(instance, instance.run) : { [`${service}_HOST`]: serviceHost }),
     ...portVariablesOf(instance.owner.name, ports),
   }

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { right } from "../../../domain/access/rights.ts"
+import { DeployApp, DestroyApp } from "../../../domain/cast/app.ts"
 import { Cast } from "../../../domain/cast/cast.ts"
 import { CastRelease, RevealReleaseValues, RollbackRelease, UninstallRelease } from "../../../domain/cast/release.ts"
 import { type Content, storedContent } from "../../../domain/cast/revise.ts"
@@ -24,7 +25,7 @@ import { found } from "../lookup.ts"
 import type { Backend, Route } from "../route.ts"
 import { isSensitive, ringOf, valuesContext } from "../sealing/seal.ts"
 
-const PLANNABLE = [Cast, CastRelease, RollbackRelease, UninstallRelease]
+const PLANNABLE = [Cast, CastRelease, RollbackRelease, UninstallRelease, DeployApp, DestroyApp]
 const RevealBody = Schema.Struct({ revision: Schema.optionalKey(Natural) })
 const DiffQuery = Schema.Struct({ from: Count(Natural), to: Count(Natural) })
 

@@ -54,7 +54,7 @@ export function watchRoutes(backend: Backend): Route[] {
       const kind = kinds.find(({ table }) => table === change.kind)
       if (!kind || change.index <= after) return []
       const row = rowOf<object>(change) as Envelope
-      const isAsked = namespace === undefined || row.namespace === namespace
+      const isAsked = (namespace === undefined || row.namespace === namespace) && (kind.includes?.(row) ?? true)
       return isAsked && holds(engine.state(), actor, rightToRead("watch", kind, row)) ? [{ kind, change }] : []
     })
     return Object.entries(groupBy(visible, ({ change }) => `${epoch}:${change.index}`))

@@ -47,7 +47,7 @@ function specsOf(command: Command): Specs | undefined {
   if (command.type === "Cast") return Struct.omit(command, ["type"]) as Specs
   if (command.type === "PatchSecret") return { secrets: [{ ...command, isPartial: true }] }
   const plural = PLURAL_OF.get(command.type)
-  return plural && "spec" in command ? { [plural]: [command.spec] } : undefined
+  return plural && "spec" in command && typeof command.spec === "object" ? { [plural]: [command.spec] } : undefined
 }
 
 function hasSensitiveText(plural: string, specs: readonly object[] = []): boolean {
@@ -62,7 +62,7 @@ function hasSensitiveText(plural: string, specs: readonly object[] = []): boolea
 
 /** Most commands have nothing to seal or to look into, and this is all that they pay. */
 export function isSensitive(command: Tagged): boolean {
-  if (command.type === "CastRelease" || command.type === "StartExec") return true
+  if (command.type === "CastRelease" || command.type === "DeployApp" || command.type === "StartExec") return true
   const specs = specsOf(command as Command) ?? {}
   const { gateways, services } = specs as Resources
   return Boolean(
@@ -120,6 +120,7 @@ export const sealed = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Weighed, Problem> {
   const { actor, dryRun, command } = submission
   if (command.type === "CastRelease") return yield* sealRelease(backend, current, submission, reveal)
+  if (command.type === "DeployApp") return yield* sealApp(backend, current, submission, reveal)
   // Not a stale state, which might lack the keyring's newest version.
   const state = yield* Effect.mapError(current, (lost): Problem => ({ ...lost, fate: "not-applied" }))
   const ring = yield* Effect.fromResult(ringOf(backend, state))
@@ -164,6 +165,25 @@ const sealRelease = Effect.fnUntraced(function* (
   const values = release.values === undefined ? {} : { values: ring.seal(release.values, valuesContext(release)) }
   const command = { ...release, ...values, resources: Struct.omit(cast.command, ["type"]) }
   return { ...cast, command }
+})
+
+/** It brings the parsers of config files. */
+export const loadApps = Effect.promise(() => import("./app.ts"))
+
+/** Its order is left behind, since that has values in the clear. */
+const sealApp = Effect.fnUntraced(function* (
+  backend: Backend,
+  current: Effect.Effect<State, Problem>,
+  submission: Weighed,
+  reveal: Reveal,
+): Effect.fn.Return<Weighed, Problem> {
+  const order = submission.command as Extract<Command, { readonly type: "DeployApp" }>
+  const state = yield* Effect.mapError(current, (lost): Problem => ({ ...lost, fate: "not-applied" }))
+  const ring = yield* Effect.fromResult(ringOf(backend, state))
+  const release = yield* (yield* loadApps).releaseFor({ state, ring, actor: submission.actor }, order)
+  const safe = yield* sealRelease(backend, current, { ...submission, command: release }, reveal)
+  const command = { ...Struct.pick(order, ["type", "namespace", "name"]), compiled: safe.command }
+  return { ...safe, command }
 })
 
 /** References can make values much larger than the request that carried them. */

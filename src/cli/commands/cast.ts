@@ -1,4 +1,5 @@
 import type { Client } from "../../client/index.ts"
+import { appFormat } from "../../formats/app/format.ts"
 import type { Compiled } from "../../formats/format.ts"
 import { withoutValues } from "../../formats/specs.ts"
 import { byPlural, castAndWait, compiled } from "../cast.ts"
@@ -35,6 +36,7 @@ function render({ resources }: Compiled, output?: Format): Promise<void> {
 }
 
 export async function cast(paths: readonly string[], flags: CastFlags): Promise<void> {
+  if (!flags.render && (await appFormat.claims(paths))) return (await import("./app.ts")).cast(paths, flags)
   let client: Promise<Client> | undefined
   const connect = (): Promise<Client> => {
     client ??= clientFor(flags)

@@ -1,10 +1,10 @@
 import { fullName } from "../../../domain/core/title.ts"
 import type { RevisionView } from "../../../domain/release/kind.ts"
 import { briefly, type Step } from "../../../domain/release/model.ts"
-import type { Plannable } from "../../client/releases.ts"
-import { Failure, misuse } from "../failure.ts"
+import { misuse } from "../failure.ts"
 import { counted, type Format, note, print, printData } from "../output.ts"
-import { awaitRelease, confirm, keptIn, type ReleaseOptions, reviseAndWait, termsIn } from "../release.ts"
+import { type ReleaseOptions, reviseAndWait } from "../release.ts"
+import { remove } from "../removal.ts"
 import { clientFor, type SessionOptions } from "../session.ts"
 import { textOfSteps } from "../steps.ts"
 import { type Column, table } from "../table.ts"
@@ -96,26 +96,5 @@ export async function rollback(
   return reviseAndWait(client, order, { ...options, timeoutMs: options.timeout })
 }
 
-export async function uninstall(name: string, options: Options & { readonly purge?: boolean }): Promise<void> {
-  const { purge, dryRun, detach, timeout: timeoutMs } = options
-  const client = await clientFor(options)
-  const ref = { namespace: client.namespace, name }
-  const title = `release ${fullName(ref)}`
-  const { revision: ifGeneration } = await client.get("releases", name)
-  const terms = termsIn({ ...options, timeoutMs })
-  const command: Plannable = { type: "UninstallRelease", ...ref, ...terms, purge, ifGeneration }
-  const plan = await client.releases.plan(command)
-  if (plan.length > 0) print(textOfSteps(plan))
-  if (dryRun) return print(`${title} uninstalled (dry run)`)
-  await confirm(`uninstall ${title}`, options)
-  const { index: from } = await client.submit(command)
-  if (detach) return print(`${title} is being uninstalled`)
-  const release = await awaitRelease(client, ref, { from, timeoutMs }, ({ status }) => status !== "uninstalling")
-  for (const line of keptIn(release)) note(line)
-  const doomed = new Set(
-    plan.filter(({ action }) => action === "prune").map((step) => `${step.kind} ${fullName(step)}`),
-  )
-  if (release?.owns.some((one) => one.kept && doomed.has(`${one.resourceType} ${fullName(one)}`)))
-    throw new Failure(`Part of ${title} could not be deleted. Uninstall it again once that can go.`)
-  print(`${title} uninstalled`)
-}
+export const uninstall = (name: string, options: Options & { readonly purge?: boolean }): Promise<void> =>
+  remove(name, options, { type: "UninstallRelease", kind: "release", deed: "uninstall" })

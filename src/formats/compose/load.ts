@@ -3,7 +3,7 @@ import { dirname, join, relative, resolve } from "node:path"
 import { MAX_NESTING } from "../../../domain/core/limits.ts"
 import { Faulty, placeFinder } from "../fault.ts"
 import { type Source, sourceAt } from "../sources.ts"
-import { pairNamed } from "../tree.ts"
+import { pairNamed, parseTrees } from "../tree.ts"
 import { readTrees } from "../values.ts"
 import { parseDotenv } from "./dotenv.ts"
 import { type Findings, type Origin, originOf, placed, placeKey } from "./findings.ts"
@@ -87,7 +87,11 @@ export class Loader {
     if (!found) return []
     const source = { ...found, text: found.text.replace(/\r(?!\n)/g, "\n") }
     const setting = { ...scope, findings: this.findings, placeAt: placeFinder(source) }
-    return readTrees(source, (trees) => trees, TAGS).map((tree) => {
+    return readTrees(
+      source,
+      (trees) => trees,
+      (text, report) => parseTrees(text, report, undefined, TAGS),
+    ).map((tree) => {
       const place = setting.placeAt(tree.offset)
       if (tree.shape === "mapping") return { tree, setting, name: "", place }
       throw new Faulty({ ...place, message: 'a Compose file is a mapping, with "services"' })

@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events"
 import { dueInstant, nextInstant, type Recurrence } from "../../../domain/core/recurrence.ts"
 import type { Ending, Step } from "../../../domain/instance/model.ts"
 import { isRequired, recurrenceOfTask, type Task } from "../../../domain/instance/task-spec.ts"
-import { DEFAULT_READY_TIMEOUT_SECONDS } from "../../../domain/instance/template.ts"
+import { DEFAULT_READY_TIMEOUT_SECONDS, runtimeOf } from "../../../domain/instance/template.ts"
 import { pause } from "../../ports/time.ts"
 import { fitForLog } from "../endings.ts"
 import type { Readiness } from "../monitor.ts"
@@ -76,7 +76,7 @@ export class Tasks {
   }
 
   /** Ends those that run, but for the shutdown tasks. */
-  async cutShort(): Promise<void> {
+  async cutShort(isSpared = (_: Task) => false): Promise<void> {
     this.close()
     const others = [...this.performers].filter(([task]) => !task.onShutdown)
     for (const [task] of others) {
@@ -84,12 +84,15 @@ export class Tasks {
       if (step?.status === "Running")
         this.tell(task, { ...step, status: "Skipped", message: "Its instance ended first." })
     }
-    await Promise.all(others.map(([, performer]) => performer.kill()))
+    await Promise.all(others.map(([task, performer]) => isSpared(task) || performer.kill()))
   }
 
   /** Runs the shutdown tasks, once, one after another. */
   shutDown(withinMs = Number.POSITIVE_INFINITY): Promise<void> {
-    this.farewell ??= this.cutShort().then(() => this.runShutdownTasks(withinMs))
+    // One that may be a container's daemon is left for them to stop, or else ends with the container.
+    const isDaemon = ({ required }: Task): boolean =>
+      required === false && runtimeOf(this.options.instance.template) === "container"
+    this.farewell ??= this.cutShort(isDaemon).then(() => this.runShutdownTasks(withinMs))
     return this.farewell
   }
 

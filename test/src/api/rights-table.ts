@@ -72,6 +72,9 @@ export const ROUTES = {
   ...kind("releases", { list: FILTERED, read: READERS, write: DEPLOYERS, namespaced: true }),
   "GET /v1/namespaces/{namespace}/releases/{name}/diff": [READERS],
   "POST /v1/namespaces/{namespace}/releases/{name}/reveal": [ADMINS],
+  ...kind("apps", { list: FILTERED, read: READERS, write: DEPLOYERS, namespaced: true }),
+  "GET /v1/namespaces/{namespace}/apps/{name}/form": [READERS],
+  ...kind("appspecs", { list: OBSERVERS, write: WRITERS }),
   "POST /v1/plan": [DEPLOYERS, { type: "Cast", services: [service] }],
   ...kind("secretsengines", { list: FILTERED, read: READERS, write: DEPLOYERS, spec: engine, namespaced: true }),
   ...kind("registries", { list: ADMINS, write: ADMINS, spec: registry }),
@@ -209,6 +212,10 @@ export const COMMANDS = {
   UninstallRelease: [DEPLOYERS, ref],
   AbortRelease: [DEPLOYERS, { ...ref, revision: 1, message: "" }],
   RevealReleaseValues: [ADMINS, { ...ref, revision: 1 }],
+  PublishApp: [WRITERS, { spec: { ...named, image: "app:1" } }],
+  DeleteAppSpec: [WRITERS, named],
+  DeployApp: [DEPLOYERS, ref],
+  DestroyApp: [DEPLOYERS, ref],
   ProveRelease: [INTERNAL],
   FailRelease: [INTERNAL],
   PruneRelease: [INTERNAL],
@@ -325,4 +332,20 @@ export const COMMANDS = {
   StopInstances: [INTERNAL],
   ForgetInstances: [INTERNAL],
   ReportInstance: [INTERNAL],
+}
+
+const scope = (name, collection) => ({
+  [`${name}-ro`]: [`GET ${collection}`],
+  [`${name}-rw`]: [`GET ${collection}`, `DELETE ${collection}/{name}`],
+})
+
+/** The policies for InnerStack's scopes, each with those of these routes that it may call. */
+export const SCOPES = {
+  ...scope("host", "/v1/nodes"),
+  ...scope("app", "/v1/namespaces/{namespace}/apps"),
+  ...scope("ingress", "/v1/namespaces/{namespace}/routes"),
+  ...scope("pkg", "/v1/packages"),
+  "ingress-deploy-ro": ["GET /v1/namespaces/{namespace}/routes"],
+  "zone-ro": ["GET /v1/network"],
+  "zone-rw": ["GET /v1/network", "PUT /v1/namespaces/{name}"],
 }

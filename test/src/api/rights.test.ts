@@ -4,7 +4,7 @@ import { RESOURCES } from "../../../domain/access/policy-spec.ts"
 import { DECIDERS, writtenBy } from "../../../domain/commands.ts"
 import { KINDS } from "../../../domain/kinds.ts"
 import { startDev } from "../../support/rune.ts"
-import { COMMANDS, EVERYBODY, INTERNAL, PUBLIC, ROUTES, SESSION } from "./rights-table.ts"
+import { COMMANDS, EVERYBODY, INTERNAL, PUBLIC, ROUTES, SCOPES, SESSION } from "./rights-table.ts"
 
 let dev: Awaited<ReturnType<typeof startDev>>
 let server: string
@@ -75,7 +75,7 @@ describe("the table", () => {
   it("has a row for every command", () => expect(Object.keys(COMMANDS).sort()).toEqual([...DECIDERS.keys()].sort()))
 
   it("has a caller for every built-in policy", () =>
-    expect(EVERYBODY).toEqual(expect.arrayContaining([...BUILT_IN_POLICIES.keys()])))
+    expect([...EVERYBODY, ...Object.keys(SCOPES)]).toEqual(expect.arrayContaining([...BUILT_IN_POLICIES.keys()])))
 })
 
 it("a policy can name every kind", () =>
@@ -106,4 +106,13 @@ describe("an outsider gets the same answer whether or not the thing exists", () 
     const absent = await call("outsider", route.replace("{namespace}", "nowhere"), elsewhere)
     expect(hidden(absent.text)).toBe(hidden((await call("outsider", route, input)).text))
   })
+})
+
+it.each(Object.entries(SCOPES))("the scope %s allows its own, and no other's", async (scope, allowed) => {
+  const terms = { name: scope, subjectId: scope, policies: [scope] }
+  secrets[scope] = (await (await dev.client()).access.issueToken(terms)).secret
+  for (const route of new Set(Object.values(SCOPES).flat())) {
+    const { status } = await call(scope, route, ROUTES[route][1])
+    expect(verdictOf(status), route).toBe(allowed.includes(route) ? "allowed" : "denied")
+  }
 })
