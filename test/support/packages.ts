@@ -27,7 +27,7 @@ export const headerFor = (archive, { name = "site", version = "1.0.0", ...releas
 
 /** Writes an IPK file around some members, and gives its path. */
 export function writeIpk(directory, members, identity = {}) {
-  const archive = gzipSync(tarWith(members), { level: 1 })
+  const archive = gzipSync(tarWith(members), { level: 0 })
   const header = headerFor(archive, identity)
   const path = join(directory, `${idOf(header)}.ipk`)
   writeFileSync(path, Buffer.concat([preambleOf(header), archive]))

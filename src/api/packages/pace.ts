@@ -21,6 +21,8 @@ export class Pace {
 
   /** An entry is about to be written for the bulk work itself. */
   expectEntry(): void {
+    // A look at the start of an upload lets its first chunks see whether others write.
+    this.isBusy()
     this.ownEntries += 1
   }
 
