@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import type { ServiceAccountSpec, UserSpec } from "./access/model.ts"
 import type { PolicySpec } from "./access/policy-spec.ts"
 import { appDeciders } from "./cast/app.ts"
-import { Cast } from "./cast/cast.ts"
+import { Cast, type CastTerms } from "./cast/cast.ts"
 import { errandDeciders } from "./cast/errands.ts"
 import { releaseDeciders } from "./cast/release.ts"
 import type { ConfigmapSpec, SecretSpec } from "./config/model.ts"
@@ -61,10 +61,10 @@ const TYPED_DECIDERS = [...SUBJECT_DECIDERS, ...releaseDeciders, ...errandDecide
 type SubjectSchema = (typeof TYPED_DECIDERS)[number]["schema"]
 
 /** A command with its defaults filled in. */
-export type Command = SubjectSchema["Type"] | ({ readonly type: "Cast" } & Resources)
+export type Command = SubjectSchema["Type"] | ({ readonly type: "Cast" } & Resources & CastTerms)
 
 /** A command as a caller may write it. */
-export type CommandInput = SubjectSchema["Encoded"] | ({ readonly type: "Cast" } & Resources)
+export type CommandInput = SubjectSchema["Encoded"] | ({ readonly type: "Cast" } & Resources & CastTerms)
 
 /** A decider with the type of its command forgotten, once that command has been decoded. */
 export interface AnyDecider extends Rules<Tagged> {

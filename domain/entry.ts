@@ -18,7 +18,7 @@ import type { ObserveEvent } from "./observe/model.ts"
 import type { PackageEvent } from "./package/model.ts"
 import type { Impact, Once } from "./receipt/model.ts"
 import type { RegistryEvent } from "./registry/model.ts"
-import type { ReleaseEvent } from "./release/model.ts"
+import type { CastEvent, ReleaseEvent } from "./release/model.ts"
 import type { RotationEvent } from "./rotation/model.ts"
 import type { ServiceEvent } from "./service/model.ts"
 import type { SessionEvent } from "./session/model.ts"
@@ -45,6 +45,7 @@ export type Event = Readonly<
   | VolumeEvent
   | DiscardEvent
   | SnapshotEvent
+  | CastEvent
   | ReleaseEvent
   | RotationEvent
   | NamespaceEvent

@@ -55,9 +55,12 @@ export interface Kind<Row extends Envelope = Envelope, View = unknown> {
   sealed?(row: Row): object
   /** A release records the digest that it ran, and a rollback pins that again. */
   readonly image?: {
-    digestOf(row: Row): string | undefined
+    /** Nothing unless the row has run the image that this spec names. */
+    digestOf(state: State, row: Row, spec: object): string | undefined
     pin(state: State, row: Row, digest: string): readonly Event[]
   }
+  /** What follows when a rollback has given it a spec that was once deployed. */
+  restored?(row: Row): readonly Event[]
   /** The command that takes `{ namespace?, name }` and deletes it. */
   readonly deletion: Tagged["type"]
 }

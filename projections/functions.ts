@@ -3,6 +3,7 @@ import { same } from "../domain/core/same.ts"
 import type { FunctionDefinition } from "../domain/function/function-spec.ts"
 import type { FunctionEvent, FunctionRun, RunEnding, RunStatus, StoredFunction } from "../domain/function/model.ts"
 import { completed } from "../domain/function/workload.ts"
+import type { Instance } from "../domain/instance/model.ts"
 import type { Template } from "../domain/instance/template.ts"
 import type { Draft, Reducers } from "./draft.ts"
 
@@ -11,6 +12,19 @@ function remade(draft: Draft, row: StoredFunction, spec: FunctionDefinition, giv
   const { template, missing } = completed(draft.state, row.namespace, spec, given)
   if (same(template, row.template)) return { missing }
   return { template, missing, templateGeneration: row.templateGeneration + 1 }
+}
+
+/** No warm instance stays in use, and the next one looks the tag up. */
+const afresh = ({ templateGeneration }: StoredFunction): Partial<StoredFunction> => ({
+  templateGeneration: templateGeneration + 1,
+  imageDigest: undefined,
+  lastDigest: undefined,
+})
+
+export function noteDigest(draft: Draft, { namespace, owner, generation }: Instance, lastDigest: string): void {
+  const row = draft.state.functions.get(keyOf({ namespace, name: owner.name }))
+  if (row?.templateGeneration === generation && row.lastDigest !== lastDigest)
+    draft.put("functions", touch(row, draft.state, { lastDigest }))
 }
 
 const patchRun = (draft: Draft, ref: Ref, fields: Partial<FunctionRun>): void =>
@@ -35,8 +49,18 @@ export const functionReducers: Reducers<FunctionEvent> = {
   },
   FunctionUpdated: (draft, { labels, spec, template, ...ref }) =>
     draft.update("functions", keyOf(ref), (row) =>
-      revise(row, draft.state, { labels, spec, ...remade(draft, row, spec, template) }),
+      revise(row, draft.state, {
+        labels,
+        spec,
+        ...(row.template.image !== template.image && { lastDigest: undefined }),
+        ...((!same(row.spec, spec) || row.template.image !== template.image) && row.imageDigest && afresh(row)),
+        ...remade(draft, row, spec, template),
+      }),
     ),
+  FunctionImagePinned: (draft, { digest, ...ref }) =>
+    draft.update("functions", keyOf(ref), (row) => touch(row, draft.state, { ...afresh(row), imageDigest: digest })),
+  FunctionRestarted: (draft, ref) =>
+    draft.update("functions", keyOf(ref), (row) => revise(row, draft.state, afresh(row))),
   FunctionRefreshed: (draft, { template, addresses, ...ref }) =>
     draft.update("functions", keyOf(ref), (row) =>
       touch(row, draft.state, {

@@ -3,6 +3,7 @@ import { type Instance, type InstanceEvent, isLive } from "../domain/instance/mo
 import { revisionFor } from "../domain/instance/owners.ts"
 import { runKeyOf } from "../domain/job/model.ts"
 import type { Draft, Reducers } from "./draft.ts"
+import { noteDigest } from "./functions.ts"
 import { countBirth, countEnding, patchRun } from "./jobs.ts"
 import { releaseAddress, takeAddress } from "./network.ts"
 
@@ -48,6 +49,7 @@ export const instanceReducers: Reducers<InstanceEvent> = {
       if (isLive(one) && !one.imageDigest && one.generation === first?.generation && one.run?.name === first.run?.name)
         patch(draft, one.id, { imageDigest: digest })
     if (first?.run) patchRun(draft, runKeyOf(first), () => ({ imageDigest: digest }))
+    if (first?.owner.kind === "function") noteDigest(draft, first, digest)
   },
   InstanceProgressed: (draft, { id, steps }) => {
     // Steps that are reported together ran one after another, and only the last has just ended.

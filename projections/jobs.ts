@@ -22,6 +22,11 @@ function owedAfter(job: Job, spec: JobSpec): true | undefined {
   return same(workOf(job.spec), workOf(spec)) && !job.spec.schedule ? job.owed : true
 }
 
+function accomplishing({ accomplished }: Job, spec: JobSpec): Partial<Job> {
+  const work = workOf(spec)
+  return { accomplished: [work, ...accomplished.filter((earlier) => !same(earlier, work))].slice(0, ACCOMPLISHED_KEPT) }
+}
+
 /** A run keeps count as its instances come and go, so that planning it never has to read them. */
 export function countBirth(
   draft: Draft,
@@ -62,9 +67,18 @@ export const jobReducers: Reducers<JobEvent> = {
       ...envelope(id, spec, draft.state),
     }),
   JobUpdated: (draft, { spec, timer }) =>
-    order(draft, spec, (job) => ({ spec, labels: spec.labels ?? {}, timer, owed: owedAfter(job, spec) })),
+    order(draft, spec, (job) => ({
+      spec,
+      labels: spec.labels ?? {},
+      timer,
+      owed: owedAfter(job, spec),
+      imageDigest: same(job.spec.template, spec.template) ? job.imageDigest : undefined,
+    })),
+  JobImagePinned: (draft, event) => patchJob(draft, event, () => ({ imageDigest: event.digest })),
+  JobImageUnpinned: (draft, event) => order(draft, event, () => ({ imageDigest: undefined })),
   JobRetryRequested: (draft, event) => patchJob(draft, event, () => ({ owed: true, orderedAt: draft.state.index })),
-  JobRerunWaived: (draft, event) => patchJob(draft, event, () => ({ owed: undefined })),
+  JobRerunWaived: (draft, event) =>
+    patchJob(draft, event, (job) => ({ owed: undefined, ...accomplishing(job, job.spec) })),
   JobInstantReached: (draft, event) => patchJob(draft, event, () => ({ timer: event.timer })),
   JobInstantSkipped: (draft, event) => patchJob(draft, event, () => ({ timer: event.timer })),
   JobDeletionRequested: (draft, event) =>
@@ -79,6 +93,7 @@ export const jobReducers: Reducers<JobEvent> = {
       spec: job.spec,
       template: job.spec.template,
       templateGeneration: job.generation,
+      imageDigest: job.imageDigest,
       number,
       trigger: event.trigger,
       scheduledAt: event.scheduledAt,
@@ -106,10 +121,7 @@ export const jobReducers: Reducers<JobEvent> = {
     const run = draft.state.jobRuns.get(keyOf(event))
     if (!run) return
     patchRun(draft, keyOf(event), () => ({ endedAt: draft.state.time }))
-    const work = workOf(run.spec)
-    patchJob(draft, run.spec, ({ accomplished }) => ({
-      accomplished: [work, ...accomplished.filter((earlier) => !same(earlier, work))].slice(0, ACCOMPLISHED_KEPT),
-    }))
+    patchJob(draft, run.spec, (job) => accomplishing(job, run.spec))
   },
   JobRunFailed: (draft, event) =>
     patchRun(draft, keyOf(event), () => ({ endedAt: draft.state.time, verdict: event.verdict })),

@@ -1,11 +1,13 @@
 import { envelope, keyOf, type Ref, revise, type Target, touch } from "../domain/core/envelope.ts"
 import { titleOf } from "../domain/core/title.ts"
 import {
+  type CastEvent,
   type Leftover,
   type Ownership,
   REVISIONS_KEPT,
   type Release,
   type ReleaseEvent,
+  type Rendering,
   type Revision,
   renderingKey,
   revisionsOf,
@@ -41,25 +43,35 @@ const superseding =
   (revision: Revision): Revision =>
     statuses.includes(revision.status) ? { ...revision, status: "superseded" } : revision
 
-/** The revisions that stay on record beside a new one. */
-function remembered(draft: Draft, release: Release): Revision[] {
-  const all = revisionsOf(release).map(superseding("pending"))
-  const stays = ({ revision }: Revision, at: number): boolean =>
-    at > all.length - REVISIONS_KEPT || revision === release.deployed
+function pin(draft: Draft, { id, latest }: Release, pins: Rendering["pins"] = {}): void {
+  if (Object.keys(pins).length > 0)
+    draft.update("renderings", renderingKey(id, latest.revision), (one) => ({ ...one, pins: { ...one.pins, ...pins } }))
+}
+
+/** The revisions that stay on record beside a new one, which takes its tag from any that has it. */
+function remembered(draft: Draft, release: Release, newTag?: string): Revision[] {
+  const all = revisionsOf(release)
+    .map(superseding("pending"))
+    .map((one) => (one.tag === newTag ? { ...one, tag: undefined } : one))
+  const tagged = all.filter(({ tag }) => tag).slice(-REVISIONS_KEPT)
+  const stays = (one: Revision, at: number): boolean =>
+    at > all.length - REVISIONS_KEPT || one.revision === release.deployed || tagged.includes(one)
   for (const [at, one] of all.entries())
     if (!stays(one, at)) draft.remove("renderings", renderingKey(release.id, one.revision))
   return all.filter(stays)
 }
 
-export const releaseReducers: Reducers<ReleaseEvent> = {
+export const releaseReducers: Reducers<ReleaseEvent | CastEvent> = {
+  CastTagged: () => {},
   ReleaseRevised: (draft, event) => {
-    const { id, namespace, name, revision, restores, origin, terms, specs, values, references } = event
+    const { id, namespace, name, revision, restores, tag, origin, terms, specs, values, references } = event
     const { index, time, releases } = draft.state
     const release = releases.get(keyOf(event))
+    if (release) pin(draft, release, event.latePins)
     const fields = {
       status: "pending",
-      latest: { ...origin, revision, restores, status: "pending", actor: terms.actor, index, createdAt: time },
-      earlier: release ? remembered(draft, release) : [],
+      latest: { ...origin, revision, restores, tag, status: "pending", actor: terms.actor, index, createdAt: time },
+      earlier: release ? remembered(draft, release, tag) : [],
       references,
       errand: { ...terms, stage: "rollout", since: time },
     } as const
@@ -72,9 +84,9 @@ export const releaseReducers: Reducers<ReleaseEvent> = {
     leave(draft, event, event.leftovers, revision)
   },
   ReleaseProved: (draft, { pins, ...ref }) =>
-    observe(draft, ref, ({ id, latest, errand }) => {
-      if (Object.keys(pins).length > 0)
-        draft.update("renderings", renderingKey(id, latest.revision), (rendering) => ({ ...rendering, pins }))
+    observe(draft, ref, (release) => {
+      const { errand } = release
+      pin(draft, release, pins)
       return { errand: errand && { ...errand, stage: "prune", since: draft.state.time } }
     }),
   ReleasePruned: (draft, { resource }) => mark(draft, resource, { fate: "pruned" }),

@@ -1,8 +1,9 @@
 import * as Schema from "effect/Schema"
 import type { Ref, Target } from "../core/envelope.ts"
-import { accept, decider } from "../decider.ts"
+import { ForceFields } from "../core/fields.ts"
+import { accept, decider, type Tagged } from "../decider.ts"
 import { ALL_KINDS } from "../kinds.ts"
-import type { Specs } from "../release/model.ts"
+import { type Specs, Tag } from "../release/model.ts"
 
 export const CASTABLE_KINDS = ALL_KINDS.flatMap(({ cast, ...kind }) => (cast ? [{ ...kind, cast }] : []))
 
@@ -27,9 +28,19 @@ export const piecesOf = (specs: Specs): Piece[] =>
     }),
   )
 
+export const CastTerms = { ...ForceFields, tag: Schema.optionalKey(Tag) }
+export type CastTerms = Schema.Struct<typeof CastTerms>["Type"]
+
+export const specsOfCast = ({ type: _type, force: _force, tag: _tag, ...specs }: Tagged & CastTerms): Specs => specs
+
 /** Applies many specs as one entry: all of them, or none. */
-export const Cast = decider("Cast", castFields, {
-  from: () => [],
-  before: (_, specs) => piecesOf(specs).map(({ kind, spec }) => ({ type: kind.cast.command, spec })),
-  decide: () => accept(),
-})
+export const Cast = decider(
+  "Cast",
+  { ...castFields, ...CastTerms },
+  {
+    from: () => [],
+    before: (_, command) =>
+      piecesOf(specsOfCast(command)).map(({ kind, spec }) => ({ type: kind.cast.command, spec, force: command.force })),
+    decide: (_, { tag }) => (tag ? accept({ type: "CastTagged", tag }) : accept()),
+  },
+)

@@ -9,8 +9,8 @@ import { accept, type Circumstances, type Decision, decider } from "../decider.t
 import { type Leftover, type Release, releaseTarget, type Specs, targetIn } from "../release/model.ts"
 import type { State } from "../state.ts"
 import { Cast, piecesOf } from "./cast.ts"
-import { castableKind, holdingsOf, leftoversOf } from "./ownership.ts"
-import { type Content, revise, storedContent } from "./revise.ts"
+import { castableKind, leftoversOf } from "./ownership.ts"
+import { type Content, newPinsOf, revise, storedContent } from "./revise.ts"
 
 const byPlanner = { from: "system", target: releaseTarget } as const
 
@@ -22,13 +22,13 @@ const forCaster = {
 
 export const ProveRelease = decider("ProveRelease", RefFields, {
   ...byPlanner,
-  decide: (state, { namespace, name }) => {
-    const pins = holdingsOf(state, { namespace, name }).flatMap(({ kind, row, ownership }) => {
-      const digest = kind.image?.digestOf(row)
-      return digest === undefined ? [] : [[titleOf(ownership), digest]]
-    })
-    return accept({ type: "ReleaseProved", namespace, name, pins: Object.fromEntries(pins) })
-  },
+  decide: (state, { namespace, name }) =>
+    accept({
+      type: "ReleaseProved",
+      namespace,
+      name,
+      pins: newPinsOf(state, state.releases.get(keyOf({ namespace, name }))),
+    }),
 })
 
 export const FailRelease = decider(

@@ -20,10 +20,11 @@ import {
   ReleaseSource,
   releaseTarget,
   type Specs,
+  Tag,
   type Terms,
 } from "../release/model.ts"
 import type { State } from "../state.ts"
-import { Cast, castFields, piecesOf } from "./cast.ts"
+import { Cast, CastTerms, castFields, piecesOf } from "./cast.ts"
 import { adopteesOf, leftoversOf, rightsToPrune } from "./ownership.ts"
 import { type Content, revise, storedContent } from "./revise.ts"
 
@@ -77,6 +78,7 @@ export const CastRelease = decider(
   "CastRelease",
   {
     ...Revising,
+    ...CastTerms,
     resources: Schema.Struct(castFields),
     source: optional(ReleaseSource),
     manifest: optional(Manifest),
@@ -88,7 +90,10 @@ export const CastRelease = decider(
   {
     from: (state, command) => rightsToRevise(state, command, command.resources),
     target: releaseTarget,
-    before: (state, { namespace, resources }) => [...ensureHome(state, namespace, resources), Cast.make(resources)],
+    before: (state, { namespace, resources, force }) => [
+      ...ensureHome(state, namespace, resources),
+      Cast.make({ ...resources, force }),
+    ],
     decide: (state, command, circumstances) => {
       const { resources: specs, source, manifest, values, valueNames } = command
       const found = writable(state.releases.get(keyOf(command)), releaseTarget(command), command.ifGeneration)
@@ -103,16 +108,16 @@ export const CastRelease = decider(
   },
 )
 
-const contentFor = (state: State, command: Ref & { readonly to?: number }): Result.Result<Content, Refusal> =>
+const contentFor = (state: State, command: Ref & { readonly to?: number | string }): Result.Result<Content, Refusal> =>
   Result.flatMap(releaseFor(state, command), (release) => storedContent(state, release, command.to))
 
-const specsFor = (state: State, command: Ref & { readonly to?: number }): Specs | undefined =>
+const specsFor = (state: State, command: Ref & { readonly to?: number | string }): Specs | undefined =>
   Result.getOrUndefined(contentFor(state, command))?.specs
 
 /** Makes a stored revision again, with the images that it ran. */
 export const RollbackRelease = decider(
   "RollbackRelease",
-  { ...Revising, to: optional(Natural) },
+  { ...Revising, to: optional(Schema.Union([Natural, Tag])) },
   {
     from: (state, command) => {
       const specs = specsFor(state, command)

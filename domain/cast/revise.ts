@@ -24,32 +24,44 @@ import { type Adoptee, adopteesOf, isDoomed, isOwnable } from "./ownership.ts"
 export interface Content extends Pick<Rendering, "specs" | "values" | "pins"> {
   readonly origin: Origin
   readonly restores?: number
+  /** It was deployed, and the release has not been uninstalled since. */
+  readonly isProven?: boolean
 }
 
 export interface Order extends Ref {
   readonly content: Content
   readonly terms: Terms
   readonly leftovers: readonly Leftover[]
+  readonly tag?: string
   readonly adopt?: boolean
   readonly prune?: boolean
 }
 
-/** A stored revision, to be made again. The default is the last that was deployed before the latest. */
-export function storedContent(state: State, release: Release, wanted?: number): Result.Result<Content, Refusal> {
+/** A stored revision, by number or tag, to be made again. The default is the last that was deployed before the latest. */
+export function storedContent(
+  state: State,
+  release: Release,
+  wanted?: number | string,
+): Result.Result<Content, Refusal> {
   const it = describe(releaseTarget(release))
   const stored =
     wanted === undefined
       ? release.earlier.findLast(({ deployedAt }) => deployedAt !== undefined)
-      : revisionsOf(release).find(({ revision }) => revision === wanted)
+      : revisionsOf(release).find(({ revision, tag }) => revision === wanted || tag === wanted)
   const rendering = stored && state.renderings.get(renderingKey(release.id, stored.revision))
   if (!stored || !rendering)
     return refuse(
       "NotFound",
       `The ${it} has no ${wanted === undefined ? "earlier revision that was deployed" : `revision ${wanted}`}.`,
     )
-  const { source, manifest, valueNames, revision: restores } = stored
+  const { source, manifest, valueNames, revision: restores, deployedAt } = stored
   const origin = { valueNames, ...(source && { source }), ...(manifest && { manifest }) }
-  return Result.succeed({ ...rendering, origin, restores })
+  return Result.succeed({
+    ...rendering,
+    origin,
+    restores,
+    isProven: deployedAt !== undefined && release.deployed !== undefined,
+  })
 }
 
 function conflict(adoptees: readonly Adoptee[], remedy: string): Decision {
@@ -64,9 +76,22 @@ function claimTo(state: State, prior: State, { kind, target }: Piece): Claim[] {
   return id === undefined ? [] : [{ ...target, id, ...(!kind.find(prior, target) && { isNew: true }) }]
 }
 
-function pinning(state: State, { kind, target }: Piece, { pins }: Content): readonly Event[] {
+function restoring(state: State, { kind, target }: Piece, { pins, isProven }: Content): readonly Event[] {
   const [row, digest] = [kind.find(state, target), pins?.[titleOf(target)]]
-  return (row && digest && kind.image?.pin(state, row, digest)) || []
+  if (!row) return []
+  return [...((digest && kind.image?.pin(state, row, digest)) || []), ...((isProven && kind.restored?.(row)) || [])]
+}
+
+/** The digests that the latest revision's resources have run, and that are not on record yet. */
+export function newPinsOf(state: State, release: Release | undefined): Record<string, string> {
+  const { specs = {}, pins } =
+    (release && state.renderings.get(renderingKey(release.id, release.latest.revision))) ?? {}
+  const found = piecesOf(specs).flatMap(({ kind, target, spec }) => {
+    const row = kind.image && !pins?.[titleOf(target)] && kind.find(state, target)
+    const digest = row && kind.image?.digestOf(state, row, spec)
+    return digest ? [[titleOf(target), digest]] : []
+  })
+  return Object.fromEntries(found)
 }
 
 /** Records a revision whose specs this entry has just applied. */
@@ -86,8 +111,10 @@ export function revise(state: State, order: Order, { prior, newId }: Circumstanc
   if (doomed.length > 0 && !order.prune)
     return refuse("Conflict", `This would prune ${briefly(doomed)}, which was not confirmed.`, "prune")
   const { origin, specs, values, restores } = content
+  // A function or a scheduled job may have had its first run long after its revision was deployed.
+  const latePins = newPinsOf(prior, release)
   return Result.succeed([
-    ...pieces.flatMap((piece) => pinning(state, piece, content)),
+    ...pieces.flatMap((piece) => restoring(state, piece, content)),
     {
       type: "ReleaseRevised",
       namespace,
@@ -95,6 +122,7 @@ export function revise(state: State, order: Order, { prior, newId }: Circumstanc
       id: release?.id ?? newId(),
       revision: (release?.latest.revision ?? 0) + 1,
       ...(restores !== undefined && { restores }),
+      ...(order.tag && { tag: order.tag }),
       origin,
       terms,
       specs,
@@ -102,6 +130,7 @@ export function revise(state: State, order: Order, { prior, newId }: Circumstanc
       claims: pieces.filter(isOwnable).flatMap((piece) => claimTo(state, prior, piece)),
       references: pieces.filter((piece) => !isOwnable(piece)).map(({ target }) => target),
       leftovers,
+      ...(Object.keys(latePins).length > 0 && { latePins }),
     },
   ])
 }

@@ -85,6 +85,9 @@ export const RefFields = { namespace: withDefault(Name, "default"), name: Name }
 /** Refuses a write unless the resource is at this generation. Zero means that it must not exist. */
 export const ConditionFields = { ifGeneration: Schema.optionalKey(Natural) }
 
+/** Starts a workload afresh from its tag, even if its spec is unchanged. */
+export const ForceFields = { force: Schema.optionalKey(Schema.Boolean) }
+
 export const Seconds = (minimum = 0): Schema.Number => Whole(minimum, 30 * 24 * 3600)
 
 export const Duration = Schema.String.check(

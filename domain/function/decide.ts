@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import { right } from "../access/rights.ts"
 import { rightsOverSecretsOf } from "../config/reach.ts"
 import { isDeleting, keyOf, type Ref, type Target } from "../core/envelope.ts"
-import { ConditionFields, Natural, RefFields, Text } from "../core/fields.ts"
+import { ConditionFields, ForceFields, Natural, RefFields, Text } from "../core/fields.ts"
 import { existing, writable } from "../core/precondition.ts"
 import { describe, refuse } from "../core/refusal.ts"
 import { same } from "../core/same.ts"
@@ -33,7 +33,7 @@ const demandOfFunction = ({ spec, template }: Pick<StoredFunction, "spec" | "tem
 
 export const ApplyFunction = decider(
   "ApplyFunction",
-  { spec: FunctionSpec, ...ConditionFields },
+  { spec: FunctionSpec, ...ConditionFields, ...ForceFields },
   {
     from: (state, { spec: { namespace, name, spec } }) => [
       right(state.functions.get(keyOf({ namespace, name })) ? "update" : "create", "functions", namespace),
@@ -44,7 +44,7 @@ export const ApplyFunction = decider(
     ],
     target: ({ spec }) => functionTarget(spec),
     before: (state, { spec }) => ensureNamespace(state, spec.namespace),
-    decide: (state, { spec: { labels = {}, spec, ...ref }, ifGeneration }, { newId }) =>
+    decide: (state, { spec: { labels = {}, spec, ...ref }, ifGeneration, force }, { newId }) =>
       Result.flatMap(writable(state.functions.get(keyOf(ref)), functionTarget(ref), ifGeneration), (current) => {
         const template = templateOf(state, spec, current?.lookedUp?.addresses)
         const before = current && demandOfFunction(current)
@@ -52,7 +52,8 @@ export const ApplyFunction = decider(
         if (excess) return Result.fail(excess)
         if (!current) return accept({ type: "FunctionCreated", ...ref, id: newId(), labels, spec, template })
         const isSame = same([current.labels, current.spec, current.template.image], [labels, spec, template.image])
-        return isSame ? accept() : accept({ type: "FunctionUpdated", ...ref, labels, spec, template })
+        const updates: Event[] = isSame ? [] : [{ type: "FunctionUpdated", ...ref, labels, spec, template }]
+        return force ? accept(...updates, { type: "FunctionRestarted", ...ref }) : accept(...updates)
       }),
   },
 )

@@ -7,6 +7,7 @@ import { ApplyFunction, DeleteFunction } from "./decide.ts"
 import { DeleteFunctionRun } from "./decide-runs.ts"
 import { FunctionSpec } from "./function-spec.ts"
 import type { FunctionRun, RunStatus, StoredFunction } from "./model.ts"
+import { templateOf } from "./workload.ts"
 
 export interface FunctionView extends FunctionSpec {
   readonly id: string
@@ -52,6 +53,12 @@ export const functionKind: Kind<StoredFunction, FunctionView> = {
   view: viewFunction,
   cast: { spec: FunctionSpec, command: ApplyFunction.type },
   deletion: DeleteFunction.type,
+  image: {
+    digestOf: (state, { template, imageDigest, lastDigest }, { spec }: FunctionSpec) =>
+      template.image === templateOf(state, spec).image ? (imageDigest ?? lastDigest) : undefined,
+    pin: (_, { namespace, name, imageDigest }, digest) =>
+      imageDigest === digest ? [] : [{ type: "FunctionImagePinned", namespace, name, digest }],
+  },
 }
 
 export interface FunctionRunView {

@@ -23,6 +23,10 @@ export interface StoredFunction extends Envelope {
   readonly spec: FunctionDefinition
   readonly template: Template
   readonly templateGeneration: number
+  /** Set by a rollback. Without it, each cold start looks the tag up. */
+  readonly imageDigest?: string
+  /** What the tag meant when an instance last looked it up. */
+  readonly lastDigest?: string
   /** A secret or configmap that it needs is not there. */
   readonly missing?: string
   readonly lookedUp?: { readonly at: number; readonly addresses: Addresses }
@@ -63,6 +67,8 @@ export type FunctionEvent = Ref &
     | { type: "FunctionUpdated"; labels: Labels; spec: FunctionDefinition; template: Template }
     /** What it takes from secrets and configmaps has changed, or its allow-list has been looked up. */
     | { type: "FunctionRefreshed"; template: Template; addresses?: Addresses }
+    | { type: "FunctionImagePinned"; digest: string }
+    | { type: "FunctionRestarted" }
     | { type: "FunctionReviewScheduled"; at?: number }
     | { type: "FunctionDeletionRequested" }
     | { type: "FunctionDeleted" }

@@ -121,6 +121,10 @@ export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames 
       return `found that ${it} failed${aside(event.verdict.message)}`
     case "JobInstantSkipped":
       return `skipped the run of ${it} for ${isoTime(event.timer.after)}${aside(event.message)}`
+    case "CastTagged":
+      return `tagged the cast ${event.tag}`
+    case "JobImagePinned":
+    case "FunctionImagePinned":
     case "InstanceImagePinned":
       return `fixed the image of ${it} at ${event.digest}`
     case "VolumeBound":

@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import type { Right, Verb } from "../access/model.ts"
 import { right } from "../access/rights.ts"
 import { isDeleting, keyOf, type Ref } from "../core/envelope.ts"
-import { ConditionFields, NonEmptyText, RefFields } from "../core/fields.ts"
+import { ConditionFields, ForceFields, NonEmptyText, RefFields } from "../core/fields.ts"
 import { existing, writable } from "../core/precondition.ts"
 import { nextInstant, recurrenceOf } from "../core/recurrence.ts"
 import { refuse } from "../core/refusal.ts"
@@ -70,7 +70,7 @@ function retry(state: State, job: Job, spec: JobSpec): Event[] {
 
 export const ApplyJob = decider(
   "ApplyJob",
-  { spec: JobSpec, ...ConditionFields },
+  { spec: JobSpec, ...ConditionFields, ...ForceFields },
   {
     from: (state, { spec }) => [
       ...needs(state.jobs.get(keyOf(spec)) ? "update" : "create")(state, spec),
@@ -78,7 +78,7 @@ export const ApplyJob = decider(
     ],
     target: ({ spec }) => jobTarget(spec),
     before: (state, { spec }) => ensureNamespace(state, spec.namespace),
-    decide: (state, { spec: written, ifGeneration }, { now, newId }) =>
+    decide: (state, { spec: written, ifGeneration, force }, { now, newId }) =>
       Result.flatMap(writable(state.jobs.get(keyOf(written)), jobTarget(written), ifGeneration), (job) => {
         const spec = { ...written, template: filledIn(state, written.template) }
         const { namespace, name } = spec
@@ -87,7 +87,13 @@ export const ApplyJob = decider(
           overQuotaForJob(state, spec, job?.spec) ??
           flawInMounts(state, "job", spec, spec.template, 1)
         if (refusal) return Result.fail(refusal)
-        if (job) return Result.map(update(state, job, spec, now), (events) => [...events, ...retry(state, job, spec)])
+        const unpinning: Event[] = force && job?.imageDigest ? [{ type: "JobImageUnpinned", namespace, name }] : []
+        if (job)
+          return Result.map(update(state, job, spec, now), (events) => [
+            ...events,
+            ...unpinning,
+            ...retry(state, job, spec),
+          ])
         return accept({ type: "JobCreated", namespace, name, id: newId(), spec, ...timerFor(spec, job, now) })
       }),
   },

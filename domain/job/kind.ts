@@ -154,4 +154,13 @@ export const jobKind: Kind<Job, JobView> = {
   }),
   deletion: DeleteJob.type,
   health: healthOfJob,
+  image: {
+    digestOf: (state, job, { template: { image } }: JobSpec) =>
+      [...runsOf(state, job.id), job].findLast((one) => one.imageDigest && one.spec.template.image === image)
+        ?.imageDigest,
+    pin: (_, { namespace, name }, digest) => [{ type: "JobImagePinned", namespace, name, digest }],
+  },
+  // The revision was deployed only once this work had succeeded, even if the job has been pruned since.
+  restored: ({ namespace, name, owed, spec }) =>
+    owed && !spec.suspend ? [{ type: "JobRerunWaived", namespace, name }] : [],
 }

@@ -32,6 +32,8 @@ export interface Job extends Envelope {
   readonly timer?: Timer
   /** It has no schedule, and its present work is yet to get its run. */
   readonly owed?: true
+  /** Set by a rollback. Without it, each run looks its tag up. */
+  readonly imageDigest?: string
   /** The work that has succeeded, latest first. */
   readonly accomplished: readonly Work[]
 }
@@ -84,6 +86,8 @@ export type JobEvent = Ref &
     | { type: "JobCreated"; id: string; spec: JobSpec; timer?: Timer }
     | { type: "JobUpdated"; spec: JobSpec; timer?: Timer }
     | { type: "JobRetryRequested" }
+    | { type: "JobImagePinned"; digest: string }
+    | { type: "JobImageUnpinned" }
     /** Its work succeeded before, so those that depend on it need no new run. */
     | { type: "JobRerunWaived" }
     | { type: "JobInstantReached"; timer: Timer }

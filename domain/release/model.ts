@@ -7,7 +7,7 @@ import { sortable, Table } from "../core/table.ts"
 import { titleOf } from "../core/title.ts"
 import type { FieldChange } from "../history/model.ts"
 
-/** Revisions kept for `history` and `rollback`, besides the last that was deployed. */
+/** Revisions kept for `history` and `rollback`, besides the last that was deployed and as many again with tags. */
 export const REVISIONS_KEPT = 10
 
 export const DEFAULT_TIMEOUT_SECONDS = 15 * 60
@@ -30,6 +30,12 @@ export const Manifest = Schema.Struct({
 })
 export type Manifest = typeof Manifest.Type
 
+export const Tag = Schema.String.check(
+  Schema.isPattern(/^(?!\d+$)\w[\w.+-]{0,127}$/, {
+    message: "must be up to 128 letters, digits, '_', '.', '+' and '-', and not only digits",
+  }),
+)
+
 export type ReleaseStatus = "pending" | "deployed" | "superseded" | "failed" | "uninstalling" | "uninstalled"
 
 /** Specs by plural, with their sensitive fields sealed. */
@@ -44,6 +50,7 @@ export interface Origin {
 }
 
 export interface Revision extends Origin {
+  readonly tag?: string
   readonly revision: number
   readonly status: ReleaseStatus
   readonly statusReason?: "Unhealthy" | "TimedOut"
@@ -121,6 +128,7 @@ export type ReleaseEvent = Ref &
         id: string
         revision: number
         restores?: number
+        tag?: string
         origin: Origin
         terms: Terms
         specs: Specs
@@ -128,6 +136,8 @@ export type ReleaseEvent = Ref &
         claims: readonly Claim[]
         references: readonly Target[]
         leftovers: readonly Leftover[]
+        /** For the revision before this one. */
+        latePins?: Readonly<Record<string, string>>
       }
     | { type: "ReleaseProved"; pins: Readonly<Record<string, string>> }
     | { type: "ReleasePruned"; resource: Target }
@@ -141,6 +151,9 @@ export type ReleaseEvent = Ref &
     | { type: "ReleasePurged" }
     | { type: "ReleaseValuesRevealed"; revision: number }
   )
+
+/** A cast that is no release has only its entry to bear the tag. */
+export type CastEvent = { type: "CastTagged"; tag: string }
 
 /** One line of a plan, or of a difference. Sealed values are masked. */
 export interface Step extends Target {

@@ -6,7 +6,7 @@ import { settingsOf } from "../cluster/model.ts"
 import { specOf } from "../config/inputs.ts"
 import { TABLE_OF } from "../config/model.ts"
 import { isDeleting, keyOf, type Ref, type Target } from "../core/envelope.ts"
-import { ConditionFields, RefFields, Seconds, Whole, withDefault } from "../core/fields.ts"
+import { ConditionFields, ForceFields, RefFields, Seconds, Whole, withDefault } from "../core/fields.ts"
 import { MAX_SCALE } from "../core/limits.ts"
 import { existing, writable } from "../core/precondition.ts"
 import { type Refusal, refuse } from "../core/refusal.ts"
@@ -90,7 +90,7 @@ export function filledIn(state: State, template: TemplateSpec): TemplateSpec {
 
 export const ApplyService = decider(
   "ApplyService",
-  { spec: ServiceSpec, ...ConditionFields },
+  { spec: ServiceSpec, ...ConditionFields, ...ForceFields },
   {
     from: (state, { spec }) => [
       ...needs(state.services.get(keyOf(spec)) ? "update" : "create")(state, spec),
@@ -99,7 +99,7 @@ export const ApplyService = decider(
     ],
     target: ({ spec }) => serviceTarget(spec),
     before: (state, { spec }) => ensureNamespace(state, spec.namespace),
-    decide: (state, { spec, ifGeneration }, { now, newId }) =>
+    decide: (state, { spec, ifGeneration, force }, { now, newId }) =>
       Result.flatMap(writable(state.services.get(keyOf(spec)), serviceTarget(spec), ifGeneration), (current) => {
         const {
           namespace,
@@ -144,10 +144,11 @@ export const ApplyService = decider(
           ...(same(specOf(current.template), template) ? {} : { template }),
           ...(same(current.policy ?? {}, policy) ? {} : { policy }),
         }
+        const restart = { type: "ServiceRestarted", namespace, name, scale } as const
         return Result.succeed([
           ...cancelScaling(current),
           ...(same(update, {}) ? [] : [{ type: "ServiceUpdated", namespace, name, ...update } as const]),
-          ...(update.template ? [] : retry(state, current)),
+          ...(update.template ? [] : force ? [restart] : retry(state, current)),
         ])
       }),
   },

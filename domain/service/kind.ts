@@ -104,5 +104,9 @@ export const serviceKind: Kind<Service, ServiceView> = {
   seal: (spec: ServiceSpec, seal, current) => sealTemplate(spec, spec, seal, current?.template),
   deletion: DeleteService.type,
   health: healthOfService,
-  image: { digestOf: ({ imageDigest }) => imageDigest, pin: pinService },
+  image: {
+    digestOf: (_, { template, imageDigest }, { image }: ServiceSpec) =>
+      template.image === image ? imageDigest : undefined,
+    pin: pinService,
+  },
 }

@@ -19,6 +19,8 @@ const MAX_PRINTED_URLS = 50
 export interface CastOptions {
   readonly detach?: boolean
   readonly dryRun?: boolean
+  readonly force?: boolean
+  readonly tag?: string
   readonly timeoutMs?: number
   readonly output?: Format
 }
@@ -48,9 +50,9 @@ export const byPlural = (resources: readonly Resource[]): Resources =>
 export async function castAndWait(
   client: Client,
   resources: readonly Resource[],
-  { detach, dryRun = false, timeoutMs, output = "table" }: CastOptions = {},
+  { detach, dryRun = false, force, tag, timeoutMs, output = "table" }: CastOptions = {},
 ): Promise<void> {
-  const { index, impacts } = await client.cast(byPlural(resources), { dryRun })
+  const { index, impacts } = await client.cast(byPlural(resources), { dryRun, force, tag })
   const plan = dryRun ? await client.releases.plan({ type: "Cast", ...byPlural(resources) }) : undefined
   if (impacts.length === 0) note("There is nothing to cast.")
   else if (output === "table") print(accountOf(impacts, resources, plan))

@@ -21,7 +21,7 @@ import { addWorkloadCommands } from "./workload-menu.ts"
 
 /** Flags that Rune has, or that the interface reserves. They are refused by name rather than taken for typos. */
 const FUTURE_FLAGS = new Set(
-  `--tag -d --detach
+  `-d --detach
    --field-selector --sort-by --show-labels --limit --force --fix --format
    --detail -w --watch --since -v --log-level`.split(/\s+/),
 )

@@ -15,6 +15,8 @@ import {
 
 const load = (): Promise<typeof import("./commands/release.ts")> => import("./commands/release.ts")
 
+const numberOrTag = (text: string): number | string => (/^\d+$/.test(text) ? wholeNumber(text) : text)
+
 export const withValueFlags = (command: Command): Command =>
   command
     .option("-f, --values <file>", "values for the templates; a later file wins", collect)
@@ -85,8 +87,8 @@ export function addReleaseCommands(program: Command): void {
     .action(lazily(load, "values"))
 
   withRevisionFlags(verb("rollback <name>", "Make a stored revision again", "rollback shop", "rollback shop --to 3"))
-    .argument("[revision]", "the same as --to", wholeNumber)
-    .option("--to <revision>", "(default: the last that was deployed before the latest)", wholeNumber)
+    .argument("[revision]", "the same as --to", numberOrTag)
+    .option("--to <revision>", "its number or tag (default: the last that was deployed before the latest)", numberOrTag)
     .addOption(outputFlag())
     .action(lazily(load, "rollback"))
 

@@ -60,8 +60,7 @@ export async function confirm(deed: string, { yes }: ReleaseOptions): Promise<vo
 async function confirmSteps(steps: readonly Step[], options: ReleaseOptions): Promise<void> {
   const deeds = (["prune", "adopt"] as const).flatMap((action) => {
     const titles = steps.filter((step) => step.action === action).map(titleOf)
-    // Without a terminal, --adopt has said it already.
-    return titles.length > 0 && (action === "prune" || process.stdin.isTTY) ? [`${action} ${briefly(titles)}`] : []
+    return titles.length > 0 ? [`${action} ${briefly(titles)}`] : []
   })
   if (deeds.length > 0) await confirm(deeds.join(", and "), options)
 }
@@ -196,6 +195,8 @@ export async function castRelease(
     resources: byPlural(resources),
     ...(valueNames.length > 0 && { values: JSON.stringify(values), valueNames }),
     resetValues: options.resetValues,
+    force: options.force,
+    tag: options.tag,
   } as const
   return reviseAndWait(client, order, options, overridesIn(resources))
 }

@@ -57,6 +57,8 @@ function addFileCommands(program: Command): void {
     )
     .addOption(new Option("--render", "print the resources as they were read; needs no server").conflicts("dryRun"))
   withComposeFlags(withRevisionFlags(withRecallFlags(withValueFlags(cast))))
+    .option("--force", "replace the instances of services and functions even if nothing has changed")
+    .option("--tag <name>", "name this cast in the log, and a release's revision for rollback")
     .option("--create-namespace", "create missing namespaces, as a cast always does")
     .addOption(outputFlag())
     .action(lazily(() => import("./commands/cast.ts"), "cast"))

@@ -1,4 +1,5 @@
 import type { BlobRef } from "../../domain/blob/model.ts"
+import type { CastTerms } from "../../domain/cast/cast.ts"
 import type { CommandInput, Resources } from "../../domain/commands.ts"
 import type { Move } from "../../domain/instance/rebalance.ts"
 import type { Plural, ViewOf } from "../../domain/kinds.ts"
@@ -172,13 +173,13 @@ export class Client {
   /** Creates or updates all of the resources, or none. */
   cast(
     resources: { readonly [Kind in keyof Resources]: readonly SpecOf<Kind>[] },
-    options: SubmitOptions & InNamespace = {},
+    { force, tag, ...options }: SubmitOptions & InNamespace & CastTerms = {},
   ): Promise<Applied> {
     const placed = Object.entries(resources).map(([plural, specs = []]) => {
       const namespace = this.#namespaceOf(plural as Plural, options.namespace)
       return [plural, specs.map((spec) => ({ namespace, ...spec }))]
     })
-    return this.submit({ type: "Cast", ...Object.fromEntries(placed) }, options)
+    return this.submit({ type: "Cast", ...Object.fromEntries(placed), force, tag }, options)
   }
 
   scale(name: string, scale: number, options: WriteOptions = {}): Promise<Applied> {

@@ -13,7 +13,7 @@ const service = (name, image = "app:1", more = {}) => ({ name, image, ...more })
 const configmap = (name, value = "1") => ({ name, data: { KEY: value } })
 const digest = (digit) => `sha256:${digit.repeat(64)}`
 
-function cluster() {
+function cluster({ endsJobs = false } = {}) {
   const world = new World()
   const registry = { digest: undefined }
   const order = (resources, more = {}) => ({ type: "CastRelease", name: "shop", resources, ...more })
@@ -27,6 +27,7 @@ function cluster() {
         if (registry.digest && !stopRequested)
           world.send(`node:${nodeId}`, ReportInstance.make({ id, generation, imageDigest: registry.digest }))
         if (template.image === "app:bad" && !stopRequested) world.end(next, CRASH)
+        else if (endsJobs && next.run && !stopRequested) world.end(next, { status: "Exited", exitCode: 0 })
         else world.obey(next)
       }
   }
@@ -310,6 +311,77 @@ describe("a rollback", () => {
       "deployed",
       digest("a"),
     ])
+  })
+})
+
+describe("a rollback", () => {
+  const rollBack = ({ world, run, view }, to?) => {
+    expect(
+      world.submit({ type: "RollbackRelease", name: "shop", prune: true, ...(to && { to }) }).refusal,
+    ).toBeUndefined()
+    run(10_000)
+    expect(view().status).toBe("deployed")
+  }
+  const runsMade = ({ entries }) =>
+    entries.flatMap(({ events }) => events).filter(({ type }) => type === "JobRunCreated")
+
+  it.each([
+    ["that a service depends on", ["migrate", "migrate"], true],
+    ["that nothing depends on", ["migrate", "migrate"], false],
+    ["that has been pruned", ["migrate-1", "migrate-2"], true],
+  ])("does not rerun a migration %s", (_, names, isAwaited) => {
+    const site = cluster({ endsJobs: true })
+    for (const [at, name] of names.entries()) {
+      const web = service("web", `app:${at}`, isAwaited ? { dependencies: [{ job: name }] } : {})
+      site.deploy({ jobs: [{ name, template: { image: `app:${at}` } }], services: [web] }, { prune: true })
+    }
+    rollBack(site)
+    expect([runsMade(site.world).length, site.world.live("web")[0].template.image]).toEqual([2, "app:0"])
+  })
+
+  it("migrates again after an uninstall, which may have taken the data", () => {
+    const site = cluster({ endsJobs: true })
+    site.deploy({ jobs: [{ name: "migrate", template: { image: "app:1" } }] })
+    site.world.submit({ type: "UninstallRelease", name: "shop" })
+    site.run()
+    rollBack(site, 1)
+    expect(runsMade(site.world).length).toBe(2)
+  })
+
+  it("pins what a scheduled job and a function first ran after their revision, until a cast is forced", () => {
+    const site = cluster({ endsJobs: true })
+    const resources = {
+      jobs: [{ name: "nightly", schedule: "0 3 29 2 *", template: { image: "app:1" } }],
+      functions: [{ name: "hook", spec: { runtime: "shell", code: { inline: "true" } } }],
+    }
+    function digestsRun() {
+      site.world.submit({ type: "RunJob", name: "nightly" })
+      site.world.send("user:admin", { type: "InvokeFunction", namespace: "default", name: "hook" })
+      site.run()
+      const all = [...site.world.state.instances.values()]
+      const digests = ["nightly", "hook"].map((name) => all.findLast(({ owner }) => owner.name === name).imageDigest)
+      site.run(60_000)
+      return digests
+    }
+    site.deploy(resources)
+    site.registry.digest = digest("a")
+    digestsRun()
+    site.registry.digest = digest("b")
+    site.deploy(resources, { force: true })
+    expect(digestsRun()).toEqual([digest("b"), digest("b")])
+    rollBack(site)
+    expect(digestsRun()).toEqual([digest("a"), digest("a")])
+    site.deploy(resources, { force: true })
+    expect(digestsRun()).toEqual([digest("b"), digest("b")])
+  })
+
+  it("finds a tag on the last revision that was given it, however old", () => {
+    const site = cluster({ endsJobs: true })
+    const deploy = (value, more?) => site.cast({ configmaps: [configmap("settings", value)] }, more)
+    for (const value of ["first", "second"]) deploy(value, { tag: "stable" })
+    for (let count = 0; count < REVISIONS_KEPT + 2; count++) deploy(`${count}`)
+    rollBack(site, "stable")
+    expect(site.world.state.configmaps.first().data).toEqual({ KEY: "second" })
   })
 })
 

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Struct from "effect/Struct"
 import { holds, right } from "../../../domain/access/rights.ts"
-import { CASTABLE_KINDS, Cast } from "../../../domain/cast/cast.ts"
+import { CASTABLE_KINDS, Cast, specsOfCast } from "../../../domain/cast/cast.ts"
 import type { Command, Resources } from "../../../domain/commands.ts"
 import { keyOf, type Ref } from "../../../domain/core/envelope.ts"
 import { REDACTED } from "../../../domain/core/fields.ts"
@@ -44,7 +44,7 @@ const KIND_OF = new Map(CASTABLE_KINDS.map((kind) => [kind.plural, kind]))
 
 /** A command's specs, as a cast would list them. */
 function specsOf(command: Command): Specs | undefined {
-  if (command.type === "Cast") return Struct.omit(command, ["type"]) as Specs
+  if (command.type === "Cast") return specsOfCast(command)
   if (command.type === "PatchSecret") return { secrets: [{ ...command, isPartial: true }] }
   const plural = PLURAL_OF.get(command.type)
   return plural && "spec" in command && typeof command.spec === "object" ? { [plural]: [command.spec] } : undefined

@@ -52,6 +52,7 @@ export async function status(name: string, options: Options): Promise<void> {
 const HISTORY: readonly Column<RevisionView>[] = [
   ["REVISION", ({ revision }) => revision],
   ["STATUS", ({ status }) => status],
+  ["TAG", ({ tag }) => tag],
   ["VERSION", ({ manifest }) => manifest?.version],
   ["TIME", ({ createdAt }) => createdAt],
   ["BY", ({ actor }) => actor],
@@ -87,8 +88,8 @@ export async function values(name: string, options: Options & { readonly revisio
 
 export async function rollback(
   name: string,
-  revision: number | undefined,
-  options: Options & { readonly to?: number },
+  revision: number | string | undefined,
+  options: Options & { readonly to?: number | string },
 ): Promise<void> {
   if (revision !== undefined && options.to !== undefined) throw misuse("Name the revision once.")
   const client = await clientFor(options)

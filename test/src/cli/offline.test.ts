@@ -43,7 +43,7 @@ describe("usage", () => {
     ["get services -l tier", "key=value"],
     ["get services --namespace=", "A namespace's name"],
     ["describe service", "Which service?"],
-    ["cast a.yaml --tag=v1", "--tag is not supported"],
+    ["lint a.yaml --format=json", "--format is not supported"],
     ["get services --limit 1", "--limit is not supported"],
     ["cast a.yaml --timeout 5", "must be a duration"],
     ["scale web many", "must be a whole number"],

@@ -114,7 +114,21 @@ describe.concurrent("a release", () => {
     expect(await json("release list")).toEqual([])
     expect((await rune(`cast ${file} --atomic`)).code).toBe(2)
     expect(await rune(`cast ${path}`)).toMatchObject({ code: 5, stderr: expect.stringContaining("--adopt") })
-    expect((await rune(`cast ${file} --release mine --adopt`)).stdout).toMatch(/adopt +configmap loose\/extra/)
+    const adoption = `cast ${file} --release mine --adopt`
+    expect(await rune(adoption)).toMatchObject({ code: 2, stderr: expect.stringContaining("add --yes") })
+    expect((await rune(adoption, "--yes")).stdout).toMatch(/adopt +configmap loose\/extra/)
+  })
+
+  it("is forced and tagged, as loose files are, and rolls back to its tag", async () => {
+    const { rune, json } = within("tagged")
+    const file = dev.write("tagged.yaml", "service: {name: web, process: {command: sleep, args: [600]}}")
+    await rune(`cast ${file} --release mine --tag stable`)
+    const [before] = await json("get instances")
+    expect((await rune(`cast ${file} --force --tag again`)).stdout).toContain("web updated")
+    expect((await json("get instances")).some(({ id }) => id !== before.id)).toBe(true)
+    expect((await dev.rune(["log", "list", "--limit", "1000"])).stdout).toContain("tagged the cast again")
+    await rune("release rollback mine stable")
+    expect(await json("release history mine")).toMatchObject([{ tag: "stable" }, { restores: 1 }])
   })
 })
 
