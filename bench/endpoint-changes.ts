@@ -1,5 +1,7 @@
 // Runs on a test host. The log, the feed and the kernel are real, and the other nodes are not.
 import { networkInterfaces } from "node:os"
+import { monitorEventLoopDelay } from "node:perf_hooks"
+import { setTimeout as sleep } from "node:timers/promises"
 import { networkTopics } from "../domain/network/topics.ts"
 import { fold } from "../projections/fold.ts"
 import { Mirror } from "../src/cluster/mirror.ts"
@@ -61,7 +63,11 @@ async function timeToKernel(notice: () => void): Promise<number> {
   return durationMs
 }
 
+const delays = monitorEventLoopDelay({ resolution: 1 })
+delays.enable()
+await sleep(10)
 const wholeMs = await timeToKernel(() => subscriber.forgetAll(networkTopics))
+const stallMs = delays.max / 1e6
 const elements = await countElements()
 const changesMs = []
 for (let change = 0; change < CHANGES; change++) {
@@ -73,4 +79,4 @@ for (let change = 0; change < CHANGES; change++) {
   if (change === 0 && (await countElements()) >= elements) throw new Error("The endpoint is still in the kernel.")
 }
 stop()
-console.log(JSON.stringify({ wholeMs, changesMs, elements }))
+console.log(JSON.stringify({ wholeMs, stallMs, changesMs, elements }))

@@ -20,9 +20,13 @@ export async function endpointChanges(): Promise<void> {
     const host = await createHost()
     const args = ["--import", "tsx", ENDPOINT_CHANGES, `${services}`, `${scale}`]
     const { stdout } = await host.exec(process.execPath, args).finally(host.destroy)
-    const { changesMs, wholeMs, elements } = JSON.parse(stdout)
+    const { changesMs, wholeMs, stallMs, elements } = JSON.parse(stdout)
     const what = scale === 1 ? `${services} services` : `${scale} endpoints of one service`
-    report(`among ${what}`, spread(changesMs, "ms"), `all ${elements} elements in ${Math.round(wholeMs)} ms`)
+    report(
+      `among ${what}`,
+      spread(changesMs, "ms"),
+      `all ${elements} elements in ${Math.round(wholeMs)} ms, longest stall ${Math.round(stallMs)} ms`,
+    )
   }
 }
 

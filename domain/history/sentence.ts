@@ -57,6 +57,7 @@ function phraseForPruning(event: Pruning): string {
 
 /** What an actor did, as the rest of a sentence. */
 export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames }: Account): string {
+  if (event.type === "CastTagged") return `tagged the cast ${event.tag}`
   if (event.type === "CertificateFailed") return `got no certificate for ${event.host}${aside(event.message)}`
   if (event.type === "CertificateChallenged") return `published the challenge for ${event.host}`
   if (event.type === "AcmeAccountCreated") return `made an account key for ${event.directory}`
@@ -121,8 +122,6 @@ export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames 
       return `found that ${it} failed${aside(event.verdict.message)}`
     case "JobInstantSkipped":
       return `skipped the run of ${it} for ${isoTime(event.timer.after)}${aside(event.message)}`
-    case "CastTagged":
-      return `tagged the cast ${event.tag}`
     case "JobImagePinned":
     case "FunctionImagePinned":
     case "InstanceImagePinned":

@@ -149,7 +149,7 @@ export const startNetwork = Effect.fnUntraced(function* ({
   })
   yield* Effect.forkScoped(Effect.catch(begin, (error) => Effect.sync(() => halt(error))))
   return {
-    overlay: { welcome: kernel.welcome, attachment },
+    overlay: { welcome: (arrival) => kernel.welcome(arrival), attachment },
     settled: () => kernel.settled(),
     complete: (facts) => vetted.then(() => ({ ...facts, overlay })),
     isReady: () => isReady,

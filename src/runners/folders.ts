@@ -6,7 +6,7 @@ import * as Result from "effect/Result"
 /** How much of an ended instance's output is kept. */
 export const KEPT_OUTPUT_BYTES = 200 * 1024
 
-/** A live workload's output takes two files of this size. */
+/** A live workload's output takes at least this much before any is dropped, and about twice that at most. */
 export const OUTPUT_FILE_BYTES = 10 * 1024 * 1024
 
 /** A link counts, even if it leads nowhere. */

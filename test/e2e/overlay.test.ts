@@ -194,6 +194,39 @@ describeWith([...KERNEL_NEEDS, "curl"], "the kernel network", () => {
     await until("a member's packet passes", async () => (await passed()) === "1")
   })
 
+  it("takes from a container no address but its own, and leaves it ping", async () => {
+    const [near, vault] = [first("near"), first("vault")]
+    const ping = (name, address) => site.cluster.must("exec", name, "--no-tty", "--", "ping", "-c1", "-W20", address)
+    expect(await ping("near", first("far").ip)).toContain("1 packets received")
+    // It is no instance that the policy admits, but has the address of one.
+    const stranger = await site.inside(all.web.instances.find(({ nodeName }) => nodeName === "a"))
+    const gateway = near.ip.replace(/\d+$/, "1")
+    await hosts.b.exec("nft", [
+      `table ip seen { chain c { type filter hook forward priority 10; ip daddr ${vault.ip} tcp dport 8080 ct state new counter; }; }`,
+    ])
+    const passed = async () => /packets (\d+)/.exec((await hosts.b.exec("nft", ["list table ip seen"])).stdout)[1]
+    await stranger.exec("ip", ["address", "add", `${near.ip}/32`, "dev", "lo"])
+    await stranger.exec("ip", ["route", "add", vault.ip, "via", gateway, "src", near.ip])
+    onTestFinished(() => stranger.exec("ip", ["address", "del", `${near.ip}/32`, "dev", "lo"]))
+    await fetchFrom(stranger, gateway, SILENCE_SECONDS)
+    expect([await fetchFrom(stranger, `${vault.ip}:8080`, SILENCE_SECONDS), await passed()]).toEqual([
+      "unanswered",
+      "0",
+    ])
+    expect([await fetchFrom(from.near, `${vault.ip}:8080`), await passed()]).toEqual([vault.name, "1"])
+  })
+
+  it("undoes a change that no count would show, and takes none of its own for one", async () => {
+    expect(await hosts.b.exec("nft", ["list tables"])).toMatchObject({ stdout: expect.stringContaining("bridge rune") })
+    expect(site.cluster.nodes.map(({ output }) => output).join()).not.toContain("Someone changed")
+    const { ip } = first("vault")
+    const policies = "ip rune ingress_policies"
+    await hosts.b.exec("nft", [`delete element ${policies} { ${ip} }; add element ${policies} { ${ip} : accept }`])
+    await until("it is back", async () =>
+      (await hosts.b.exec("nft", [`list map ${policies}`])).stdout.includes(`${ip} : jump`),
+    )
+  })
+
   it("brings back what someone flushes, and keeps an idle connection meanwhile", async () => {
     const idle = background(from.near, "busybox", "nc", all.far.vip, "80")
     const isEstablished = async () => (await from.near.exec("ss", ["-Htn", "state", "established"])).stdout

@@ -74,6 +74,7 @@ export function makeDockerRuntime({
 }: DockerRuntimeOptions): DockerRuntime {
   /** The name or id of each instance's container. An instance that is not here has none, so costs no call. */
   const containers = new Map<string, string>()
+  const welcomed = new Map<string, string>()
   const closed = new AbortController()
   let client: Docker | undefined
   let info: EngineInfo = {}
@@ -100,6 +101,12 @@ export function makeDockerRuntime({
   async function inspect(id: string): Promise<Workload | undefined> {
     const found = await containerOf(id)?.inspect(inTime()).catch(tolerate(404))
     if (!found) containers.delete(id)
+    const joined = found?.State.Running && found.NetworkSettings.Networks[network.name]
+    // Here and not in `start`, since rune may have died between the two.
+    if (overlay && joined && welcomed.get(id) !== joined.EndpointID) {
+      await overlay.welcome({ pid: found.State.Pid, mac: joined.MacAddress, address: joined.IPAddress })
+      welcomed.set(id, joined.EndpointID)
+    }
     return found && workloadOf(found)
   }
 
@@ -108,6 +115,7 @@ export function makeDockerRuntime({
       ?.remove({ force: true, v: true, ...inTime() })
       .catch(tolerate(404))
     containers.delete(id)
+    welcomed.delete(id)
     await mounts.delete(id)
   }
 
@@ -194,7 +202,6 @@ export function makeDockerRuntime({
   async function start(instance: Instance, given: Launch): Promise<Workload> {
     await fulfil({ ...given, instance, use: (container) => container.start(inTime()) })
     collector.promised.delete(instance.id)
-    await overlay?.welcome()
     return (await inspect(instance.id)) ?? { state: "ended", exit: {} }
   }
 

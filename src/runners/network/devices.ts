@@ -11,7 +11,6 @@ interface Device {
   readonly addr_info?: readonly { readonly family: string; readonly local: string; readonly prefixlen: number }[]
   readonly linkinfo?: {
     readonly info_data?: { readonly local?: string }
-    readonly info_slave_data?: { readonly hairpin?: boolean }
   }
 }
 
@@ -93,13 +92,4 @@ async function setForwarding(isOpen: boolean): Promise<void> {
     if (present.includes(rule) !== isOpen)
       await run("iptables", ["--wait", isOpen ? "--append" : "--delete", ...rule.split(" ")])
   }
-}
-
-/** A container that is sent to itself by its own VIP needs the bridge to turn the packet around. */
-export async function allowHairpins(): Promise<void> {
-  const commands = (await listByIp<Device>("-details", "link", "show", "master", BRIDGE))
-    .filter(({ linkinfo }) => linkinfo?.info_slave_data?.hairpin === false)
-    .map(({ ifname }) => `link set ${ifname} type bridge_slave hairpin on`)
-  // It fails for a container that has just ended.
-  await runBatch("ip", commands).catch(() => {})
 }

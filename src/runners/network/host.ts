@@ -9,7 +9,14 @@ import { locate, TOOL_PATH } from "../process/tools.ts"
 import { BRIDGE, TUNNEL, VXLAN } from "./names.ts"
 import { listByIp, run } from "./programs.ts"
 
-const PACKAGES = { nft: "nftables", ip: "iproute2", bridge: "iproute2", conntrack: "conntrack" }
+const PACKAGES = {
+  nft: "nftables",
+  ip: "iproute2",
+  bridge: "iproute2",
+  conntrack: "conntrack",
+  nsenter: "util-linux",
+  setpriv: "util-linux",
+}
 const JUMBO_BYTES = 9_000
 
 interface Interface {

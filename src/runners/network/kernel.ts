@@ -2,12 +2,13 @@ import { messageOf } from "../../contract/thrown.ts"
 import { coalesced } from "../../ports/coalesce.ts"
 import type { NodeView } from "../../ports/node-view.ts"
 import { type Cancel, every, type Time } from "../../ports/time.ts"
-import type { Attachment, Overlay } from "../overlay.ts"
-import { countElements, countHandles } from "./audit.ts"
-import { allowHairpins, openForwarding, tendDevices } from "./devices.ts"
+import type { Arrival, Attachment, Overlay } from "../overlay.ts"
+import { countElements, countHandles, watchForTampering } from "./audit.ts"
+import { openForwarding, tendDevices } from "./devices.ts"
 import { forgetStaleFlows } from "./flows.ts"
 import { Hearing } from "./hearing.ts"
 import { BRIDGE } from "./names.ts"
+import { locateArrival, type Newcomer, tendPorts } from "./ports.ts"
 import { run } from "./programs.ts"
 import type { Ruleset } from "./ruleset.ts"
 
@@ -27,18 +28,21 @@ export interface KernelOptions {
 
 /** Keeps a host's devices, routes and rules in step with its node's view. Stopping leaves them as they are. */
 export class Kernel implements Overlay {
-  readonly welcome = coalesced(allowHairpins)
   private readonly hearing: Hearing
   private readonly write = coalesced(() => this.writeNow())
   private readonly sweep = coalesced(() => this.sweepNow())
   private readonly tendDevices = coalesced(() => this.tendDevicesNow())
+  private readonly tendPorts = coalesced(() => this.tendPortsNow())
+  private readonly newcomers: Newcomer[] = []
+  private readonly stopped = new AbortController()
   /** The ruleset that the kernel holds, but for its changes. */
   private written: Ruleset | undefined
   /** Rises as each script begins and ends, so it is odd while the kernel's table is in doubt. */
   private edition = 0
   private sweeping: Promise<void> | undefined
   private isChecking = false
-  private isStopped = false
+  private isWatching = false
+  private isTampered = false
 
   constructor(private readonly options: KernelOptions) {
     this.hearing = new Hearing(options.view)
@@ -46,13 +50,14 @@ export class Kernel implements Overlay {
 
   start(): Cancel {
     let checks = 0
+    this.watch()
     const stopChecking = every(this.options.time, CHECK_MS, () => this.unwatched(this.check(++checks)))
     const stopHearing = this.hearing.listen((about) => {
       this.unwatched(this.write())
       if (about === "nodes" && this.written) this.unwatched(this.tendDevices())
     })
     return () => {
-      this.isStopped = true
+      this.stopped.abort()
       stopChecking()
       stopHearing()
     }
@@ -64,6 +69,11 @@ export class Kernel implements Overlay {
     return { ...this.written.site.own, bridge: BRIDGE }
   }
 
+  async welcome(arrival: Arrival): Promise<void> {
+    this.newcomers.push(await locateArrival(arrival))
+    await this.tendPorts()
+  }
+
   /** Resolves once no new traffic goes to an endpoint whose withdrawal has been heard. */
   async settled(): Promise<void> {
     await this.attachment()
@@ -71,9 +81,12 @@ export class Kernel implements Overlay {
   }
 
   private async writeNow(): Promise<void> {
-    const ruleset = this.hearing.ruleset()
-    if (!ruleset || this.isStopped) return
-    const isWhole = ruleset !== this.written
+    const ruleset = await this.hearing.ruleset()
+    if (!ruleset || this.stopped.signal.aborted) return
+    if (this.isTampered)
+      this.options.warn("Someone changed the nftables tables of Runelog. They are being written again.")
+    const isWhole = ruleset !== this.written || this.isTampered
+    this.isTampered = false
     const script = isWhole ? ruleset.table.takeAll() : ruleset.table.takeChanges()
     if (script === "") return
     const mustSweep = isWhole || ruleset.balancer.hasWithdrawn
@@ -103,23 +116,42 @@ export class Kernel implements Overlay {
   }
 
   private async tendDevicesNow(): Promise<void> {
-    const site = this.hearing.ruleset()?.site
-    if (!site || this.isStopped) return
+    const site = this.hearing.site()
+    if (!site || this.stopped.signal.aborted) return
     await tendDevices(site, site.own, [...this.hearing.subnets.values()])
     await openForwarding()
-    await this.welcome()
+    await this.tendPorts()
+  }
+
+  private async tendPortsNow(): Promise<void> {
+    const site = this.hearing.site()
+    if (!site) throw new Error("the node has no subnet yet")
+    if (!this.stopped.signal.aborted) await tendPorts(site.own.cidr, this.newcomers.splice(0))
+  }
+
+  private watch(): void {
+    if (this.isWatching) return
+    this.isWatching = true
+    void watchForTampering(this.stopped.signal, () => this.unwatched(this.repair()))
+      .catch(() => {})
+      .finally(() => {
+        this.isWatching = false
+      })
+  }
+
+  private repair(): Promise<void> {
+    this.isTampered = true
+    return this.write()
   }
 
   private async check(round: number): Promise<void> {
+    this.watch()
     if (this.isChecking) return
     this.isChecking = true
     try {
       await this.write()
-      if (await this.isDamaged(round % CHECKS_PER_FULL_AUDIT === 0)) {
-        this.options.warn("Someone changed the nftables table of Runelog. It is being written again.")
-        this.written = undefined
-        await this.write()
-      } else if (round % CHECKS_PER_DEVICE_TENDING === 0) await this.tendDevices()
+      if (await this.isDamaged(round % CHECKS_PER_FULL_AUDIT === 0)) await this.repair()
+      else if (round % CHECKS_PER_DEVICE_TENDING === 0) await this.tendDevices()
     } finally {
       this.isChecking = false
     }

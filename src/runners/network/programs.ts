@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process"
+import { type SpawnOptions, spawn } from "node:child_process"
 import { once } from "node:events"
 import { createInterface } from "node:readline"
 import { text } from "node:stream/consumers"
@@ -7,8 +7,13 @@ import { tool } from "../process/tools.ts"
 const TIMEOUT_MS = 60_000
 
 /** A host program's output as it comes, so that a long listing never holds up the node. It throws the first complaint. */
-export async function* linesFrom(name: string, args: readonly string[], input = ""): AsyncGenerator<string> {
-  const child = spawn(tool(name), args, { timeout: TIMEOUT_MS })
+export async function* linesFrom(
+  name: string,
+  args: readonly string[],
+  input = "",
+  limit: Pick<SpawnOptions, "timeout" | "signal"> = { timeout: TIMEOUT_MS },
+): AsyncGenerator<string> {
+  const child = spawn(tool(name), args, limit)
   // A program that stops reading says why as it exits.
   child.stdin.on("error", () => {}).end(input)
   const ending = Promise.all([once(child, "close"), text(child.stderr)])

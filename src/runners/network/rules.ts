@@ -1,5 +1,5 @@
 import type { Ranges, SubnetRoute } from "../../../domain/network/topics.ts"
-import { BRIDGE, TUNNEL, VXLAN } from "./names.ts"
+import { BRIDGE, STAMP, TUNNEL, VXLAN } from "./names.ts"
 import { BY_ADDRESS, BY_PORT, declareLookup } from "./pool.ts"
 import type { NftTable } from "./table.ts"
 
@@ -87,6 +87,7 @@ const filterOf = ({ serviceCidr, own, keepUnknown }: Site): Record<string, strin
 /** The part of the table that stays as services, endpoints and nodes come and go. */
 export function declareRules(table: NftTable, site: Site): void {
   for (const [title, type] of Object.entries(SETS)) table.declare(title, [type])
+  table.declare(`chain ${STAMP}`, [])
   for (const lookup of [BY_PORT, BY_ADDRESS]) declareLookup(table, lookup)
   for (const [name, lines] of Object.entries({ ...translationOf(site), ...filterOf(site) }))
     table.declare(`chain ${name}`, lines)

@@ -1,4 +1,4 @@
-import { TABLE } from "./names.ts"
+import { STAMP, TABLE } from "./names.ts"
 
 /** A map that remembers what each key held when the kernel was last told. */
 class Tracked<Value> {
@@ -9,6 +9,10 @@ class Tracked<Value> {
     if (!this.told.has(key)) this.told.set(key, this.now.get(key))
     if (value === undefined) this.now.delete(key)
     else this.now.set(key, value)
+  }
+
+  forgetChanges(): void {
+    this.told.clear()
   }
 
   /** A key whose value changed is in both lists. */
@@ -38,6 +42,10 @@ const additionOf = (set: string, elements: Iterable<[string, string]>): string[]
 
 const declarationOf = (objects: readonly [string, string][]): string[] =>
   objects.length > 0 ? [`table ${TABLE} {`, ...objects.map(([title, body]) => `${title} {\n${body}\n}`), "}"] : []
+
+/** How a script for a whole table begins. */
+export const clearing = (table: string): string =>
+  [`add table ${table}`, `add chain ${table} ${STAMP}`, `delete table ${table}`].join("\n")
 
 /**
  * What our nftables table should hold. It writes the script for all of it, or for what has changed since the last
@@ -87,22 +95,22 @@ export class NftTable {
     const changes = Array.from(this.touched, (set) => ({ set, ...this.elementsOf(set).take() }))
     for (const { set } of changes) if (this.elements.get(set)?.now.size === 0) this.elements.delete(set)
     this.touched.clear()
-    return [
+    const commands = [
       ...declarationOf(come),
       ...changes.flatMap(({ set, gone: keys }) => elementCommand("delete", set, keys)),
       ...changes.flatMap(({ set, come: elements }) => additionOf(set, elements)),
       ...[...gone.filter(isChain), ...gone.filter((title) => !isChain(title))].map(
         (title) => `delete ${title.replace(" ", ` ${TABLE} `)}`,
       ),
-    ].join("\n")
+    ]
+    return commands.length > 0 ? [`add chain ${TABLE} ${STAMP}`, ...commands].join("\n") : ""
   }
 
   takeAll(): string {
-    for (const tracked of [this.objects, ...this.elements.values()]) tracked.take()
+    for (const tracked of [this.objects, ...this.elements.values()]) tracked.forgetChanges()
     this.touched.clear()
     return [
-      `add table ${TABLE}`,
-      `delete table ${TABLE}`,
+      clearing(TABLE),
       ...declarationOf([...this.objects.now]),
       ...[...this.elements].flatMap(([set, { now }]) => additionOf(set, now)),
     ].join("\n")

@@ -20,7 +20,8 @@ import { attachToProcess, findStrayProcess } from "./attach.ts"
 import { Cgroup } from "./cgroups.ts"
 import { processesOf } from "./group.ts"
 import { meterProcesses } from "./meter.ts"
-import { Cap, OUTPUT_FILE, readOutput, trimOutput } from "./output.ts"
+import { readOutput } from "./output.ts"
+import { Cap, OUTPUT_FILE, trimOutput } from "./output-file.ts"
 import { Quarters, WORK_FOLDER } from "./quarters.ts"
 import { type ProcessRecord, RECORD_FILE, readRecord, writeRecord } from "./record.ts"
 import { Run } from "./run.ts"
@@ -87,7 +88,7 @@ export function makeProcessRuntime({ folders, time, overlay, isCollected }: Proc
       return exit
     })
     runs.set(id, run)
-    caps.set(id, new Cap(folders.path(id, OUTPUT_FILE), isCollected))
+    caps.set(id, new Cap(folders.path(id, OUTPUT_FILE), isCollected ? 0 : undefined))
     return run
   }
 
@@ -223,7 +224,7 @@ export function makeProcessRuntime({ folders, time, overlay, isCollected }: Proc
       }),
     remove: (id) =>
       attempt(async () => {
-        await caps.get(id)?.count()
+        await caps.get(id)?.idle()
         // On a full disk the output stays as it is.
         await attempt(() => trimOutput(folders.path(id, OUTPUT_FILE), folders.keptOutputBytes))
         await runs.get(id)?.workload()
@@ -239,13 +240,13 @@ export function makeProcessRuntime({ folders, time, overlay, isCollected }: Proc
     meter: (ids) => attempt(() => meterProcesses(ids, runs)),
     tap(id, tapping) {
       const run = runs.get(id)
-      const following = { time, signal: tapping.signal, isWriting: () => run?.isOver === false, cap: caps.get(id) }
-      return tapFile(folders.path(id, OUTPUT_FILE), tapping, following)
+      const following = { time, signal: tapping.signal, isWriting: () => run?.isOver === false }
+      return tapFile(folders.path(id, OUTPUT_FILE), tapping, following, caps.get(id))
     },
     output(id, query, signal) {
       const run = runs.get(id)
       const isWriting = (): boolean => watcher !== undefined && run !== undefined && !run.isOver
-      return readOutput(folders.path(id, OUTPUT_FILE), query, { time, signal, isWriting, cap: caps.get(id) })
+      return readOutput(folders.path(id, OUTPUT_FILE), query, { time, signal, isWriting })
     },
   }
 }

@@ -85,7 +85,7 @@ describe.concurrent("a release", () => {
     expect((await rune("release diff shop")).stdout).toBe("update    service life/web\n    ~ scale: 0 -> 1\n")
     expect((await rune("release diff shop --from 1")).stdout).toBe("prune     configmap life/extra\n")
     expect((await rune("release rollback shop")).code).toBe(0)
-    expect((await rune("release history shop")).stdout).toMatch(/\n3 +deployed +1.0.0 .*Rollback to 1\n$/)
+    expect((await rune("release history shop")).stdout).toMatch(/\n3 +deployed +- +1.0.0 .*Rollback to 1\n$/)
     expect((await rune("why release/shop")).stdout).toMatch(/deployed revision 3[\s\S]*user:\S+ .*made revision 3/)
     expect((await rune("release uninstall shop")).code).toBe(2)
     expect((await rune("release uninstall shop --yes")).code).toBe(0)

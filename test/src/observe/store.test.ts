@@ -1,4 +1,5 @@
-import { appendFileSync, readdirSync, statSync, truncateSync, writeFileSync } from "node:fs"
+import { spawn } from "node:child_process"
+import { appendFileSync, closeSync, openSync, readdirSync, statSync, truncateSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import * as Result from "effect/Result"
 import { expect, it, onTestFinished } from "vitest"
@@ -6,8 +7,9 @@ import { parseQuery } from "../../../domain/logql/parse.ts"
 import { sampleNotice } from "../../../src/observe/alerts/deliver.ts"
 import { messageFor } from "../../../src/observe/alerts/message.ts"
 import { embeddedSource } from "../../../src/observe/store/source.ts"
-import { capFile } from "../../../src/ports/files.ts"
 import { systemTime } from "../../../src/ports/time.ts"
+import { OUTPUT_FILE_BYTES } from "../../../src/runners/folders.ts"
+import { Cap } from "../../../src/runners/process/output-file.ts"
 import { tapFile } from "../../../src/runners/process/tap.ts"
 import { removeDir, scratchDir } from "../../support/rune.ts"
 import { openStore, write } from "./support.ts"
@@ -103,7 +105,7 @@ it("drops old lines but not a live workload's position, and lets a noisy service
   expect(readdirSync(store.options.folder).sort()).toEqual(["noisy", "quiet"])
 })
 
-it("resumes a process's file across a capping that splits a line", async () => {
+it("resumes a process's file in the middle of a line", async () => {
   const folder = scratchDir()
   onTestFinished(() => removeDir(folder))
   const path = join(folder, "output.log")
@@ -123,10 +125,31 @@ it("resumes a process's file across a capping that splits a line", async () => {
   writeFileSync(path, "one\ntw")
   expect(await read(true)).toEqual(["one"])
   appendFileSync(path, "o\r\nthr")
-  await capFile(path, 1)
   appendFileSync(path, "ee\nfour\nlast")
   expect(await read(true)).toEqual(["two", "three", "four"])
   expect([await read(false), await read(false)]).toEqual([["last"], []])
+})
+
+it("loses no line of a process that writes while its file is capped", async () => {
+  const folder = scratchDir()
+  onTestFinished(() => removeDir(folder))
+  const path = join(folder, "output.log")
+  const [count, output] = [(5 * OUTPUT_FILE_BYTES) / 1024, openSync(path, "a")]
+  const script = `for (let at = 0; at < ${count}; at++) fs.writeSync(1, String(at).padEnd(1023) + "\\n")`
+  const writer = spawn(process.execPath, ["-e", script], { stdio: ["ignore", output, "inherit"] })
+  closeSync(output)
+  const cap = new Cap(path, 0)
+  const following = { time: systemTime, signal, isWriting: () => writer.exitCode === null }
+  const numbers = []
+  for await (const { lines } of tapFile(path, { follow: true, signal }, following, cap)) {
+    numbers.push(...lines.map(({ text }) => Number(text)))
+    cap.enforce()
+  }
+  await cap.idle()
+  cap.enforce()
+  await cap.idle()
+  expect([numbers.length, numbers.findIndex((number, at) => number !== at)]).toEqual([count, -1])
+  expect(statSync(path).blocks * 512).toBeLessThan(2.1 * OUTPUT_FILE_BYTES)
 })
 
 it.each([

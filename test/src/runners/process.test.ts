@@ -221,19 +221,24 @@ describe("output", () => {
     expect(await reader.done).toEqual(["up"])
   })
 
-  it("is capped, in bounded lines, and read across the cap", async () => {
-    // One write, so that no capping can come in the middle.
-    const flood = `dd if=/dev/zero bs=${OUTPUT_FILE_BYTES + 1} count=1 2>&-`
-    const { id } = await start(script(`echo up; ${awaiting("flood")}; ${flood}; ${awaiting()}; echo; echo after`))
-    const reader = gather(runtime.output(id, { follow: true }, never))
-    await until("a line has come", () => reader.lines.length)
-    proceed(id, "flood")
-    await until("the file is capped", () => statSync(folders.path(id, "output.log")).size === 0)
-    proceed(id)
-    const texts = await reader.done
-    expect(texts.join("").length).toBe("upafter".length + OUTPUT_FILE_BYTES + 1)
+  it("is read in bounded lines, and capped to its end", async () => {
+    const flood = `dd if=/dev/zero bs=${OUTPUT_FILE_BYTES} count=1 2>&-; echo`
+    const { id } = await start(script(`echo up; ${flood}; ${awaiting()}; echo middle; ${flood}; echo after; sleep 600`))
+    await until("the first half is there", () => statSync(folders.path(id, "output.log")).size > OUTPUT_FILE_BYTES)
+    const texts = await output(id, {})
+    expect(texts.join("").length).toBe("up".length + OUTPUT_FILE_BYTES)
     expect(Math.max(...texts.map((text) => text.length))).toBeLessThan(100_000)
-    expect((await output(id, { tail: 3 })).filter((text) => /\w/.test(text))).toEqual(["up", "after"])
+    proceed(id)
+    await until("the file is capped", () => {
+      const { size, blocks } = statSync(folders.path(id, "output.log"))
+      return size - blocks * 512 > OUTPUT_FILE_BYTES / 2
+    })
+    const words = async () => (await output(id, {})).filter((text) => /\w/.test(text))
+    await until("it has written all", async () => (await words()).at(-1) === "after")
+    expect((await words()).filter((text) => text !== "middle")).toEqual([
+      expect.stringContaining("[truncated]"),
+      "after",
+    ])
   })
 
   it("is cut to its end on removal, and deleted when forgotten", async () => {
