@@ -1,6 +1,7 @@
 import { closeForwarding } from "./devices.ts"
-import { BRIDGE, TABLE, TUNNEL } from "./names.ts"
+import { BRIDGE, PORT_TABLE, TABLE, TUNNEL } from "./names.ts"
 import { listByIp, run, runBatch } from "./programs.ts"
+import { clearing } from "./table.ts"
 
 /** Takes away all that kernel mode has made. The devices go first, so that no traffic outlasts its policy. */
 export async function leaveHost(): Promise<void> {
@@ -10,5 +11,5 @@ export async function leaveHost(): Promise<void> {
     [TUNNEL, BRIDGE].filter((name) => devices.includes(name)).map((name) => `link del ${name}`),
   )
   await closeForwarding()
-  await run("nft", ["--file", "-"], `add table ${TABLE}\ndelete table ${TABLE}\n`)
+  await run("nft", ["--file", "-"], `${clearing(TABLE)}\n${clearing(PORT_TABLE)}\n`)
 }

@@ -43,7 +43,7 @@ const additionOf = (set: string, elements: Iterable<[string, string]>): string[]
 const declarationOf = (objects: readonly [string, string][]): string[] =>
   objects.length > 0 ? [`table ${TABLE} {`, ...objects.map(([title, body]) => `${title} {\n${body}\n}`), "}"] : []
 
-/** How a script for a whole table begins. */
+/** Removes a table, whether or not it is there. */
 export const clearing = (table: string): string =>
   [`add table ${table}`, `add chain ${table} ${STAMP}`, `delete table ${table}`].join("\n")
 
