@@ -26,11 +26,13 @@ export interface Briefing
   readonly fault?: string
 }
 
-/** Both answer `null` once the lease has passed on. */
+/** What a report has led to. After `Released` it was taken and ended the lease. After `Fenced` it was not taken. */
+export type Standing = Stage | "Released" | "Fenced"
+
+/** It answers `null` once the lease has passed on. */
 export const OpenStack: Method<Holding, Briefing | null> = { name: "stack-open", callers: "nodes" }
 
-/** It answers with the stage that the report has led to. */
-export const TellStack: Method<Holding & { readonly report: Report }, Stage | null> = {
+export const TellStack: Method<Holding & { readonly report: Report }, Standing> = {
   name: "stack-tell",
   callers: "nodes",
 }

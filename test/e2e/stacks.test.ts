@@ -40,29 +40,31 @@ describeWith(["tofu"], "stacks on the real OpenTofu", () => {
 
   const site = (text) => `
     variable "password" {}
-    resource "random_pet" "name" {}
+    ${text === "one" ? 'resource "random_pet" "name" {}' : ""}
     resource "local_file" "page" {
       filename = "${dev.home}/page.txt"
       content  = "${text}"
     }
-    output "pet" { value = random_pet.name.id }
+    output "page" { value = local_file.page.id }
     output "url" {
       value     = "db://\${var.password}"
       sensitive = true
     }`
   const page = () => readFileSync(join(dev.home, "page.txt"), "utf8")
-  const checked = { ...withSecret, checks: [{ type: "exec", command: ["sh", "-c", 'test -n "$OUTPUT_pet"'] }] }
+  const checked = { ...withSecret, checks: [{ type: "exec", command: ["sh", "-c", 'test -n "$OUTPUT_page"'] }] }
 
   it("applies, publishes outputs, holds a replace, reports drift and refuses an altered provider", async () => {
     expect(await cast("site", site("one"), checked)).toMatchObject({
       code: 0,
       stdout: expect.stringContaining("is ready"),
     })
-    expect(Object.keys((await client.get("configmaps", "site")).data)).toEqual(["pet"])
+    expect(Object.keys((await client.get("configmaps", "site")).data)).toEqual(["page"])
     expect((await client.secrets.reveal("site")).data).toEqual({ url: `db://${SECRET}` })
     expect((await view("site")).resources).toEqual(["local_file.page", "random_pet.name"])
 
-    expect((await cast("site", site("two"), checked)).stdout).toContain("replace local_file.page")
+    expect((await cast("site", site("two"), checked)).stdout).toMatch(
+      /replace local_file.page\s+- delete random_pet.name/,
+    )
     expect(page()).toBe("one")
     expect((await stack("approve", "site")).code).toBe(0)
     expect(page()).toBe("two")

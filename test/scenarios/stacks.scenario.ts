@@ -174,10 +174,8 @@ describeWith(["root", "ip", "nats-server", "dockerd", "busybox", "tofu", "docker
 
     writeFileSync(gate, "")
     const { run, nodeName } = await cluster.json("stack", "resolve", "slow", "--force")
-    expect([nodeName === victim.name, run.changes.map(({ address }) => address)]).toEqual([
-      false,
-      ["terraform_data.stuck"],
-    ])
+    expect(nodeName).not.toBe(victim.name)
+    expect(run.changes).toEqual([{ address: "terraform_data.stuck", action: "create" }])
     await cluster.must("stack", "approve", "slow")
     await victim.start()
     await until("the old node has put its state aside", () => victim.output.includes("That state is kept as"))
@@ -230,8 +228,8 @@ describeWith(["root", "ip", "nats-server", "dockerd", "busybox", "tofu", "docker
         configmapMounts: [{ name: "pages", mountPath: "/www" }],
         secretMounts: [{ name: "login", mountPath: "/login" }],
         volumes: [{ name: "data", mountPath: "/data", claimTemplate: { size: "1Gi" } }],
-        resources: { memory: { request: "16Mi", limit: "64Mi" }, cpu: { request: "100m", limit: "500m" } },
-        health: { readiness: { type: "exec", command: ["true"], intervalSeconds: 1 } },
+        resources: { memory: { request: "16Mi", limit: "64Mi" }, cpu: { request: "100m", limit: "1" } },
+        health: { readiness: { type: "exec", command: ["true"], intervalSeconds: 1, timeoutSeconds: 90 } },
         tmpfs: ["/scratch"],
         ulimits: { nofile: 512 },
         securityContext: { capDrop: ["NET_RAW"] },
@@ -284,7 +282,7 @@ describeWith(["root", "ip", "nats-server", "dockerd", "busybox", "tofu", "docker
         Ulimits: [{ Name: "nofile", Soft: 512 }],
       })
       await inside(web, `echo ${form} >> /data/kept`)
-      await tofu(AWKWARD, "plan", "-detailed-exitcode")
+      expect((await tofu(AWKWARD, "plan")).stdout).toContain("No changes.")
 
       await tofu("changed", "apply", "-auto-approve")
       expect(await inside(web, "cat /login/password")).toBe("changed")

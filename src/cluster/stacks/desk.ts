@@ -94,13 +94,13 @@ export function serveStacks(replica: Replica["Service"], keys: ClusterKeys, link
     link.handle(TellStack, async ({ report, ...holding }, from) => {
       if (!isReport(report)) throw new Error("The report is malformed")
       const held = await heldBy(from, holding)
-      if (!held) return null
+      if (!held) return "Fenced"
       const safe = sealed(report, held, keys.ringOrThrow(held.state))
       const command = ReportStack.make({ ...refOf(held.stack), lease: holding.lease, report: safe })
       const answer = await replica.submit({ actor: `node:${from}`, command, cause: held.stack.revision })
       const trouble = Result.isFailure(answer) ? answer.failure : answer.success.refusal
       if (trouble) throw new Error(trouble.message)
-      return (await heldBy(from, holding))?.run.stage ?? null
+      return (await heldBy(from, holding))?.run.stage ?? "Released"
     }),
   ]
   return () => {

@@ -53,6 +53,12 @@ export const variablesIn = (containers: readonly Container[]): string[] => [
   ),
 ]
 
+/** As Docker reports it: `1m0s`. */
+function durationOf(seconds: number): string {
+  const [hours, minutes] = [Math.floor(seconds / 3600), Math.floor(seconds / 60)]
+  return `${hours ? `${hours}h` : ""}${minutes ? `${minutes % 60}m` : ""}${seconds % 60}s`
+}
+
 function inputsOf(spec: ServiceSpec, sources: Sources): Pick<Container, "env" | "files"> {
   const { namespace } = spec
   const dataOf = (source: Reference): Data => sources.get(sourceKeyOf(source)) ?? {}
@@ -136,9 +142,9 @@ function containerOf(project: string, spec: ServiceSpec, ordinal: number, source
     },
     healthcheck: readiness && {
       test: ["CMD", ...(readiness.command ?? [])],
-      interval: `${readiness.intervalSeconds}s`,
-      timeout: `${readiness.timeoutSeconds}s`,
-      start_period: `${readiness.initialDelaySeconds}s`,
+      interval: durationOf(readiness.intervalSeconds),
+      timeout: durationOf(readiness.timeoutSeconds),
+      start_period: durationOf(readiness.initialDelaySeconds),
       retries: readiness.failureThreshold,
     },
     restart: RESTARTS[spec.restartPolicy ?? "Always"],

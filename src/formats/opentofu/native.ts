@@ -7,6 +7,9 @@ const labelOf = (name: string): string => name.replace(/^\d/, "_$&")
 
 const mebibytes = (bytes?: number): number | undefined => bytes && bytes / MEBIBYTE
 
+/** As Docker reports it, since the provider would take another spelling for a change. */
+const spelled = (capability: string): string => capability.toUpperCase().replace(/^(?!CAP_|ALL$)/, "CAP_")
+
 const isLocal = ({ spec }: Container): boolean => spec.imagePull === "never"
 
 const imageOf = (container: Container): string =>
@@ -60,7 +63,7 @@ function resourceOf(project: string, container: Container, all: readonly Contain
     ...container.files.map(([file, pieces]) => block("upload", { file, content: template(pieces) })),
     ...container.ulimits.map((limit) => block("ulimit", limit)),
     ...Object.entries(spec.labels ?? {}).map(([label, value]) => block("labels", { label, value })),
-    ...(add || drop ? [block("capabilities", { add, drop })] : []),
+    ...(add || drop ? [block("capabilities", { add: add?.map(spelled), drop: drop?.map(spelled) })] : []),
     ...(healthcheck ? [block("healthcheck", healthcheck)] : []),
   )
 }

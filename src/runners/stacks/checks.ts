@@ -17,9 +17,11 @@ async function observe(check: Probe, place: Place): Promise<Observation> {
 
 /** Why the first check that fails did so, if one does. */
 export async function firstFailureAmong(checks: readonly Probe[], place: Place): Promise<string | undefined> {
+  const rest = (seconds: number): Promise<void> =>
+    sleep(seconds * 1000, undefined, { signal: place.signal, ref: false })
   for (const [at, check] of checks.entries()) {
-    await sleep(check.initialDelaySeconds * 1000, undefined, place)
-    for (let [successes, failures] = [0, 0]; ; await sleep(check.intervalSeconds * 1000, undefined, place)) {
+    await rest(check.initialDelaySeconds)
+    for (let [successes, failures] = [0, 0]; ; await rest(check.intervalSeconds)) {
       const { success, message } = await observe(check, place)
       successes = success ? successes + 1 : 0
       if (successes >= check.successThreshold) break

@@ -26,7 +26,7 @@ const KNOWN: readonly (readonly [RegExp, string])[] = [
     "The state cannot be decrypted with this stack's key, so it is damaged or another's. `rune stack rollback --with-state` returns to a checkpoint's.",
   ],
   [
-    /^Backend initialization required/,
+    /^Duplicate backend|^Both a backend and cloud/,
     "The root has a backend or cloud block. Remove it: the cluster keeps a stack's state.",
   ],
   [/^Saved plan is stale/, "The state has changed since the plan was made."],

@@ -8,11 +8,10 @@ import type { BlobRef } from "../../../domain/blob/model.ts"
 import { decoder, explain } from "../../../domain/core/decode.ts"
 import { MAX_OBJECT_BYTES } from "../../../domain/core/limits.ts"
 import { briefly } from "../../../domain/release/model.ts"
-import type { Stage } from "../../../domain/stack/model.ts"
 import { MAX_MESSAGE_CHARS, MAX_RESOURCES, Report, type Saved } from "../../../domain/stack/report-spec.ts"
 import { LOCK_FILE } from "../../../domain/stack/stack-spec.ts"
 import { messageOf } from "../../contract/thrown.ts"
-import type { Briefing } from "../../ports/stacks.ts"
+import type { Briefing, Standing } from "../../ports/stacks.ts"
 import { firstFailureAmong } from "./checks.ts"
 import { type Failed, failureOf, storable } from "./diagnostics.ts"
 import { addressesIn, changesIn, outputsIn, type StateDocument } from "./documents.ts"
@@ -26,7 +25,7 @@ const SAVE_EVERY_MS = 1_000
 export interface Tenure {
   readonly lease: string
   readonly signal: AbortSignal
-  tell(report: Report): Promise<Stage | null>
+  tell(report: Report): Promise<Standing>
   put(bytes: Uint8Array): Promise<BlobRef>
   read(blob: BlobRef): Promise<Buffer>
 }
@@ -67,7 +66,7 @@ export class StackRun {
   ) {}
 
   async carryOut(): Promise<void> {
-    let stage: Stage | null = this.briefing.stage
+    let stage: Standing = this.briefing.stage
     if (stage === "Applying" || stage === "Uncertain") return this.salvage("Its node was restarted in mid-apply.")
     try {
       await this.initialise()
@@ -90,14 +89,14 @@ export class StackRun {
     const { fault, state, plan, stage, root } = briefing
     if (fault) throw new Error(fault)
     await workspace.restore(tofu.files())
-    const exit = await tofu.init()
-    if (exit.code !== 0) throw new Halt(this.failure(exit, await contentsOf(tofu.mirrors)))
-    // Only now, since `init` without a backend would try to read the state without its key.
     for (const [name, blob] of [
       [STATE_FILE, state],
       [PLAN_FILE, plan],
     ] as const)
       if (blob) await writeFile(workspace.pathOf(name), await this.tenure.read(blob), { mode: 0o600 })
+    const exit = await tofu.init()
+    if (exit.code !== 0) throw new Halt(this.failure(exit, await contentsOf(tofu.mirrors)))
+    if (!state) this.check(await tofu.seedState())
     if (stage !== "Planning") return
     const lock = await readFile(workspace.pathOf(LOCK_FILE), "utf8")
     const rootDigest = createHash("sha256")
@@ -106,7 +105,7 @@ export class StackRun {
     await this.tell({ step: "Initialised", lock, rootDigest })
   }
 
-  private async plan(): Promise<Stage | null> {
+  private async plan(): Promise<Standing> {
     const { briefing, tofu } = this
     this.reason = "PlanFailed"
     const exit = await tofu.plan()
@@ -117,7 +116,7 @@ export class StackRun {
     return this.tell({ step: "Planned", changes, ...(plan && { plan }) })
   }
 
-  private async apply(): Promise<Stage | null> {
+  private async apply(): Promise<Standing> {
     const { tenure, workspace } = this
     await workspace.beginApply(tenure.lease)
     const over = new AbortController()
@@ -140,7 +139,7 @@ export class StackRun {
   /** OpenTofu writes its state now and then during a long apply. Each of those is replicated at once. */
   private async keepSaving(signal: AbortSignal): Promise<never> {
     for (let last = await this.workspace.state(); ; ) {
-      await sleep(SAVE_EVERY_MS, undefined, { signal })
+      await sleep(SAVE_EVERY_MS, undefined, { signal, ref: false })
       const state = await this.workspace.state()
       if (!state || last?.equals(state)) continue
       await this.tell({ step: "Saved", saved: { state: await this.tenure.put(state) } })
@@ -154,13 +153,13 @@ export class StackRun {
   }
 
   /** After a success, the addresses come with the checks. */
-  private async handIn(report: Extract<Report, { saved?: Saved }>): Promise<Stage | null> {
+  private async handIn(report: Extract<Report, { saved?: Saved }>): Promise<Standing> {
     const bytes = await this.workspace.state()
     const read = bytes && report.step !== "Applied" ? await this.state().catch(() => undefined) : undefined
     const resources = read && addressesIn(read).slice(0, MAX_RESOURCES)
     const saved = bytes && { state: await this.tenure.put(bytes), ...(resources && { resources }) }
     const stage = await this.tell({ ...report, ...(saved && { saved }) })
-    await this.workspace.endApply()
+    if (stage !== "Fenced") await this.workspace.endApply()
     return stage
   }
 
@@ -182,9 +181,13 @@ export class StackRun {
     return this.documentOf(await this.tofu.showState())
   }
 
+  private check(exit: Exit): void {
+    if (exit.code !== 0) throw new Halt(this.failure({ ...exit, stdout: "" }))
+  }
+
   /** A parser's complaint would quote the document, which holds secrets. */
   private documentOf(exit: Exit): object {
-    if (exit.code !== 0) throw new Halt(this.failure({ ...exit, stdout: "" }))
+    this.check(exit)
     const parsed = Result.try(() => JSON.parse(exit.stdout.trim() || "{}"))
     return Result.getOrThrowWith(parsed, () => new Error("The plan or the state is over the limit of 64 MiB."))
   }
@@ -194,7 +197,7 @@ export class StackRun {
   }
 
   /** A server would refuse a report that is past a limit, however often it was sent. */
-  private tell(report: Report): Promise<Stage | null> {
+  private tell(report: Report): Promise<Standing> {
     Result.getOrThrowWith(
       decodeReport(report),
       ([problem]) => new Error(`The root cannot be recorded: ${problem && explain(problem)}.`),

@@ -14,9 +14,14 @@ import { type Call, type Exit, MAX_OUTPUT_BYTES, runProgram } from "./program.ts
 import { PLAN_FILE, type Workspace } from "./workspace.ts"
 
 const CONFIG_FILE = ".runelog.tofurc"
+const SEED_FILE = ".runelog.seed"
 const OUTPUT_FILE = ".runelog.output"
+const BACKEND_FILE = "zz_runelog_backend.tf"
+const BACKEND_OVERRIDE_FILE = "zz_runelog_backend_override.tf"
 export const IMPORTS_FILE = "zz_runelog_imports.tf"
 export const VARIABLES_FILE = "zz_runelog_override.tf"
+
+const LOCAL_BACKEND = 'terraform {\n  backend "local" {}\n}\n'
 
 /** No connection can be made to port 0, and without a PATH there is no `git`. */
 const OFFLINE = { PATH: "", HTTP_PROXY: "http://127.0.0.1:0", HTTPS_PROXY: "http://127.0.0.1:0", NO_PROXY: "-" }
@@ -65,6 +70,10 @@ export class Tofu {
       [LOCK_FILE]: lock,
       ...root.files,
       [CONFIG_FILE]: `provider_installation {\n${sources.join("")}}\n`,
+      [SEED_FILE]: JSON.stringify({ version: 4, serial: 0, lineage: "runelog" }),
+      // The first clashes with a backend of the root's own, and the second wins over any override.
+      [BACKEND_FILE]: LOCAL_BACKEND,
+      [BACKEND_OVERRIDE_FILE]: LOCAL_BACKEND,
       [IMPORTS_FILE]: imports.map(([to, id]) => `import {\n  to = ${to}\n  id = ${quoted(id)}\n}\n`).join(""),
       // An override also fails for a variable that the root does not declare.
       [VARIABLES_FILE]: Object.entries(variables)
@@ -73,11 +82,15 @@ export class Tofu {
     }
   }
 
-  /** A backend is left out, which makes the plan fail: the state is the cluster's to keep. */
   init(): Promise<Exit> {
     const isPinned = Object.hasOwn(this.briefing.root.files ?? {}, LOCK_FILE) || this.briefing.stage !== "Planning"
-    const flags = ["-json", "-input=false", "-backend=false", ...(isPinned ? ["-lockfile=readonly"] : [])]
+    const flags = ["-json", "-input=false", ...(isPinned ? ["-lockfile=readonly"] : [])]
     return this.run(["init", ...flags], {}, OFFLINE)
+  }
+
+  /** With no state to start from, what OpenTofu 1.11 writes in mid-apply holds only the resource that it did last. */
+  seedState(): Promise<Exit> {
+    return this.run(["state", "push", SEED_FILE])
   }
 
   /** It exits with 2 if there is something to apply. A destroy leaves out what was adopted. */
