@@ -1,5 +1,5 @@
 import { briefly } from "../release/model.ts"
-import type { PlannedChange } from "./report-spec.ts"
+import type { PlannedChange, Tally } from "./report-spec.ts"
 import type { Admission } from "./stack-spec.ts"
 
 export interface Ruling {
@@ -40,8 +40,6 @@ export function admit(changes: readonly PlannedChange[], policy: Admission): Rul
   }
   return { verdict: "allow", message: "" }
 }
-
-export type Tally = Partial<Record<Exclude<PlannedChange["action"], "keep">, number>>
 
 export function tallyOf(changes: readonly PlannedChange[]): Tally {
   const tally: Tally = {}

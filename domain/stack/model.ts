@@ -4,8 +4,7 @@ import type { Actor } from "../core/actor.ts"
 import { type Envelope, keyOf, type Ref, type Target } from "../core/envelope.ts"
 import type { Labels } from "../core/fields.ts"
 import { sortable, Table } from "../core/table.ts"
-import type { Tally } from "./admission.ts"
-import type { PlannedChange, Saved } from "./report-spec.ts"
+import type { PlannedChange, Saved, Tally } from "./report-spec.ts"
 import { type Root, referencesOfRoot } from "./stack-spec.ts"
 
 export const RUNS_KEPT = 20

@@ -22,6 +22,8 @@ export const PlannedChange = Schema.Struct({
 })
 export type PlannedChange = typeof PlannedChange.Type
 
+export type Tally = Partial<Record<Exclude<PlannedChange["action"], "keep">, number>>
+
 const Resources = upTo(Text)
 const Message = Text.check(Schema.isMaxLength(MAX_MESSAGE_CHARS))
 

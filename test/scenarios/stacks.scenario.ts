@@ -228,7 +228,7 @@ describeWith(["root", "ip", "nats-server", "dockerd", "busybox", "tofu", "docker
         configmapMounts: [{ name: "pages", mountPath: "/www" }],
         secretMounts: [{ name: "login", mountPath: "/login" }],
         volumes: [{ name: "data", mountPath: "/data", claimTemplate: { size: "1Gi" } }],
-        resources: { memory: { request: "16Mi", limit: "64Mi" }, cpu: { request: "100m", limit: "1" } },
+        resources: { memory: { request: "16Mi", limit: "64Mi" }, cpu: { request: "100m", limit: "250m" } },
         health: { readiness: { type: "exec", command: ["true"], intervalSeconds: 1, timeoutSeconds: 90 } },
         tmpfs: ["/scratch"],
         ulimits: { nofile: 512 },

@@ -2,6 +2,8 @@ import { block, Code, fileOf, secretVariable, template } from "./blocks.ts"
 import { type Container, forerunnersOf, variablesIn } from "./containers.ts"
 import { MEBIBYTE } from "./refusals.ts"
 
+const CPU_PERIOD_MICROS = 100_000
+
 /** A label of a block cannot begin with a digit. */
 const labelOf = (name: string): string => name.replace(/^\d/, "_$&")
 
@@ -40,7 +42,9 @@ function resourceOf(project: string, container: Container, all: readonly Contain
     tmpfs: container.tmpfs.length > 0 ? Object.fromEntries(container.tmpfs) : undefined,
     read_only: spec.readOnlyRoot,
     shm_size: mebibytes(limits.shm),
-    cpus: limits.cpus?.toString(),
+    // The provider reads `cpus` back rounded, and would replace the container at each apply.
+    cpu_period: limits.cpus && CPU_PERIOD_MICROS,
+    cpu_quota: limits.cpus && Math.round(limits.cpus * CPU_PERIOD_MICROS),
     cpu_shares: limits.cpuShares,
     memory: mebibytes(limits.memory),
     memory_swap: mebibytes(limits.memory),
