@@ -111,7 +111,7 @@ export const BUGS = [
   {
     name: "silence frees an at-most-one ordinal",
     file: "domain/node/decide.ts",
-    right: "!template.atMostOne",
+    right: "!one.template.atMostOne",
     wrong: "true",
   },
   {
