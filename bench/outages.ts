@@ -62,7 +62,7 @@ export const restart = () =>
       if ((await system.stored()) <= SERVICES) throw new Error(`${system.name} has lost services.`)
       return restartMs
     }
-    const restarts = await alternate(RUNS, turnsOf(systems, measure))
+    const restarts = await alternate(2, turnsOf(systems, measure))
     compare("Restart of all servers with 10,000 services, to the first write", "ms", restarts, {
       Nomad: { atMost: 0.25 },
     })

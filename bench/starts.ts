@@ -1,4 +1,6 @@
 import { EventEmitter, on } from "node:events"
+import { readFileSync } from "node:fs"
+import { join } from "node:path"
 import { createInterface } from "node:readline"
 import type Docker from "dockerode"
 import { BUSYBOX, createHost, withDescendants } from "../test/support/hosts.ts"
@@ -111,7 +113,8 @@ async function withRig(use: (rig: Rig) => Promise<void>): Promise<void> {
     }
     const untilRunning = (count: number) =>
       until(`${count} containers run`, async () => (await docker.listContainers()).length === count)
-    const idle = () => quiet([...launchers.values()].flatMap(({ pids = [] }) => pids))
+    const enginePid = Number(readFileSync(join(host.dir, "docker.pid"), "utf8"))
+    const idle = () => quiet([enginePid, ...[...launchers.values()].flatMap(({ pids = [] }) => pids)])
 
     const race: Rig["race"] = (runs, count, then) => {
       const turnOf = (who: string, launcher: Launcher) => async () => {
