@@ -29,10 +29,13 @@ const faultyDefaults = (fields: readonly Field[] = [], path: Path): Problem[] =>
     return [...own, ...faultyDefaults(field.items, [...path, at, "items"])]
   })
 
+/** The TOML parser would keep them inside a script. */
+const withoutReturns = (source: Source): Source => ({ ...source, text: source.text.replaceAll("\r\n", "\n") })
+
 /** Throws every fault, each with its line. */
 export const parseAppSpec = (source: Source): AppSpec =>
   readTrees(
-    source,
+    withoutReturns(source),
     ([root], report) => {
       const transcript = root && new Transcript(root, SchemaAST.toEncoded(AppSpec.ast), report)
       const decoded = decode(transcript?.value)
@@ -61,6 +64,14 @@ function withValue(tree: Value | undefined, [step, ...rest]: readonly string[], 
   return tree.toSpliced(at, 1, withValue(tree[at], rest, value))
 }
 
+/** A key that is left blank in a file says nothing. Only `--unset` may forget a password. */
+function withoutBlanks(value: Value): Value {
+  if (Array.isArray(value)) return value.map(withoutBlanks)
+  if (!isValues(value)) return value
+  const filled = Object.entries(value).filter(([, inner]) => inner !== null)
+  return Object.fromEntries(filled.map(([key, inner]) => [key, withoutBlanks(inner)]))
+}
+
 /** A complaint leaves the text out, since it may be a password. */
 function split(flag: string, assignment: string): [name: string, text: string] {
   const [name = "", text] = assignment.split(/=(.*)/s)
@@ -71,7 +82,8 @@ function split(flag: string, assignment: string): [name: string, text: string] {
 /** Files of YAML, JSON or TOML, and then the flags. A later one wins. */
 export async function givenTo({ values = [], set = [], setFile = [], unset = [] }: ValueFlags): Promise<Given> {
   const layers: Values[] = []
-  for (const file of values) layers.push(parseValues(await textAt(file), /\.toml$/i.test(file) ? parseToml : undefined))
+  for (const file of values)
+    layers.push(parseValues(withoutReturns(await textAt(file)), /\.toml$/i.test(file) ? parseToml : undefined))
   const changes: [string, Value][] = unset.map((name) => [name, null])
   for (const [name, file] of setFile.map((one) => split("--set-file", one)))
     changes.push([name, (await textAt(file)).text])
@@ -81,5 +93,8 @@ export async function givenTo({ values = [], set = [], setFile = [], unset = [] 
       .trim()
       .replace(/\[([^\]]*)\]/g, ".$1")
       .split(".", 4)
-  return changes.reduce<Value>((tree, [name, value]) => withValue(tree, pathOf(name), value), merged(layers)) as Given
+  return changes.reduce<Value>(
+    (tree, [name, value]) => withValue(tree, pathOf(name), value),
+    merged(layers.map(withoutBlanks) as Values[]),
+  ) as Given
 }

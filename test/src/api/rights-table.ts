@@ -339,13 +339,14 @@ const scope = (name, collection) => ({
   [`${name}-rw`]: [`GET ${collection}`, `DELETE ${collection}/{name}`],
 })
 
-/** The policies for InnerStack's scopes, each with those of these routes that it may call. */
+/** The policies for InnerStack's scopes, each with those of these routes and commands that it may use. */
 export const SCOPES = {
-  ...scope("host", "/v1/nodes"),
+  "host-ro": ["GET /v1/nodes"],
+  "host-rw": ["GET /v1/nodes", "SetNodeAvailability"],
   ...scope("app", "/v1/namespaces/{namespace}/apps"),
   ...scope("ingress", "/v1/namespaces/{namespace}/routes"),
   ...scope("pkg", "/v1/packages"),
   "ingress-deploy-ro": ["GET /v1/namespaces/{namespace}/routes"],
   "zone-ro": ["GET /v1/network"],
-  "zone-rw": ["GET /v1/network", "PUT /v1/namespaces/{name}"],
+  "zone-rw": ["GET /v1/network", "ApplyNamespace"],
 }

@@ -111,8 +111,8 @@ describe("an outsider gets the same answer whether or not the thing exists", () 
 it.each(Object.entries(SCOPES))("the scope %s allows its own, and no other's", async (scope, allowed) => {
   const terms = { name: scope, subjectId: scope, policies: [scope] }
   secrets[scope] = (await (await dev.client()).access.issueToken(terms)).secret
-  for (const route of new Set(Object.values(SCOPES).flat())) {
-    const { status } = await call(scope, route, ROUTES[route][1])
-    expect(verdictOf(status), route).toBe(allowed.includes(route) ? "allowed" : "denied")
+  for (const deed of new Set(Object.values(SCOPES).flat())) {
+    const { status } = await (deed in ROUTES ? call(scope, deed) : send(scope, { type: deed, ...COMMANDS[deed][1] }))
+    expect(verdictOf(status), deed).toBe(allowed.includes(deed) ? "allowed" : "denied")
   }
 })

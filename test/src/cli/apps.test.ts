@@ -34,6 +34,12 @@ it("publishes versions that never decrease", async () => {
   expect((await client.get("appspecs", "wiki")).versions).toEqual(["1.2.0-1", "1.2.0"])
 })
 
+it("reads a spec that was saved on Windows as any other", async () => {
+  const text = 'name = "crlf"\nimage = "a:1"\n[[tasks]]\nname = "t"\non_startup = true\nscript = """\na\nb"""\n'
+  const files = [dev.write("unix.toml", text), dev.write("dos.toml", `\uFEFF${text.replaceAll("\n", "\r\n")}`)]
+  expect(await must(`app publish ${files.join(" ")}`)).toContain("0.0.1 unchanged")
+})
+
 it("names the line of each fault in a spec, and renders one with no server", async () => {
   const file = dev.write("b.toml", 'name = "b"\nimage = "b:1"\nversoin = "1"\n[[tasks]]\nname = "t"\nscript = "true"\n')
   const { code, stderr } = await rune(`lint ${file}`)
@@ -64,9 +70,11 @@ it("lists what is missing, and keeps generated values through an upgrade by one 
 
   await publish({ ...spec, version: "1.1.0" })
   const { credential } = await client.access.issueToken({ name: "op", subjectId: "op", policies: ["app-rw"] })
-  const plan = await must("app upgrade db -d --set title=Hush --replicas 2", { env: { RUNE_TOKEN: credential } })
+  const blank = dev.write("blank.yaml", "password:\ntitle: Hush\n")
+  const plan = await must(`app upgrade db -d -f ${blank} --replicas 2`, { env: { RUNE_TOKEN: credential } })
   expect(await valuesOf("db")).toEqual({ ...before, title: "Hush" })
   expect(await client.get("apps", "db")).toMatchObject({ version: "1.1.0", replicas: 2 })
+  expect(await must("log list")).toContain("published appspec db")
   expect(plan + (await must("log list -o json"))).not.toMatch(new RegExp(`Hush|${before.password}`))
   await expect(deploy("db", { version: "1.0" })).rejects.toThrow("cannot go back")
 })
@@ -77,12 +85,15 @@ it("binds dependencies, and holds to them through upgrades, rollbacks and remova
   await expect(deploy("web")).rejects.toThrow("install cache >=1.1, <2")
   await deploy("cache")
   await expect(deploy("web")).rejects.toThrow('the app "cache" is cache 1.0.0')
-  await publish({ name: "cache", version: "1.1.0" })
+  await publish({ name: "cache", version: "1.1.0", configs: [password] })
   await deploy("cache")
   await deploy("spare", { spec: "cache" })
   await expect(deploy("web")).rejects.toThrow("name one of cache, spare")
   await deploy("web", { bind: { cache: "cache" } })
   expect((await client.get("apps", "cache")).usedBy).toEqual(["web"])
+  const { generation } = await client.get("services", "web")
+  await deploy("cache", { values: { password: null } })
+  await until("web follows the new password", async () => (await client.get("services", "web")).generation > generation)
 
   await publish({ name: "cache", version: "2.0.0" })
   await expect(deploy("cache")).rejects.toThrow('"web" uses it')
