@@ -86,8 +86,9 @@ function resolverOf({ instance: { namespace, template }, attachment }: Blueprint
   return {
     Dns: [...(attachment ? [attachment.gateway] : []), ...dnsServers],
     DnsSearch: [`${namespace}.rune`, ...dnsSearch],
-    // Under Docker's own ndots:0, musl never uses the search domain.
-    DnsOptions: ["ndots:1", ...dnsOptions],
+    // Under Docker's own ndots:0, musl never uses the search domain. But once it is set, Docker forwards no bare name,
+    // which nginx asks for, and which a node in kernel mode answers itself.
+    DnsOptions: attachment ? [...dnsOptions] : ["ndots:1", ...dnsOptions],
   }
 }
 

@@ -117,7 +117,7 @@ configs: { c: { content: "$$HOME" } }`),
   it("keeps passwords out of templates, and takes the variables that it used for its values", async () => {
     const directory = project(
       "services:\n  a:\n    image: a\n    environment: [DB_PASSWORD, URL=pg://me:pw@db, SHOP_PACE=$SHOP_PACE, KEY_FILE=/k]",
-      { ".env": "DB_PASSWORD=hunter2\nMODE=fast\nUNUSED=1" },
+      { ".env": "DB_PASSWORD=hunter2\nSHOP_PACE=fast\nUNUSED=1" },
     )
     const { specs, release } = await read(directory, { mode: "apply" })
     expect(specs["service a"].env).toEqual({
