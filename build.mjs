@@ -1,4 +1,4 @@
-import { chmod, cp, rm } from "node:fs/promises"
+import { chmod, cp, readFile, rm, writeFile } from "node:fs/promises"
 import { build } from "esbuild"
 
 const shared = { bundle: true, splitting: true, format: "esm", platform: "node", target: "node20", logLevel: "warning" }
@@ -38,3 +38,18 @@ await build({
   outdir: "dist/lib",
   packages: "external",
 })
+
+// The dashboard holds all that it needs, down to its fonts, so it carries their licences too.
+await build({
+  entryPoints: { app: "src/ui/main.tsx", style: "src/ui/styles/index.css", icon: "src/ui/icon.svg" },
+  outdir: "dist/ui",
+  bundle: true,
+  minify: true,
+  format: "esm",
+  target: "es2023",
+  loader: { ".woff2": "file", ".svg": "copy" },
+  logLevel: "warning",
+})
+const bundled = ["preact", "uplot", "lucide", "@fontsource-variable/inter", "@fontsource-variable/jetbrains-mono"]
+const licences = bundled.map(async (name) => `${name}\n\n${await readFile(`node_modules/${name}/LICENSE`, "utf8")}`)
+await writeFile("dist/ui/licences.txt", (await Promise.all(licences)).join("\n\n"))

@@ -4,6 +4,7 @@ import { missing } from "../test/support/programs.ts"
 import { casts } from "./casts.ts"
 import { cli } from "./cli.ts"
 import { commands, latency, reads, sdk, writes } from "./commands.ts"
+import { dashboard } from "./dashboard.ts"
 import { functions } from "./functions.ts"
 import { growth, placement } from "./growth.ts"
 import { history, replay } from "./history.ts"
@@ -47,6 +48,7 @@ const BENCHMARKS = {
   logs: { run: logs, needs: [] },
   stacks: { run: stacks, needs: ["tofu"] },
   history: { run: history, needs: [] },
+  dashboard: { run: dashboard, needs: ["chromium"] },
 }
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS)

@@ -22,6 +22,7 @@ const ARROWS = {
   "src/testing": ["domain", "projections"],
   "src/api": [...GROUND, "src/engine", "src/cluster"],
   "src/node": [...GROUND, "src/engine", ...WORK, "src/api", "src/formats"],
+  "src/ui": ["domain", "src/contract", "src/client"],
   "src/cli": ["domain", "src/contract", "src/client", "src/formats", "src/node", "package.json"],
 }
 
@@ -33,7 +34,7 @@ const folderOf = (path) =>
 
 const sources = ["domain", "projections", "raft", "src"].flatMap((top) =>
   readdirSync(top, { recursive: true })
-    .filter((name) => name.endsWith(".ts"))
+    .filter((name) => /\.tsx?$/.test(name))
     .map((name) => join(top, name)),
 )
 

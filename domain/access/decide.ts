@@ -1,5 +1,6 @@
 import { IssueJoinToken, RevokeJoinToken } from "./join-tokens.ts"
 import { ApplyPolicy, DeletePolicy } from "./policies.ts"
+import { IssueCode, SignIn } from "./sign-in.ts"
 import { ApplyServiceAccount, ApplyUser, CreateServiceAccount, DeleteServiceAccount, DeleteUser } from "./subjects.ts"
 import { ConfigureTokens, IssueAdminToken, IssueToken, RevokeToken, RotateToken, SignOut } from "./tokens.ts"
 
@@ -16,6 +17,8 @@ export const accessDeciders = [
   IssueAdminToken,
   RotateToken,
   RevokeToken,
+  IssueCode,
+  SignIn,
   SignOut,
   IssueJoinToken,
   RevokeJoinToken,

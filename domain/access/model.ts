@@ -56,7 +56,10 @@ export interface Rotation {
 }
 
 export interface TokenTerms {
-  readonly kind: "static" | "refresh"
+  /** A `code` is good for nothing but to be spent, once, on a `session` of the dashboard. */
+  readonly kind: "static" | "refresh" | "code" | "session"
+  /** The token that a code or a session came from, and that it ends with. */
+  readonly parentId?: string
   readonly subject: Actor
   readonly issuedBy: Actor
   readonly description?: string
@@ -93,7 +96,12 @@ export type AccessEvent =
   | { type: "ServiceAccountDeleted"; name: string }
   | ({ type: "TokenIssued"; id: string; name: string } & TokenTerms)
   | ({ type: "TokenRotated"; id: string } & Rotation)
-  | { type: "TokenRevoked"; id: string; name: string; reason: "Requested" | "Expired" | "Reused" | "SubjectDeleted" }
+  | {
+      type: "TokenRevoked"
+      id: string
+      name: string
+      reason: "Requested" | "Expired" | "Reused" | "SubjectDeleted" | "Spent"
+    }
   | { type: "JoinTokenIssued"; id: string; name: string; secretHash: string; role: NodeRole; expiresAt: number }
   | { type: "JoinTokenRevoked"; name: string }
 
@@ -107,7 +115,8 @@ export const tokens = Table.empty({
     name: (token) => token.name,
     subject: (token) => token.subject,
     secretHash: (token) => token.secretHash,
-    bearerHash: (token) => (token.kind === "static" ? token.secretHash : token.rotation?.accessHash),
+    bearerHash: (token) =>
+      token.kind === "static" || token.kind === "session" ? token.secretHash : token.rotation?.accessHash,
     expiry: (token) => {
       const expiry = expiryOf(token)
       return expiry === undefined ? undefined : sortable(expiry)

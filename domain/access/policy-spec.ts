@@ -76,6 +76,3 @@ export const PolicySpec = Schema.Struct({
   rules: Schema.Array(PolicyRule).check(atMost(128)),
 })
 export type PolicySpec = typeof PolicySpec.Type
-
-/** The namespace that a rule is confined to, or the empty one. */
-export const scopeOf = ({ namespace = "" }: PolicyRule): string => (namespace === "*" ? "" : namespace)

@@ -3,7 +3,8 @@ import type { Refusal } from "../core/refusal.ts"
 import type { State } from "../state.ts"
 import { BUILT_IN_POLICIES } from "./built-in.ts"
 import type { Policy, Right, Subject } from "./model.ts"
-import { type PolicyRule, RESOURCES, scopeOf } from "./policy-spec.ts"
+import { type PolicyRule, RESOURCES } from "./policy-spec.ts"
+import { covers, grants, scopeOf } from "./rules.ts"
 
 export const right = (verb: Right["verb"], resource: string, namespace = ""): Right => ({ verb, resource, namespace })
 
@@ -32,14 +33,8 @@ export const rulesOf = (state: State, policies: readonly string[]): readonly Pol
 export const rightsIn = (rules: readonly PolicyRule[]): Right[] =>
   rules.flatMap((rule) => rule.verbs.map((verb) => right(verb, rule.resource, scopeOf(rule))))
 
-const covers = (rule: PolicyRule, verb: Right["verb"], resource: string): boolean =>
-  (rule.resource === "*" || rule.resource === resource) && (rule.verbs.includes("*") || rule.verbs.includes(verb))
-
-export function holds(state: State, actor: Actor, { verb, resource, namespace }: Right): boolean {
-  const grants = (rule: PolicyRule): boolean =>
-    covers(rule, verb, resource) && (scopeOf(rule) === "" || rule.namespace === namespace)
-  return policiesOf(state, actor).some((name) => findPolicy(state, name)?.spec.rules.some(grants))
-}
+export const holds = (state: State, actor: Actor, wanted: Right): boolean =>
+  policiesOf(state, actor).some((name) => findPolicy(state, name)?.spec.rules.some((rule) => grants(rule, wanted)))
 
 /** The widest rights that the actor has to do this: one for the whole cluster, one for each namespace, or none. */
 export function reachOf(state: State, actor: Actor, verb: Right["verb"], resource: string): Right[] {

@@ -38,14 +38,14 @@ const subjectIn = ({ subjectType, subjectId }: typeof TokenRequest.Type): Actor 
 
 type Revoked = Extract<AccessEvent, { type: "TokenRevoked" }>
 
-const revoked = ({ id, name }: Token, reason: Revoked["reason"]): Revoked => ({
+export const revoked = ({ id, name }: Token, reason: Revoked["reason"]): Revoked => ({
   type: "TokenRevoked",
   id,
   name,
   reason,
 })
 
-function expiredBy(state: State, now: number): Revoked[] {
+export function expiredBy(state: State, now: number): Revoked[] {
   const expired: Revoked[] = []
   for (const token of state.tokens.sorted("expiry")) {
     if ((expiryOf(token) ?? Infinity) > now) break

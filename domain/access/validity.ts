@@ -7,11 +7,21 @@ import { EVERYTHING, holds } from "./rights.ts"
 const unlessExpired = (token: Token | undefined, now: number): Token | undefined =>
   token && now < (expiryOf(token) ?? Infinity) ? token : undefined
 
+function unlessEnded(state: State, token: Token | undefined, now: number): Token | undefined {
+  const isOrphan = token?.parentId !== undefined && !unlessExpired(state.tokens.get(token.parentId), now)
+  return isOrphan ? undefined : unlessExpired(token, now)
+}
+
+export function codeOf(state: State, secretHash: string, now: number): Token | undefined {
+  const [token] = state.tokens.within("secretHash", secretHash)
+  return token?.kind === "code" ? unlessEnded(state, token, now) : undefined
+}
+
 /** The token that a bearer's secret stands for. A refresh token's own secret is never a bearer's. */
 export function tokenOfBearer(state: State, secretHash: string, now: number): Token | undefined {
   const [token] = state.tokens.within("bearerHash", secretHash)
   const isStale = token?.rotation && now >= token.updatedAt + (settingsOf(state).accessLifetimeMs ?? ACCESS_LIFETIME_MS)
-  return isStale ? undefined : unlessExpired(token, now)
+  return isStale ? undefined : unlessEnded(state, token, now)
 }
 
 export function refreshTokenOf(state: State, firstSecretHash: string, now: number): Token | undefined {
@@ -26,7 +36,7 @@ export const isInGrace = (state: State, { rotation, updatedAt }: Token, secretHa
 
 /** The refusal for a caller whose token was good when the call came in, and is no longer. */
 export const lapse = (state: State, tokenId: string | undefined, now: number): Refusal | undefined =>
-  tokenId === undefined || unlessExpired(state.tokens.get(tokenId), now)
+  tokenId === undefined || unlessEnded(state, state.tokens.get(tokenId), now)
     ? undefined
     : { reason: "Unauthenticated", message: "The token was revoked, or has expired." }
 

@@ -58,6 +58,9 @@ function phraseForPruning(event: Pruning): string {
 /** What an actor did, as the rest of a sentence. */
 export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames }: Account): string {
   if (event.type === "CastTagged") return `tagged the cast ${event.tag}`
+  if (event.type === "TokenIssued" && event.parentId)
+    return event.kind === "code" ? "asked for a code to sign in with" : `signed in to the dashboard as ${event.name}`
+  if (event.type === "TokenRevoked" && event.reason === "Spent") return "spent a code"
   if (event.type === "CertificateFailed") return `got no certificate for ${event.host}${aside(event.message)}`
   if (event.type === "CertificateChallenged") return `published the challenge for ${event.host}`
   if (event.type === "AcmeAccountCreated") return `made an account key for ${event.directory}`

@@ -36,6 +36,7 @@ import { releaseRoutes } from "./routes/releases.ts"
 import { resourceRoutes } from "./routes/resources.ts"
 import { secretRoutes } from "./routes/secrets.ts"
 import { sessionRoutes } from "./routes/sessions.ts"
+import { signInRoutes } from "./routes/sign-in.ts"
 import { stackRoutes } from "./routes/stacks.ts"
 import { usageRoutes } from "./routes/usage.ts"
 import { watchRoutes } from "./routes/watch.ts"
@@ -55,6 +56,7 @@ export function allRoutes(backend: Backend): Route[] {
     functionRoutes,
     clusterKeyRoutes,
     accessRoutes,
+    signInRoutes,
     rebalanceRoutes,
     releaseRoutes,
     appRoutes,
@@ -154,6 +156,15 @@ export function makeApi(backend: Backend, onDefect: OnDefect): RequestListener {
     onMaxParamLength: (_, __, response) => sendProblem(response, problem("Invalid", "A name in the path is too long.")),
   })
   for (const route of allRoutes(backend)) router.on(route.method, route.path, handlerOf(route))
+  if (backend.dashboard) {
+    const { path } = backend.dashboard
+    for (const pattern of [path, `${path}/:file`])
+      router.get(pattern, (_, response, { file }) => {
+        import("./dashboard.ts")
+          .then(({ sendDashboard }) => sendDashboard(response, path, file))
+          .catch((defect: unknown) => sendFailure(response, Cause.die(defect)))
+      })
+  }
   const onceAllAreRead = gatherer(backend.time.soon)
   return (request, response) => onceAllAreRead(() => router.lookup(request, response))
 }

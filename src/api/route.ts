@@ -7,6 +7,7 @@ import type { BlobKeeper } from "../cluster/blobs/keeper.ts"
 import type { RunDesk } from "../cluster/functions/desk.ts"
 import type { Identity } from "../cluster/identity/index.ts"
 import type { ClusterKeys } from "../cluster/vault/keys.ts"
+import type { DashboardSettings } from "../contract/dashboard.ts"
 import type { Problem } from "../contract/problem.ts"
 import type { Engine } from "../engine/engine.ts"
 import type { BlobStore } from "../ports/blobs.ts"
@@ -26,6 +27,8 @@ export interface Backend {
   readonly time: Time["Service"]
   /** A node under `rune dev` has no NATS, so nothing can join it. */
   readonly isSolitary: boolean
+  /** Absent if this server has none. */
+  readonly dashboard?: DashboardSettings
   readonly certificateLifetimeMs?: number
   identity(): Identity
   isReady(): boolean

@@ -1,8 +1,8 @@
+import { COLUMNS, NAMESPACE_COLUMN, sizeOf } from "../client/columns.ts"
 import type { Client, Plural, Point, ViewOf } from "../client/index.ts"
-import { COLUMNS, NAMESPACE_COLUMN, sizeOf } from "./columns.ts"
+import { type Stage, sketchOf, spanOf } from "../client/stages.ts"
 import { LINK_COLUMNS, linksOf } from "./dependencies.ts"
 import { unlessHidden } from "./outlook.ts"
-import { type Stage, sketchOf, spanOf } from "./stages.ts"
 import { type Column, table } from "./table.ts"
 
 type Instance = ViewOf<"instances">

@@ -1,8 +1,8 @@
 import type { Ref } from "../../domain/core/envelope.ts"
 import type { Client, ViewOf } from "../client/index.ts"
+import { describeStage } from "../client/stages.ts"
 import type { OutputQuery, Talker } from "../contract/output.ts"
 import { asFailure } from "./failure.ts"
-import { describeStage } from "./stages.ts"
 
 type Instance = ViewOf<"instances">
 

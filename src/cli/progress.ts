@@ -1,8 +1,8 @@
 import { fullName } from "../../domain/core/title.ts"
+import { reasonOf } from "../client/columns.ts"
 import type { Client, ViewOf } from "../client/index.ts"
-import { reasonOf } from "./columns.ts"
+import { describeStage, type Stage, sketchOf } from "../client/stages.ts"
 import { note, printable } from "./output.ts"
-import { describeStage, type Stage, sketchOf } from "./stages.ts"
 
 type Service = ViewOf<"services">
 type Instance = ViewOf<"instances">

@@ -1,7 +1,7 @@
 import { fullName, type Named } from "../../domain/core/title.ts"
+import { reasonOf } from "../client/columns.ts"
 import type { Client, ViewOf } from "../client/index.ts"
 import { hostPort } from "../contract/address.ts"
-import { reasonOf } from "./columns.ts"
 import { asFailure, Failure } from "./failure.ts"
 import { Outlook, patience } from "./outlook.ts"
 import { counted } from "./output.ts"

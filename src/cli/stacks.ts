@@ -1,7 +1,7 @@
 import { fullName, type Named } from "../../domain/core/title.ts"
 import type { PlannedChange } from "../../domain/stack/report-spec.ts"
+import { reasonOf } from "../client/columns.ts"
 import type { Client, ViewOf } from "../client/index.ts"
-import { reasonOf } from "./columns.ts"
 import { Failure } from "./failure.ts"
 import { unlessHidden } from "./outlook.ts"
 import { type Format, note, print } from "./output.ts"

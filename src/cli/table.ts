@@ -1,6 +1,7 @@
+import type { Column } from "../client/columns.ts"
 import { printable } from "./output.ts"
 
-export type Column<Row> = readonly [heading: string, cell: (row: Row) => string | number | undefined]
+export type { Column }
 
 /** One long cell must not push every row off the screen. */
 const MAX_PADDED_WIDTH = 64

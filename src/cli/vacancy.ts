@@ -1,6 +1,6 @@
 import { fullName, type Named } from "../../domain/core/title.ts"
+import { reasonOf } from "../client/columns.ts"
 import type { Client, ViewOf } from "../client/index.ts"
-import { reasonOf } from "./columns.ts"
 import { Failure } from "./failure.ts"
 import { patience } from "./outlook.ts"
 import { counted, note } from "./output.ts"

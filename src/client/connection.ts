@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http"
-import { setTimeout as sleep } from "node:timers/promises"
 import { ACCESS_PATHS, type TokenPair } from "../contract/access.ts"
 import { INDEX_HEADER, SERVERS_HEADER } from "../contract/api.ts"
+import { type Carrier, type Effort, type Indexed, pause } from "./carrier.ts"
 import { isProblem, isTransient, mayHaveApplied, RuneError, runeError } from "./error.ts"
 import { Servers } from "./servers.ts"
 import {
@@ -15,9 +15,9 @@ import {
   Unreachable,
 } from "./transport.ts"
 
+export type { Effort, Indexed }
+
 const DEFAULT_TIMEOUT_MS = 10_000
-const FIRST_PAUSE_MS = 25
-const LONGEST_PAUSE_MS = 500
 
 /** The share of the timeout that one silent server may use up when there are others to try. */
 const SHARE_PER_SERVER = 0.35
@@ -48,29 +48,13 @@ export interface Attempt {
   send(request: Request): Promise<IncomingMessage>
 }
 
-export interface Effort {
-  /** Its failure must say whether it was applied. */
-  readonly isWrite?: boolean
-  /** Ends the message when no server could serve the call. */
-  readonly advice?: string
-  /** More time, for a call that gives the server much to do. */
-  readonly extraMs?: number
-  readonly signal?: AbortSignal
-}
-
-export interface Indexed<Value> {
-  readonly value: Value
-  /** The place in the log of the state that was read. */
-  readonly index: number
-}
-
 export const FATES = {
   "not-applied": "The change was not applied.",
   unknown: "The change may or may not have been applied: check before you repeat it.",
 } as const
 
 /** Carries calls to whichever server can answer them. */
-export class Connection {
+export class Connection implements Carrier {
   readonly servers: Servers
   readonly timeoutMs: number
   readonly #options: ClientOptions
@@ -191,10 +175,6 @@ export class Connection {
     return response
   }
 }
-
-/** Jitter keeps many clients from coming back all at once. */
-export const pause = (round: number): Promise<void> =>
-  sleep(Math.min(FIRST_PAUSE_MS * 2 ** (round - 1), LONGEST_PAUSE_MS) * (0.5 + Math.random() / 2))
 
 const withFate = ({ problem }: RuneError, fate: keyof typeof FATES): RuneError =>
   new RuneError({ ...problem, fate, detail: `${problem.detail} ${FATES[fate]}` })

@@ -12,7 +12,7 @@ import {
   type Selection,
   type Verification,
 } from "../contract/history.ts"
-import type { Connection, Effort, Indexed } from "./connection.ts"
+import type { Carrier, Effort, Indexed } from "./carrier.ts"
 import { runeError } from "./error.ts"
 import { bytesOf, valuesOf } from "./streams.ts"
 
@@ -23,9 +23,9 @@ const EXPORT_SILENCE_MS = 60_000
 
 /** The questions that the log answers. */
 export class HistoryClient {
-  readonly #connection: Connection
+  readonly #connection: Carrier
 
-  constructor(connection: Connection) {
+  constructor(connection: Carrier) {
     this.#connection = connection
   }
 

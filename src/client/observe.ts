@@ -11,7 +11,7 @@ import {
   type SeriesReport,
   type SeriesSearch,
 } from "../contract/observe.ts"
-import type { Connection, Effort } from "./connection.ts"
+import type { Carrier, Effort } from "./carrier.ts"
 
 /** The server waits up to half a minute for the nodes. */
 const SEARCHING: Effort = { extraMs: 35_000 }
@@ -20,9 +20,9 @@ type Abortable<Query> = Query & { readonly signal?: AbortSignal }
 
 /** Searches of what workloads wrote, and the state of the hosts. Alert rules, channels and saved views are kinds. */
 export class Observe {
-  readonly #connection: Connection
+  readonly #connection: Carrier
 
-  constructor(connection: Connection) {
+  constructor(connection: Carrier) {
     this.#connection = connection
   }
 

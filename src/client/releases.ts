@@ -1,7 +1,7 @@
 import type { CommandInput } from "../../domain/commands.ts"
 import type { Step } from "../../domain/release/model.ts"
 import { PLAN_PATH, type ReleaseValues, releaseDiffPath, releaseValuesPath, type Steps } from "../contract/releases.ts"
-import type { Connection } from "./connection.ts"
+import type { Carrier } from "./carrier.ts"
 
 export type Plannable = Extract<
   CommandInput,
@@ -14,10 +14,10 @@ interface Where {
 
 /** What there is to ask about releases. They are made, rolled back and uninstalled by submitting a command. */
 export class Releases {
-  readonly #connection: Connection
+  readonly #connection: Carrier
   readonly #namespace: string
 
-  constructor(connection: Connection, namespace: string) {
+  constructor(connection: Carrier, namespace: string) {
     this.#connection = connection
     this.#namespace = namespace
   }

@@ -1,7 +1,6 @@
 import { PATHS, type WatchEvent, type WatchQuery } from "../contract/api.ts"
-import { type Connection, type Effort, pause } from "./connection.ts"
+import { BrokenOff, type Carrier, type Effort, parseJson, pause, type Request } from "./carrier.ts"
 import { RuneError } from "./error.ts"
-import { BrokenOff, parseJson, type Request } from "./transport.ts"
 
 /** A server says where it is every few seconds, so one that is silent this long is hung. */
 const WATCH_SILENCE_MS = 10_000
@@ -34,7 +33,7 @@ async function* messagesIn(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<{ 
 
 /** Resumes after the last event that it gave, on another server, whenever the stream ends. */
 export async function* watchEvents(
-  connection: Connection,
+  connection: Carrier,
   query: WatchQuery,
   signal?: AbortSignal,
 ): AsyncGenerator<WatchEvent> {
@@ -62,11 +61,11 @@ export async function* watchEvents(
 
 /** Fails if the response breaks off, so that a part is never taken for the whole. */
 export async function* bytesOf(
-  connection: Connection,
+  connection: Carrier,
   request: Request,
   silenceMs: number,
   effort?: Effort,
-): AsyncGenerator<Buffer> {
+): AsyncGenerator<Uint8Array> {
   const { server, response } = await connection.stream(request, silenceMs, effort)
   try {
     yield* response
@@ -76,11 +75,7 @@ export async function* bytesOf(
 }
 
 /** One JSON value per line, until the response ends or the request is aborted. */
-export async function* valuesOf<Value>(
-  connection: Connection,
-  request: Request,
-  effort?: Effort,
-): AsyncGenerator<Value> {
+export async function* valuesOf<Value>(connection: Carrier, request: Request, effort?: Effort): AsyncGenerator<Value> {
   try {
     for await (const lines of linesIn(bytesOf(connection, request, 0, effort)))
       for (const line of lines) if (line !== "") yield parseJson<Value>(connection.servers.current, line)

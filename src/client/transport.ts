@@ -1,7 +1,10 @@
-import { Agent, type IncomingMessage, type OutgoingHttpHeaders, request } from "node:http"
+import { Agent, type IncomingMessage, request } from "node:http"
 import { type Problem, type ProblemReason, problem, STATUS_OF } from "../contract/problem.ts"
 import { messageOf } from "../contract/thrown.ts"
-import { RuneError, runeError } from "./error.ts"
+import { BrokenOff, parseJson, queryString, type Request } from "./carrier.ts"
+import { RuneError } from "./error.ts"
+
+export { BrokenOff, parseJson, type Request }
 
 const CONNECT_TIMEOUT_MS = 2_000
 
@@ -13,40 +16,10 @@ export interface Trust {
   readonly caFingerprint?: string
 }
 
-export interface Request {
-  readonly method?: "GET" | "POST"
-  readonly path: string
-  readonly query?: object
-  readonly headers?: OutgoingHttpHeaders
-  /** JSON text, unless the headers say otherwise. */
-  readonly body?: string | Uint8Array
-  readonly signal?: AbortSignal
-}
-
 /** No connection was made, so nothing was sent. */
 export class Unreachable extends RuneError {
   constructor(server: string, cause: string) {
     super(problem("NoQuorum", `${server} (${cause.replace(/^connect (E[A-Z]+) .*/, "$1")})`, { fate: "not-applied" }))
-  }
-}
-
-/** The request may have arrived, but its answer did not. */
-export class BrokenOff extends RuneError {
-  constructor(server: string, cause: unknown) {
-    super(problem("NoQuorum", `The call to ${server} broke off: ${messageOf(cause)}.`, { fate: "unknown" }))
-  }
-}
-
-const queryString = (query: object = {}): string => {
-  const pairs = Object.entries(query).filter(([, value]) => value !== undefined && value !== false && value !== "")
-  return pairs.length === 0 ? "" : `?${new URLSearchParams(pairs)}`
-}
-
-export function parseJson<Value>(server: string, text: string): Value {
-  try {
-    return JSON.parse(text)
-  } catch {
-    throw runeError("Internal", `${server} did not answer with JSON. Is it a Runelog server?`)
   }
 }
 

@@ -10,6 +10,10 @@ export const ACCESS_PATHS = {
   canI: "/v1/auth/can-i",
   /** POST `{ refreshToken }` with no bearer token, giving `TokenPair`. */
   refresh: "/v1/auth/refresh",
+  /** POST, giving `SignInCode`. */
+  codes: "/v1/auth/codes",
+  /** POST `{ secret }` with no bearer token, giving `{ token }`. The secret is a code, a token or a credential. */
+  sessions: "/v1/auth/sessions",
   /** POST `TokenRequest`, giving `IssuedToken`. */
   tokens: "/v1/tokens",
 } as const
@@ -26,6 +30,13 @@ export interface IssuedToken {
   readonly secret: string
   /** The secret with the servers' addresses and the CA's fingerprint. */
   readonly credential: string
+}
+
+export interface SignInCode {
+  readonly code: string
+  readonly lifetimeSeconds: number
+  /** Where the server that answered has its dashboard. */
+  readonly path: string
 }
 
 export interface TokenPair {

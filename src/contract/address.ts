@@ -1,18 +1,16 @@
 import { BlockList, isIP } from "node:net"
+import { hostPort, isV6 } from "./host-port.ts"
+
+export { hostPort }
 
 const loopback = new BlockList()
 loopback.addSubnet("127.0.0.0", 8)
 loopback.addAddress("::1", "ipv6")
 
-/** Node's own test compiles a pattern that costs the CLI milliseconds at every start. */
-const isV6 = (host: string): boolean => host.includes(":")
-
 export const isLoopback = (host: string): boolean =>
   host === "localhost" || (isIP(host) !== 0 && loopback.check(host, isV6(host) ? "ipv6" : "ipv4"))
 
 export const hostOf = (url: URL): string => url.hostname.replace(/^\[|\]$/g, "")
-
-export const hostPort = (host: string, port: number): string => `${isV6(host) ? `[${host}]` : host}:${port}`
 
 export const apiUrl = (address: string, port: number): string =>
   `${isLoopback(address) ? "http" : "https"}://${hostPort(address, port)}`

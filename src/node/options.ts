@@ -1,6 +1,7 @@
 import type { Settings } from "../../domain/cluster/model.ts"
 import type { Labels } from "../../domain/core/fields.ts"
 import type { RegistrySpec } from "../../domain/registry/model.ts"
+import type { UiSection } from "../contract/dashboard.ts"
 import type { ObservabilitySettings } from "../contract/observability.ts"
 import type { IngressSettings } from "../edge/protocol.ts"
 import type { BootstrapSecret } from "../formats/runefile/cluster-wide.ts"
@@ -48,6 +49,7 @@ export interface NodeOptions {
   /** Left out, they are the host's own resolvers. */
   readonly dnsForwarders?: readonly string[]
   readonly observability?: ObservabilitySettings
+  readonly ui?: UiSection
   readonly runnerSettings?: RunnerSettings
   /** These go into the log when the server starts. */
   readonly settings?: Settings

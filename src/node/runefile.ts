@@ -67,6 +67,7 @@ export function withRunefile(
     ingress: written.ingress && ingressIn(written),
     dnsForwarders: written.dns?.forwarders,
     observability,
+    ui: written.ui,
     runnerSettings: {
       localVolumeRoot: written.storage?.drivers?.local?.localVolumeRoot,
       providerMirror: written.stacks?.provider_mirror,

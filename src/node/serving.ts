@@ -8,6 +8,7 @@ import type { Backend } from "../api/route.ts"
 import { apiTls, type Identity } from "../cluster/identity/index.ts"
 import { rosterOf } from "../cluster/roster.ts"
 import type { ClusterKeys } from "../cluster/vault/keys.ts"
+import { dashboardIn } from "../contract/dashboard.ts"
 import { apiUrl, hostPort, isLoopback } from "../contract/join.ts"
 import type { Engine } from "../engine/engine.ts"
 import { Link } from "../ports/link.ts"
@@ -60,6 +61,7 @@ export const serveApi = Effect.fnUntraced(function* (server: Server): Effect.fn.
     link: yield* Link,
     time: yield* Time,
     isSolitary: options.mode === "dev",
+    dashboard: dashboardIn(options.ui),
     certificateLifetimeMs: options.certificateLifetimeMs,
     identity: () => standing.identity,
     isReady: isCurrent,

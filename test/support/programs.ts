@@ -13,6 +13,7 @@ const PACKAGES = {
   "docker-registry": "docker-registry",
   htpasswd: "apache2-utils",
   "clickhouse-server": "clickhouse-server",
+  chromium: "chromium",
   curl: "curl",
   "docker-compose": "docker-compose",
   etcd: "etcd-server",
@@ -36,8 +37,9 @@ const INSTALL_FROM_CONDA =
   "micromamba create -y -p ./.tools -c conda-forge opentofu terraform-provider-docker terraform-provider-local " +
   'terraform-provider-random docker-compose && export PATH="$PWD/.tools/bin:$PATH"'
 
-const installed = (program) =>
-  [...(process.env.PATH ?? "").split(delimiter), "/usr/sbin"].some((folder) => existsSync(join(folder, program)))
+/** Its path, if it is. */
+export const installed = (program) =>
+  [...(process.env.PATH ?? "").split(delimiter), "/usr/sbin"].map((folder) => join(folder, program)).find(existsSync)
 
 /** What to do about the needs that are not met: `root`, or programs. */
 export function missing(needs) {

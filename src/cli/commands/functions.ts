@@ -1,5 +1,5 @@
+import { COLUMNS } from "../../client/columns.ts"
 import type { RunDetails } from "../../contract/functions.ts"
-import { COLUMNS } from "../columns.ts"
 import { EXIT, Failure } from "../failure.ts"
 import { type Format, note, pour, print, printData } from "../output.ts"
 import { clientFor, type SessionOptions } from "../session.ts"

@@ -1,6 +1,6 @@
+import { COLUMNS, NAMESPACE_COLUMN } from "../../client/columns.ts"
 import type { Client, Indexed, Plural, Point, ViewOf } from "../../client/index.ts"
 import { KIND_FACTS } from "../../client/kinds.ts"
-import { COLUMNS, NAMESPACE_COLUMN } from "../columns.ts"
 import { EXIT, Failure, misuse } from "../failure.ts"
 import { INGRESS_COLUMNS, type Ingress, listIngresses } from "../ingress.ts"
 import { type Format, note, pour, print, printData, toYaml } from "../output.ts"

@@ -1,6 +1,6 @@
 import { fullName } from "../../../domain/core/title.ts"
+import { COLUMNS, reasonOf } from "../../client/columns.ts"
 import type { Client, ViewOf } from "../../client/index.ts"
-import { COLUMNS, reasonOf } from "../columns.ts"
 import { asFailure, EXIT, Failure, misuse } from "../failure.ts"
 import { counted, type Format, note, print, printData } from "../output.ts"
 import { clientFor, type SessionOptions } from "../session.ts"

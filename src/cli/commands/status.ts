@@ -1,5 +1,5 @@
+import { COLUMNS, NAMESPACE_COLUMN } from "../../client/columns.ts"
 import { type ClusterStatus, isProblem } from "../../client/index.ts"
-import { COLUMNS, NAMESPACE_COLUMN } from "../columns.ts"
 import { EXIT, Failure } from "../failure.ts"
 import { ingressesIn, warningsOf } from "../ingress.ts"
 import { counted, type Format, print, printData } from "../output.ts"

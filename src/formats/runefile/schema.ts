@@ -20,7 +20,6 @@ import { ImageReference } from "../../../domain/instance/init-spec.ts"
 import { InstanceCidr, ServiceCidr } from "../../../domain/network/address-spec.ts"
 import { HostPath } from "../../../domain/volume/mount-spec.ts"
 import { ENDPOINT_RULE, isLoopback, parseEndpoint } from "../../contract/address.ts"
-import { UNSUPPORTED } from "../fault.ts"
 
 type Optional<Fields extends Schema.Struct.Fields> = { readonly [Key in keyof Fields]: Schema.optionalKey<Fields[Key]> }
 
@@ -42,14 +41,6 @@ const mode = (octal: string): Schema.String =>
       (text: string) => [octal, `0${octal}`, `0o${octal}`, `${Number.parseInt(octal, 8)}`].includes(text),
       `can only be 0${octal}`,
     ),
-  )
-
-/** A feature that this version lacks. The rest of its section is idle while it is off. */
-const switchedOff = <Fields extends Schema.Struct.Fields>(fields: Fields): Schema.Constraint =>
-  Section({ enabled: always(false, UNSUPPORTED), ...fields }).check(
-    between((section: object, fault) => {
-      if (!("enabled" in section)) for (const key of Object.keys(section)) fault(UNSUPPORTED, key)
-    }),
   )
 
 /** Keys of Rune's shipped examples that mean nothing here, and why. */
@@ -244,10 +235,14 @@ export const RunefileSchema = Section({
       "local-host": Section({ hostPathAllowlist: Schema.Array(HostPath), allowCreateMissing: Schema.Boolean }),
     }),
   }),
-  ui: switchedOff({
-    path: Text,
+  ui: Section({
+    enabled: Schema.Boolean,
+    path: Text.check(
+      rule((path: string) => /^(\/[\w-]{1,64}){1,4}$/.test(path), "must be a path, such as /ui"),
+      rule((path: string) => !/^\/(v1|healthz|readyz|metrics)(\/|$)/.test(path), "belongs to the API"),
+    ),
     handoff_enabled: Schema.Boolean,
-    handoff_ttl: Duration,
+    handoff_ttl: Lifetime.check(rule((text: string) => (parseDuration(text) ?? 0) <= 3_600_000, "must be at most 1h")),
     require_tls: Schema.Boolean,
   }),
   observability: Section({

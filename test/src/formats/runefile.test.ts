@@ -127,7 +127,7 @@ docker:
   registries:
     - {name: a, registry: a.example, auth: {username: me, password: "\${RUNE_TEST_UNSET}"}}
     - {name: a, registry: b.example/team, auth: {username: me, manage: update}}
-ui: {path: /ui}
+ui: {path: /v1/ui}
 acme: {email: me.example.com}
 auth: {api_keys: guessable}`
     expect(faultsOf(text).map((fault) => fault.split(" ", 5).join(" "))).toEqual([
@@ -140,7 +140,7 @@ auth: {api_keys: guessable}`
       "7:27 docker.registries[1].registry must be a",
       "7:43 docker.registries[1].auth.password is required for",
       "7:72 docker.registries[1].auth.manage needs bootstrap and",
-      "8:12 ui.path is not supported",
+      "8:12 ui.path belongs to the",
       "9:15 acme.email must be an",
       "10:18 auth.api_keys has a key",
     ])

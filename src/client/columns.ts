@@ -1,7 +1,9 @@
-import type { Plural, ViewOf } from "../client/index.ts"
-import { hostPort } from "../contract/address.ts"
+import type { Plural, ViewOf } from "../../domain/kinds.ts"
+import { hostPort } from "../contract/host-port.ts"
 import { spanOf } from "./stages.ts"
-import type { Column } from "./table.ts"
+
+/** An age is counted up to `now`, which is the present unless a past state is shown. */
+export type Column<Row> = readonly [heading: string, cell: (row: Row, now?: number) => string | number | undefined]
 
 const UNITS = [
   ["d", 86_400],
@@ -9,8 +11,8 @@ const UNITS = [
   ["m", 60],
 ] as const
 
-function age({ createdAt }: { readonly createdAt: string }): string {
-  const seconds = Math.max(0, (Date.now() - Date.parse(createdAt)) / 1000)
+export function age({ createdAt }: { readonly createdAt: string }, now = Date.now()): string {
+  const seconds = Math.max(0, (now - Date.parse(createdAt)) / 1000)
   const [unit, size] = UNITS.find(([, size]) => seconds >= 2 * size) ?? ["s", 1]
   return `${Math.floor(seconds / size)}${unit}`
 }
@@ -144,7 +146,7 @@ export const COLUMNS: { readonly [Kind in Plural]: readonly Column<ViewOf<Kind>>
     ["READY", ({ instanceCounts: { ready, desired } }) => `${ready}/${desired}`],
     ["RUNS", ({ image, process }) => image ?? process?.command],
     ["VIP", ({ discovery }) => discovery.vip],
-    ["AGE", ({ metadata }) => age(metadata)],
+    ["AGE", ({ metadata }, now) => age(metadata, now)],
     ["REASON", reasonOf],
   ],
   gateways: [
@@ -185,7 +187,7 @@ export const COLUMNS: { readonly [Kind in Plural]: readonly Column<ViewOf<Kind>>
     ["VERSION", ({ manifest }) => manifest?.version],
     ["RESOURCES", ({ owns }) => owns.length],
     ["SOURCE", ({ source }) => source?.location],
-    ["UPDATED", ({ updatedAt }) => age({ createdAt: updatedAt })],
+    ["UPDATED", ({ updatedAt }, now) => age({ createdAt: updatedAt }, now)],
   ],
   apps: [
     ["NAME", ({ name }) => name],
@@ -222,7 +224,7 @@ export const COLUMNS: { readonly [Kind in Plural]: readonly Column<ViewOf<Kind>>
   alertrules: [
     ["NAME", ({ name }) => name],
     ["STATE", ({ state, disabled }) => (disabled ? `${state} (disabled)` : state)],
-    ["SINCE", ({ since }) => age({ createdAt: since })],
+    ["SINCE", ({ since }, now) => age({ createdAt: since }, now)],
     ["CONDITION", ({ op, threshold, window }) => `${op} ${threshold} in ${window}`],
     ["CHANNELS", ({ channels }) => channels.join(",")],
     ["UNDELIVERED", ({ undelivered }) => undelivered.join(",")],
@@ -257,7 +259,7 @@ export const COLUMNS: { readonly [Kind in Plural]: readonly Column<ViewOf<Kind>>
     ["KIND", ({ kind }) => kind],
     ["SUBJECT", ({ subjectType, subjectId }) => `${subjectType}:${subjectId}`],
     ["EXPIRES", ({ expiresAt }) => expiresAt ?? "never"],
-    ["AGE", ({ issuedAt }) => age({ createdAt: issuedAt })],
+    ["AGE", ({ issuedAt }, now) => age({ createdAt: issuedAt }, now)],
   ],
   jointokens: [
     ["NAME", ({ name }) => name],

@@ -1,4 +1,4 @@
-import type { ViewOf } from "../client/index.ts"
+import type { ViewOf } from "../../domain/kinds.ts"
 
 export type Stage = ViewOf<"instances">["timeline"][number]
 
