@@ -1,15 +1,20 @@
 import { createHash, randomUUID } from "node:crypto"
+import { fsync, openSync } from "node:fs"
 import { type FileHandle, mkdir, open, opendir, rename, rm, stat, statfs, utimes } from "node:fs/promises"
 import { join } from "node:path"
+import { promisify } from "node:util"
 import * as Schema from "effect/Schema"
 import pLimit from "p-limit"
 import { type BlobRef, Digest } from "../../../domain/blob/model.ts"
+import { coalesced } from "../../ports/coalesce.ts"
 import { CHUNK_BYTES } from "./contract.ts"
 
 /** Syncing as it goes keeps the log's own syncs from waiting behind gigabytes. */
 const SYNC_EVERY_BYTES = 4 * 1024 * 1024
 /** The log shares the disk, and a server stops when that cannot grow. */
 const SPARED_BYTES = 256 * 1024 * 1024
+
+const DRAFTS = "drafts"
 
 export type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>
 
@@ -44,32 +49,39 @@ export class BlobFiles {
   /** Leaves threads of Node's pool to the log. */
   private readonly syncing = pLimit(2)
 
-  private constructor(private readonly folder: string) {
-    this.drafts = join(folder, "drafts")
+  /** One sync serves all the renames before it. */
+  private readonly syncFolder = coalesced(() => promisify(fsync)(this.descriptor))
+
+  private constructor(
+    private readonly folder: string,
+    /** Of the folder. It is open for as long as the process lives. */
+    private readonly descriptor: number,
+  ) {
+    this.drafts = join(folder, DRAFTS)
   }
 
   static async open(dataDir: string): Promise<BlobFiles> {
-    const files = new BlobFiles(join(dataDir, "blobs"))
-    await rm(files.drafts, { recursive: true, force: true })
-    await mkdir(files.drafts, { recursive: true, mode: 0o700 })
-    return files
+    const folder = join(dataDir, "blobs")
+    await rm(join(folder, DRAFTS), { recursive: true, force: true })
+    await mkdir(join(folder, DRAFTS), { recursive: true, mode: 0o700 })
+    return new BlobFiles(folder, openSync(folder, "r"))
   }
 
   async write(chunks: Chunks): Promise<BlobRef> {
     const draft = join(this.drafts, randomUUID())
-    const opening = [open(draft, "wx", 0o600), open(this.folder, "r")] as const
+    const opening = open(draft, "wx", 0o600)
     try {
-      const [file, folder] = await Promise.all([...opening, this.assertRoom()])
+      const [file] = await Promise.all([opening, this.assertRoom()])
       const blob = await this.fill(file, chunks)
       await this.inTurn(() => rename(draft, this.pathOf(blob.digest)))
-      await this.syncing(() => folder.sync())
+      await this.syncFolder()
       return blob
     } catch (error) {
-      await Promise.allSettled(opening)
+      await Promise.allSettled([opening])
       await rm(draft, { force: true })
       throw error
     } finally {
-      for (const handle of opening) closeSoon(handle)
+      closeSoon(opening)
     }
   }
 

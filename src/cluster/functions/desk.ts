@@ -14,6 +14,9 @@ import type { ClusterKeys } from "../vault/keys.ts"
 import type { Context, Ring } from "../vault/ring.ts"
 import { allowListKeeper } from "./look-up.ts"
 
+const MAX_RECENT = 256
+const MAX_RECENT_CHARS = 32 * 1024
+
 const isOutcome = Schema.is(RunOutcome)
 
 const contextOf = ({ namespace, name }: Ref): Context => ["function", namespace, name]
@@ -23,6 +26,8 @@ const functionOf = ({ namespace, owner }: FunctionRun): Ref => ({ namespace, nam
 export class RunDesk {
   readonly lookUpAllowList: (ref: Ref) => Promise<void>
   private readonly waiters = new Map<string, Set<() => void>>()
+  /** By digest, oldest first. Most of what a server stores, it is asked for a moment later. */
+  private readonly recent = new Map<string, string>()
   private readonly stops: readonly Cancel[]
 
   constructor(
@@ -53,7 +58,10 @@ export class RunDesk {
   }
 
   async store(owner: Ref, text: string): Promise<BlobRef> {
-    return Result.getOrThrow(await this.blobs.put(Buffer.from(this.ring().seal(text, contextOf(owner)))))
+    const blob = Result.getOrThrow(await this.blobs.put(Buffer.from(this.ring().seal(text, contextOf(owner)))))
+    if (text.length <= MAX_RECENT_CHARS) this.recent.set(blob.digest, text)
+    if (this.recent.size > MAX_RECENT) this.recent.delete(this.recent.keys().next().value ?? "")
+    return blob
   }
 
   async inputOf(run: FunctionRun): Promise<string> {
@@ -88,7 +96,9 @@ export class RunDesk {
   }
 
   private async open(run: FunctionRun, { digest }: BlobRef): Promise<string> {
-    const plain = this.ring().open(String(await buffer(this.blobs.read(digest))), contextOf(functionOf(run)))
+    const plain =
+      this.recent.get(digest) ??
+      this.ring().open(String(await buffer(this.blobs.read(digest))), contextOf(functionOf(run)))
     if (!plain) throw new Error(`The data of run ${run.name} cannot be opened.`)
     return String(plain)
   }

@@ -27,7 +27,8 @@ const readChunk = (path: string, wanted: number, end: number): Promise<{ offset:
     withOutput(path, async (file) => {
       for (let offset = wanted; ; ) {
         const chunk = await file.read(offset, Math.max(0, Math.min(CHUNK_BYTES, end - offset)))
-        const { start } = await file.extent()
+        // A hole reads as zeros, which output seldom has.
+        const start = chunk.includes(0) ? (await file.extent()).start : 0
         if (start <= offset) return { offset, chunk }
         offset = start
       }
