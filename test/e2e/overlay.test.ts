@@ -2,6 +2,7 @@ import { createInterface } from "node:readline"
 import { fileURLToPath } from "node:url"
 import { afterAll, beforeAll, beforeEach, expect, it, onTestFailed, onTestFinished } from "vitest"
 import { isAlive } from "../../src/ports/process-table.ts"
+import { BUSYBOX } from "../support/hosts.ts"
 import { describeWith } from "../support/needs.ts"
 import {
   answersFrom,
@@ -214,6 +215,13 @@ describeWith([...KERNEL_NEEDS, "curl"], "the kernel network", () => {
       "0",
     ])
     expect([await fetchFrom(from.near, `${vault.ip}:8080`), await passed()]).toEqual([vault.name, "1"])
+  })
+
+  it("loses not even the first packet of a container", async () => {
+    const template = { image: BUSYBOX, args: ["ping", "-c1", "-W20", first("far").ip], ...onNode("a") }
+    const job = { name: "eager", suspend: true, template }
+    await site.cluster.must("cast", site.cluster.write("eager.json", JSON.stringify({ job })))
+    expect(await site.cluster.must("job", "run", "eager", "--wait")).toContain("1 packets received")
   })
 
   it("undoes a change that no count would show, and takes none of its own for one", async () => {
