@@ -352,5 +352,5 @@ export const SCOPES = {
   ...scope("pkg", "/v1/packages"),
   "ingress-deploy-ro": ["GET /v1/namespaces/{namespace}/routes"],
   "zone-ro": ["GET /v1/network"],
-  "zone-rw": ["GET /v1/network", "ApplyNamespace"],
+  "zone-rw": ["GET /v1/network", "DELETE /v1/namespaces/{name}"],
 }

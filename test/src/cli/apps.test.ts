@@ -91,9 +91,10 @@ it("binds dependencies, and holds to them through upgrades, rollbacks and remova
   await expect(deploy("web")).rejects.toThrow("name one of cache, spare")
   await deploy("web", { bind: { cache: "cache" } })
   expect((await client.get("apps", "cache")).usedBy).toEqual(["web"])
-  const { generation } = await client.get("services", "web")
+  const rollout = async () => (await client.get("services", "web")).metadata.templateGeneration
+  const before = await rollout()
   await deploy("cache", { values: { password: null } })
-  await until("web follows the new password", async () => (await client.get("services", "web")).generation > generation)
+  await until("web follows the new password", async () => (await rollout()) > before)
 
   await publish({ name: "cache", version: "2.0.0" })
   await expect(deploy("cache")).rejects.toThrow('"web" uses it')
