@@ -24,7 +24,7 @@ function run(command, args, options = { uid, gid, env }) {
   return stdout.trim()
 }
 
-it("`rune dev` runs the example for an ordinary user, and the CLI finds it", async () => {
+it("`rune dev` runs the example and the dashboard for an ordinary user, and the CLI finds it", async () => {
   expect(uid).not.toBe(0)
   expect(run("rune", ["version"])).toBe(manifest.version)
   const args = ["dev", "--api", "127.0.0.1:0", "--http", "127.0.0.1:0", join(installed, "examples/hello.yaml")]
@@ -41,6 +41,15 @@ it("`rune dev` runs the example for an ordinary user, and the CLI finds it", asy
   const greeting = await until("the example answers", async () => (await fetch("http://127.0.0.1:7870")).text())
   expect(greeting).toContain("Hello from instance")
   expect(run("rune", ["get", "services"])).toMatch(/hello +Running/)
+
+  const page = await fetch(`${/is ready at (\S+)/.exec(output)[1]}/ui`)
+  const files = (await page.text())
+    .match(/(?<=(src|href)=")[^"]+\.(js|css)[^"]*/g)
+    .map((path) => new URL(path, page.url))
+  const types = await Promise.all(
+    files.map(async (url) => (await fetch(url)).headers.get("content-type").split(";")[0]),
+  )
+  expect(types.sort()).toEqual(["text/css", "text/javascript"])
   expect(output).not.toMatch(/ warn | error /)
 })
 

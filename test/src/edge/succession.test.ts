@@ -51,7 +51,7 @@ it("hands its DNS sockets over, and answers the queries that it was forwarding",
 describeWith(["root", "nats-server"], "an edge process", () => {
   it("runs without root, and gives way to another version's without failing a request, unless that is broken", async () => {
     const address = "127.0.58.1"
-    const { folder, program } = packageCopy("dist/bin")
+    const { folder, program } = packageCopy("dist/bin", "dist/ui")
     onTestFinished(() => removeDir(folder))
     const cluster = clusterForTest()
     const node = cluster.define("server", "s1", { address, args: ["--label", "rune.io/role=edge"] })
