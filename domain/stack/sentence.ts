@@ -26,6 +26,8 @@ export function phraseForStack(
       return [`${event.approvedBy ? "approved" : "admitted"} the plan of ${it}`]
     case "StackApplyStarted":
       return [`took a checkpoint of ${it} and began to apply its plan`]
+    case "StackApplied":
+      return [`applied the plan of ${it}`]
     case "StackApplyStalled":
       return [`marked the apply of ${it} uncertain`, event.message]
     case "StackRunEnded":
