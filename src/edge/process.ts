@@ -8,8 +8,8 @@ import { pipeline } from "node:stream/promises"
 import { setTimeout as sleep } from "node:timers/promises"
 import { fileURLToPath } from "node:url"
 import * as Result from "effect/Result"
+import { isAlive } from "../contract/process-table.ts"
 import { VERSION } from "../contract/version.ts"
-import { isAlive } from "../ports/process-table.ts"
 import { demotionIn } from "./demotion.ts"
 import {
   encode,

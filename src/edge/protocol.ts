@@ -5,8 +5,8 @@ import { chunksOf } from "effect/Array"
 import type { IngressItem } from "../../domain/ingress/topic.ts"
 import type { Endpoint, ServiceEntry } from "../../domain/network/topics.ts"
 import type { TopicUpdate } from "../../domain/node/topic.ts"
+import type { ProcessId } from "../contract/process-table.ts"
 import type { Credential } from "../ports/credentials.ts"
-import type { ProcessId } from "../ports/process-table.ts"
 
 /** Rises when a running edge process could no longer follow a newer `rune`, which then replaces it. */
 export const PROTOCOL = 1

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest"
-import { isAlive } from "../../src/ports/process-table.ts"
+import { isAlive } from "../../src/contract/process-table.ts"
 import { TestCluster } from "../support/cluster.ts"
 import { describeWith } from "../support/needs.ts"
 import { startPebble } from "../support/pebble.ts"

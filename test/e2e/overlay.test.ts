@@ -1,7 +1,7 @@
 import { createInterface } from "node:readline"
 import { fileURLToPath } from "node:url"
 import { afterAll, beforeAll, beforeEach, expect, it, onTestFailed, onTestFinished } from "vitest"
-import { isAlive } from "../../src/ports/process-table.ts"
+import { isAlive } from "../../src/contract/process-table.ts"
 import { BUSYBOX } from "../support/hosts.ts"
 import { describeWith } from "../support/needs.ts"
 import {

@@ -1,5 +1,5 @@
 import { expect, onTestFinished } from "vitest"
-import { startTimeOf } from "../../src/ports/process-table.ts"
+import { startTimeOf } from "../../src/contract/process-table.ts"
 import { TestCluster } from "../support/cluster.ts"
 import { directTo } from "../support/direct.ts"
 import { until } from "../support/until.ts"

@@ -6,7 +6,7 @@ import { copyFile, mkdir, mkdtemp, readFile, rm, symlink, writeFile } from "node
 import { join } from "node:path"
 import { promisify } from "node:util"
 import Docker from "dockerode"
-import { isAlive, startTimeOf } from "../../src/ports/process-table.ts"
+import { isAlive, startTimeOf } from "../../src/contract/process-table.ts"
 import { until } from "./until.ts"
 
 export const BUSYBOX = "busybox:local"

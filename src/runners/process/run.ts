@@ -1,4 +1,4 @@
-import { isAlive, startTimeOf } from "../../ports/process-table.ts"
+import { isAlive, startTimeOf } from "../../contract/process-table.ts"
 import { sleep, type Time } from "../../ports/time.ts"
 import type { Exit, Workload } from "../runtime.ts"
 import { hasMembers, signalGroup } from "./group.ts"

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process"
 import { once } from "node:events"
 import type { Readable } from "node:stream"
 import { setTimeout as sleep } from "node:timers/promises"
-import { isAlive, type ProcessId, startTimeOf } from "../../ports/process-table.ts"
+import { isAlive, type ProcessId, startTimeOf } from "../../contract/process-table.ts"
 import { LONGEST_TIMER_MS } from "../../ports/time.ts"
 import { signalGroup } from "../process/group.ts"
 

@@ -2,8 +2,8 @@ import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { closeSync, openSync, readdirSync, readFileSync, statSync, writeSync } from "node:fs"
 import { expect, it } from "vitest"
+import { isAlive, startTimeOf } from "../../../src/contract/process-table.ts"
 import { capFile, writeAtomically } from "../../../src/ports/files.ts"
-import { isAlive, startTimeOf } from "../../../src/ports/process-table.ts"
 import { temporaryFolder } from "./support.ts"
 
 it("replaces a file with the given mode and leaves no draft", async () => {
