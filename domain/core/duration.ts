@@ -5,5 +5,6 @@ const TERM = /(\d+(?:\.\d+)?)(ms|s|m|h|d)/gy
 export function parseDuration(text: string): number | undefined {
   const terms = [...text.matchAll(TERM)]
   if (text === "" || terms.map(([term]) => term).join("") !== text) return undefined
-  return terms.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0)
+  const milliseconds = terms.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0)
+  return milliseconds <= Number.MAX_SAFE_INTEGER ? milliseconds : undefined
 }

@@ -4,8 +4,11 @@ import { mebibytes } from "../fault.ts"
 import { parseTrees } from "../tree.ts"
 import { isValues, type Value, type Values, valueIn, valueUnder } from "../values.ts"
 
-/** The body may hold one level of braces, for a default. Without a body, the placeholder is malformed. */
-export const PLACEHOLDER = /\{\{\s*(values|context|file|template)\s*:(?:((?:[^{}\n]|\{[^{}\n]*\})*)\}\})?/g
+/**
+ * The body may hold one level of braces, for a default. Without a body, the placeholder is malformed. An unbounded one
+ * would overflow the matcher's stack.
+ */
+export const PLACEHOLDER = /\{\{\s*(values|context|file|template)\s*:(?:((?:[^{}\n]|\{[^{}\n]*\}){0,65536})\}\})?/g
 
 /** What is wrong with one placeholder. Whoever catches it knows the place. */
 export class Mistake extends Error {
@@ -52,7 +55,8 @@ export class Scope {
   }
 
   evaluate(space: string, body: string | undefined): Value {
-    if (body === undefined) throw new Mistake("has no closing }} on its line, or holds another placeholder")
+    if (body === undefined)
+      throw new Mistake("has no closing }} on its line, or holds another placeholder, or is over 64 KiB")
     if (space === "template") throw new Mistake('must be alone on its line; "file:" gives text')
     const [name = "", filter] = body.split(/\|(.*)/).map((part) => part.trim())
     if (space === "file" && filter !== undefined) throw new Mistake("takes no filter")

@@ -9,7 +9,7 @@ import { Sheet, type Slot } from "./sheet.ts"
 const MAX_INCLUDE_DEPTH = 32
 
 /** All that precedes a placeholder which is a key's whole value. The group is the key's indentation. */
-const KEY_ALONE = /^((?: |- )*)[^\s#][^#]*:[ \t]+$/
+const KEY_ALONE = /^((?: |- )*)(?!- )[^\s#][^#]*:[ \t]+$/
 
 const isCollection = (value: Value): boolean => typeof value === "object" && Object.keys(value ?? {}).length > 0
 
