@@ -1,7 +1,7 @@
 import { Argument, type Command, InvalidArgumentError, Option } from "commander"
 import { parseDuration } from "../../domain/core/duration.ts"
 import { isTime } from "../../domain/core/time.ts"
-import { duration, lazily, namespaceFlag, outputFlag, remote, wholeNumber } from "./flags.ts"
+import { duration, lazily, namespaceFlag, outputFlag, remote, wholeNumber, withExamples } from "./flags.ts"
 
 const TARGET = "NAME, service/NAME or instance/NAME"
 
@@ -19,6 +19,16 @@ const instanceFlag = (): Option =>
 
 const searchFlag = (flag: string, description: string): Option =>
   new Option(flag, description).conflicts(["previous", "initStep", "task", "pattern"])
+
+function addBackgroundCommands(forward: Command): void {
+  const command = (name: "list" | "logs" | "stop", description: string, example: string): Command =>
+    withExamples(forward.command(name).description(description), `port-forward ${example}`).action(
+      lazily(() => import("./commands/forwards.ts"), name),
+    )
+  command("list", "List your port-forwards in the background", "list").addOption(outputFlag())
+  command("logs", "Print what one has written, such as why it ended", "logs 5f3a9c1e").argument("<id>", "its id")
+  command("stop", "End one, and forget it", "stop 5f3a9c1e").argument("[id]", "its id").option("--all", "all of them")
+}
 
 export function addDebugCommands(program: Command): void {
   remote(
@@ -71,7 +81,7 @@ export function addDebugCommands(program: Command): void {
     .option("--timeout <duration>", "kill it after this long, and exit with 124", duration)
     .action(lazily(() => import("./commands/exec.ts"), "exec"))
 
-  remote(
+  const forward = remote(
     program,
     "port-forward",
     "Carry local TCP connections to an instance",
@@ -83,7 +93,9 @@ export function addDebugCommands(program: Command): void {
     .addOption(namespaceFlag())
     .addOption(instanceFlag())
     .option("--bind <address>", "the local IP address to listen on", "127.0.0.1")
+    .option("-d, --detach", "go on in the background, and print its id")
     .action(lazily(() => import("./commands/port-forward.ts"), "portForward"))
+  addBackgroundCommands(forward)
 
   remote(program, "health", "Show what the probes of instances last saw; needs no quorum", "health web --checks")
     .argument("[service]", "its name (default: all in the namespace)")

@@ -1,5 +1,6 @@
 import { Command } from "commander"
 import { VERSION } from "../contract/version.ts"
+import { addAbsentCommands } from "./absent-menu.ts"
 import { addAccessCommands } from "./access-menu.ts"
 import { addAppCommands } from "./app-menu.ts"
 import { addClusterCommands } from "./cluster-menu.ts"
@@ -19,18 +20,14 @@ import { addStackCommands } from "./stack-menu.ts"
 import { addVolumeCommands } from "./volume-menu.ts"
 import { addWorkloadCommands } from "./workload-menu.ts"
 
-/** Flags that Rune has, or that the interface reserves. They are refused by name rather than taken for typos. */
-const FUTURE_FLAGS = new Set(
-  `-d --detach
-   --field-selector --sort-by --show-labels --limit --force --fix --format
-   --detail -w --watch --since -v --log-level`.split(/\s+/),
-)
+/** Flags that Rune has on every command. They are refused by name rather than taken for typos. */
+const ABSENT_FLAGS = new Set(["-v", "--verbose", "--log-level"])
 
 function reportMisuse(text: string): void {
   const flag = /unknown option '([^'=]+)/.exec(text)?.[1] ?? ""
   note(
-    FUTURE_FLAGS.has(flag)
-      ? `error: ${flag} is not supported by this command in this version of Runelog`
+    ABSENT_FLAGS.has(flag)
+      ? `error: ${flag} is not supported; RUNE_LOG_LEVEL=debug adds detail to errors, and a runefile sets a node's log.level`
       : text.trimEnd(),
   )
 }
@@ -62,6 +59,7 @@ export function buildProgram(): Command {
   addSecretCommands(program, admin)
   addNodeCommands(program, cluster, withExamples(admin, "admin recover-token --data-dir /var/lib/runelog"))
   addCompletionCommands(program)
+  addAbsentCommands(program, admin)
   withExamples(program.command("version").description("Print this program's version"), "version").action(() => {
     process.stdout.write(`${VERSION}\n`)
   })

@@ -28,3 +28,8 @@ export class Table<Row> {
 
 export const table = <Row>(columns: readonly Column<Row>[], rows: readonly Row[]): string =>
   new Table(columns).render(rows)
+
+export const labelsText = (labels: Readonly<Record<string, string>> = {}): string =>
+  Object.entries(labels)
+    .map(([key, value]) => `${key}=${value}`)
+    .join(",")

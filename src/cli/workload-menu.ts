@@ -14,8 +14,9 @@ import {
   wholeNumber,
   withExamples,
 } from "./flags.ts"
-import { atFlag } from "./points.ts"
+import { atFlag, point } from "./points.ts"
 import { withRecallFlags, withRevisionFlags, withValueFlags } from "./release-menu.ts"
+import { withSelectionFlags } from "./selection.ts"
 import { KIND_LIST } from "./targets.ts"
 
 const PATHS =
@@ -78,23 +79,28 @@ function addFileCommands(program: Command): void {
     .addOption(recursiveFlag())
     .option("--strict", "count warnings as errors")
     .option("-q, --quiet", "print only what is wrong")
+    .option("--fix", "rename a cast file's unknown keys as its errors suggest, if that leaves it with none")
+    .addOption(new Option("--format <format>", "how to print the findings").choices(["text", "json"]).default("text"))
     .action(lazily(() => import("./commands/lint.ts"), "lint"))
 }
 
 function addReadingCommands(program: Command): void {
-  remote(
+  const get = remote(
     program,
     "get",
     "List resources, or show one",
     "get services -A",
     "get service web -o yaml",
     "get instances -w",
+    "get services --field-selector status=Running --sort-by -scale --limit 5",
   )
-    .argument("<kind>", `${KIND_LIST}, ingresses, network or events`)
+    .argument("<kind>", `${KIND_LIST}, ingresses, netpolicy, network or events`)
     .argument("[name]", "one resource; KIND/NAME works too")
     .addOption(namespaceFlag())
     .addOption(new Option("-A, --all-namespaces", "list every namespace").conflicts("namespace"))
     .option("-l, --selector <labels>", "only those with these labels: key=value,key=value")
+  withSelectionFlags(get)
+    .option("--show-labels", "add a column of labels")
     .option("--service <name>", "only the instances of this service")
     .option("--all", "include ended instances")
     .option("-w, --watch", "keep printing those that change")
@@ -118,8 +124,11 @@ function addReadingCommands(program: Command): void {
     .addOption(staleFlag())
     .action(lazily(() => import("./commands/describe.ts"), "describe"))
 
-  remote(program, "status", "Sum up the cluster, its nodes and its services", "status")
+  remote(program, "status", "Sum up the cluster, its nodes and its services", "status", "status -w --since 1h")
     .addOption(namespaceFlag("only this namespace's services (default: all)"))
+    .option("--detail", "add the instances, and the warnings of the last 15 minutes")
+    .option("--since <index|time>", "the warnings since then, or a duration ago; implies --detail", point)
+    .option("-w, --watch", "print it again whenever it changes")
     .addOption(staleFlag())
     .addOption(outputFlag())
     .action(lazily(() => import("./commands/status.ts"), "status"))

@@ -45,7 +45,7 @@ export interface Reading {
   readonly faults: readonly Fault[]
 }
 
-const CAST_FILE = /\.(ya?ml|json)$/i
+export const CAST_FILE = /\.(ya?ml|json)$/i
 const CAST_FILE_OR_RUNEFILE = /\.(ya?ml|json)$|^runefile\b.*\.toml$/i
 
 const TOP_LEVEL_KEYS = SPEC_KINDS.flatMap(({ name, plural }) => [name, plural])

@@ -3,15 +3,18 @@ import type { Client, Indexed, Plural, Point, ViewOf } from "../../client/index.
 import { KIND_FACTS } from "../../client/kinds.ts"
 import { EXIT, Failure, misuse } from "../failure.ts"
 import { INGRESS_COLUMNS, type Ingress, listIngresses } from "../ingress.ts"
+import { POLICY_COLUMNS, type Policy, policiesOf } from "../network-policies.ts"
 import { type Format, note, pour, print, printData, toYaml } from "../output.ts"
+import { isSelected, isSelecting, type Selection, select } from "../selection.ts"
 import { clientFor, type SessionOptions } from "../session.ts"
-import { type Column, Table } from "../table.ts"
+import { type Column, labelsText, Table } from "../table.ts"
 import { parseTarget } from "../targets.ts"
 import { chances, unlessMissing } from "../waiting.ts"
 
-interface Options extends SessionOptions {
+interface Options extends SessionOptions, Selection {
   readonly output: Format
   readonly headers: boolean
+  readonly showLabels?: boolean
   readonly allNamespaces?: boolean
   readonly selector?: string
   readonly service?: string
@@ -25,26 +28,55 @@ type View = ViewOf<Plural>
 
 const DELETED: object = { status: "Deleted" }
 
+/** A list that is worked out from resources of other kinds. */
+interface Derived<Row> {
+  readonly word: string
+  readonly noun: string
+  readonly none: string
+  readonly columns: readonly Column<Row>[]
+  readonly read: (...query: Parameters<typeof listIngresses>) => Promise<readonly Row[]>
+}
+
+const INGRESSES: Derived<Ingress> = {
+  word: "ingresses",
+  noun: "exposed service or route",
+  none: "Nothing is exposed.",
+  columns: INGRESS_COLUMNS,
+  read: listIngresses,
+}
+
+const POLICIES: Derived<Policy> = {
+  word: "netpolicy",
+  noun: "network policy on a service",
+  none: "No service has a network policy.",
+  columns: POLICY_COLUMNS,
+  read: async (client, query) => policiesOf(await client.list("services", query)),
+}
+
 export async function get(kind: string, second: string | undefined, options: Options): Promise<void> {
+  if (options.showLabels && options.output !== "table") throw misuse("--show-labels goes with a table.")
   if (kind === "network") return getNetwork(second, options)
-  if (/^ing(ress(es)?)?$/.test(kind)) return getIngresses(second, options)
+  if (/^ing(ress(es)?)?$/.test(kind)) return getDerived(INGRESSES, second, options)
+  if (/^net(work)?pol(icy|icies)?$/.test(kind)) return getDerived(POLICIES, second, options)
   if (/^events?$/.test(kind)) return (await import("./log.ts")).events(second, options)
   const { plural, name } = parseTarget(kind, second)
   const { output, allNamespaces, selector, service, stale, at } = options
-  if (name !== undefined && (allNamespaces || selector || service))
-    throw misuse("-A, -l and --service choose from a list, so they cannot go with a name.")
+  if (name !== undefined && (allNamespaces || selector || service || isSelecting(options)))
+    throw misuse("-A, --service, --sort-by, --limit and selectors choose from a list, so they cannot go with a name.")
   if (service && plural !== "instances") throw misuse("--service goes with `rune get instances`.")
   if (selector?.split(",").some((pair) => !/^[^=!]+=(?!=)/.test(pair)))
     throw misuse("-l takes key=value pairs, separated by commas.")
 
   const client = await clientFor(options)
-  const views =
+  const found =
     name === undefined ? (await list(client, plural, options)).value : [await client.get(plural, name, { stale, at })]
-  if (options.watch) return watch(client, plural, name, views, options)
+  if (options.watch) return watch(client, plural, name, found, options)
+  const views = select(found, options)
   if (output === "json") return printData(name === undefined ? views : views[0], output)
   if (output === "yaml") return printData(await asCastFile(plural, views, name !== undefined), output)
   if (views.length > 0) return print(tableFor(plural, options).render(views, options.headers))
-  note(`There are no ${plural}${isScoped(plural, options) ? ` in namespace "${client.namespace}"` : ""}.`)
+  const where = isScoped(plural, options) ? ` in namespace "${client.namespace}"` : ""
+  note(`There are no ${found.length > 0 ? "such " : ""}${plural}${where}.`)
 }
 
 const isScoped = (plural: Plural, { allNamespaces }: Options): boolean =>
@@ -55,10 +87,15 @@ const list = (client: Client, plural: Plural, options: Options): Promise<Indexed
   return client.listIndexed(plural, { allNamespaces, labels, service, all, stale, at })
 }
 
-function tableFor(plural: Plural, { allNamespaces }: Options): Table<View> {
-  const columns = COLUMNS[plural] as readonly Column<View>[]
-  return new Table(allNamespaces && KIND_FACTS[plural].namespaced ? [NAMESPACE_COLUMN, ...columns] : columns)
+const LABELS_COLUMN: Column<object> = ["LABELS", (row) => labelsText((row as Partial<ViewOf<"services">>).labels)]
+
+function tableOf<Row extends object>(columns: readonly Column<Row>[], isWide: boolean, options: Options): Table<Row> {
+  const first = isWide ? [NAMESPACE_COLUMN as Column<object>] : []
+  return new Table([...first, ...columns, ...(options.showLabels ? [LABELS_COLUMN] : [])])
 }
+
+const tableFor = (plural: Plural, options: Options): Table<View> =>
+  tableOf(COLUMNS[plural] as readonly Column<View>[], KIND_FACTS[plural].namespaced && !!options.allNamespaces, options)
 
 /** A kind that cannot be cast is printed as it is. */
 async function asCastFile(plural: Plural, views: readonly View[], isSingle: boolean): Promise<unknown> {
@@ -88,33 +125,48 @@ async function watch(
     return view ? [view] : []
   }
 
-  await show(initial, options.headers)
+  await show(select(initial, options), options.headers)
   let before = new Map(initial.map((view) => [view.id, view]))
   for await (const _ of chances(client, { namespace: isScoped(plural, options) ? client.namespace : undefined })) {
     const now = new Map((await read()).map((view) => [view.id, view]))
     const changed = [...now.values()].filter((view) => JSON.stringify(view) !== JSON.stringify(before.get(view.id)))
     const gone = [...before.values()].filter(({ id }) => !now.has(id))
-    await show([...changed, ...gone.map((view) => Object.assign(view, DELETED))], false)
+    // One that leaves the selection is shown a last time.
+    const matters = (view: View): boolean =>
+      isSelected(view, options) || isSelected(before.get(view.id) ?? view, options)
+    await show([...changed.filter(matters), ...gone.filter(matters).map((view) => Object.assign(view, DELETED))], false)
     before = now
   }
 }
 
-async function getIngresses(name: string | undefined, options: Options): Promise<void> {
-  const { allNamespaces, selector: labels, stale, at, output } = options
-  if (options.watch || options.service) throw misuse("`rune get ingresses` takes no -w or --service.")
-  const all = await listIngresses(await clientFor(options), { allNamespaces, labels, stale, at })
-  const shown = all.filter((ingress) => ingress.name === (name ?? ingress.name))
-  if (name !== undefined && shown.length === 0)
-    throw new Failure(`There is no exposed service or route "${name}".`, EXIT.notFound)
+async function getDerived<Row extends { readonly name: string }>(
+  { word, noun, none, columns, read }: Derived<Row>,
+  name: string | undefined,
+  options: Options,
+): Promise<void> {
+  const { allNamespaces = false, selector: labels, stale, at, output } = options
+  if (options.watch || options.service) throw misuse(`\`rune get ${word}\` takes no -w or --service.`)
+  const all = await read(await clientFor(options), { allNamespaces, labels, stale, at })
+  const shown = select(
+    all.filter((row) => row.name === (name ?? row.name)),
+    options,
+  )
+  if (name !== undefined && shown.length === 0) throw new Failure(`There is no ${noun} "${name}".`, EXIT.notFound)
   if (output !== "table") return printData(name === undefined ? shown : shown[0], output)
-  if (shown.length === 0) return note("Nothing is exposed.")
-  const columns = allNamespaces ? [NAMESPACE_COLUMN, ...INGRESS_COLUMNS] : INGRESS_COLUMNS
-  print(new Table<Ingress>(columns).render(shown, options.headers))
+  if (shown.length === 0) return note(all.length > 0 ? "None matches." : none)
+  print(tableOf(columns, allNamespaces, options).render(shown, options.headers))
 }
 
 async function getNetwork(name: string | undefined, options: Options): Promise<void> {
-  if (name !== undefined || options.watch || options.selector || options.service)
-    throw misuse("A cluster has one network, so `rune get network` takes no name, -w, -l or --service.")
+  if (
+    name !== undefined ||
+    options.watch ||
+    options.selector ||
+    options.service ||
+    options.showLabels ||
+    isSelecting(options)
+  )
+    throw misuse("A cluster has one network, so `rune get network` takes no name, no -w and no flag for lists.")
   const network = await (await clientFor(options)).network({ stale: options.stale, at: options.at })
   if (options.output !== "table") return printData(network, options.output)
   const columns: Column<typeof network>[] = [

@@ -1,21 +1,38 @@
+import { writeFile } from "node:fs/promises"
 import { dirname } from "node:path"
+import { CAST_FILE } from "../../formats/cast-file.ts"
 import { compile, formatOf } from "../../formats/compile.ts"
 import { isDirectory } from "../../formats/compose/discover.ts"
 import { composeFormat } from "../../formats/compose/format.ts"
 import { describeFault, type Fault } from "../../formats/fault.ts"
 import type { Inputs } from "../../formats/format.ts"
+import { mended } from "../../formats/mend.ts"
 import { parseRunefile } from "../../formats/runefile/read.ts"
 import { UNSET } from "../../formats/secret-values.ts"
-import type { Source } from "../../formats/sources.ts"
+import { type Source, sourcesAt } from "../../formats/sources.ts"
 import { refuseFaults } from "../cast.ts"
-import { counted, note, print } from "../output.ts"
+import { EXIT, Failure, misuse } from "../failure.ts"
+import { counted, note, print, printData } from "../output.ts"
 
 interface Options extends Inputs {
   readonly strict?: boolean
   readonly quiet?: boolean
+  readonly fix?: boolean
+  readonly format: "text" | "json"
 }
 
-export async function lint(paths: readonly string[], { strict, quiet, ...inputs }: Options): Promise<void> {
+async function mend(paths: readonly string[], recursive = false): Promise<void> {
+  if (paths.includes("-")) throw misuse("--fix rewrites files, so it cannot take standard input.")
+  for await (const source of sourcesAt(paths, recursive, CAST_FILE)) {
+    const result = "text" in source ? mended(source) : undefined
+    if (!result) continue
+    await writeFile(source.file, result.text)
+    for (const change of result.changes) note(`Fixed: ${describeFault(change)}`)
+  }
+}
+
+export async function lint(paths: readonly string[], options: Options): Promise<void> {
+  const { strict, quiet, fix, format: output, ...inputs } = options
   const sources: Source[] = []
   const alone: string[][] = []
   const projects = new Map<string, string[]>()
@@ -28,6 +45,7 @@ export async function lint(paths: readonly string[], { strict, quiet, ...inputs 
     else if (format) alone.push([path])
     else loose.push(path)
   }
+  if (fix) await mend(loose, inputs.recursive)
   const onRuneset = (directory: string): void => void alone.push([directory])
   const readings = [await compile(loose, { ...inputs, onRunefile: (source) => sources.push(source), onRuneset })]
   for (const group of [...alone, ...projects.values()]) readings.push(await compile(group, inputs))
@@ -40,8 +58,14 @@ export async function lint(paths: readonly string[], { strict, quiet, ...inputs 
     ...runefiles.flatMap((runefile) => [...runefile.warnings, ...runefile.faults.filter(isUnset)]),
   ]
   const errors = runefiles.flatMap((runefile) => runefile.faults.filter((fault) => !isUnset(fault)))
-  if (!strict) for (const warning of warnings) note(`Warning: ${describeFault(warning)}`)
-  refuseFaults([...faults, ...errors, ...(strict ? warnings : [])])
+  const findings = { errors: [...faults, ...errors, ...(strict ? warnings : [])], warnings: strict ? [] : warnings }
+  if (output === "json") {
+    await printData(findings, output)
+    if (findings.errors.length > 0) throw new Failure("", EXIT.invalid)
+    return
+  }
+  for (const warning of findings.warnings) note(`Warning: ${describeFault(warning)}`)
+  refuseFaults(findings.errors)
   if (quiet) return
   const checked = [
     ...(resources.length > 0 || runefiles.length === 0 ? [counted(resources.length, "resource")] : []),

@@ -3,6 +3,7 @@ import type { AuditEvent, Client, LogEntry, LogQuery, Point, ResourceEvent, Scop
 import { KIND_FACTS } from "../../client/kinds.ts"
 import { misuse } from "../failure.ts"
 import { type Format, note, pour, pourItems, print, printable, printData, toYaml } from "../output.ts"
+import { type Selection, select } from "../selection.ts"
 import { clientFor, type SessionOptions } from "../session.ts"
 import { type Column, Table } from "../table.ts"
 import { parseTarget } from "../targets.ts"
@@ -97,7 +98,7 @@ export async function audit(kind: Word, name: Word, options: Options): Promise<v
   if (page.length > 0 || !hasHeadings) await flush()
 }
 
-const EVENT_COLUMNS: readonly Column<ResourceEvent>[] = [
+export const EVENT_COLUMNS: readonly Column<ResourceEvent>[] = [
   ["INDEX", ({ seq }) => seq],
   ["LAST SEEN", ({ lastSeen }) => lastSeen],
   ["LEVEL", ({ level }) => level],
@@ -107,7 +108,8 @@ const EVENT_COLUMNS: readonly Column<ResourceEvent>[] = [
   ["MESSAGE", ({ message }) => message],
 ]
 
-export interface EventOptions extends ScopeOptions {
+export interface EventOptions extends ScopeOptions, Selection {
+  readonly showLabels?: boolean
   readonly headers: boolean
   readonly allNamespaces?: boolean
   readonly service?: string
@@ -119,14 +121,14 @@ export interface EventOptions extends ScopeOptions {
 
 export async function events(resource: Word, options: EventOptions): Promise<void> {
   const { allNamespaces, service, at: to, output } = options
-  if (options.watch || options.selector || options.all)
-    throw misuse("Events take no -w, -l or --all. `rune log tail` follows the log.")
+  if (options.watch || options.selector || options.all || options.showLabels)
+    throw misuse("Events take no -w, -l, --all or --show-labels. `rune log tail` follows the log.")
   if (resource !== undefined && service !== undefined) throw misuse("Give a resource or --service, not both.")
   const client = await clientFor(options)
   const about = service === undefined ? resource : `service/${service}`
   const isLocal = !allNamespaces && (about === undefined || KIND_FACTS[parseTarget(about).plural].namespaced)
   const scope = scopeOf(client, about, undefined, isLocal ? { ...options, namespace: client.namespace } : options)
-  const found = await client.history.events({ ...scope, to })
+  const found = select(await client.history.events({ ...scope, to }), options)
   if (output !== "table") return printData(found, output)
   if (found.length === 0) return note("There are no events.")
   print(new Table(EVENT_COLUMNS).render(found, options.headers))

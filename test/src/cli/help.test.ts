@@ -1,15 +1,7 @@
 import { split } from "shlex"
 import { expect, it } from "vitest"
 import { buildProgram } from "../../../src/cli/program.ts"
-
-const all = (command) => [command, ...command.commands.flatMap(all)]
-const pathOf = (command) => (command.parent ? `${pathOf(command.parent)} ${command.name()}` : command.name())
-
-function examplesOf(command) {
-  let help = ""
-  command.configureOutput({ writeOut: (part) => (help += part) }).outputHelp()
-  return help.split("\nExamples:\n")[1]?.match(/(?<=^ {2}rune ).*/gm) ?? []
-}
+import { all, examplesOf, pathOf } from "../../support/commands.ts"
 
 /** The command that a line would run. It throws what the user would be told. */
 function commandRunBy(line) {

@@ -117,6 +117,24 @@ describe("the commands", () => {
     expect(await ok("admin registries list")).toContain(`${host}  basic`)
     await ok("admin registries remove local")
   })
+
+  it("log in to a registry with a token, its own or a secret's", async () => {
+    const server = createServer(({ url, headers }, response) => {
+      const isKnown = url === "/v2/" && headers.authorization === `Bearer ${PLANTED}`
+      response.writeHead(isKnown ? 200 : 401, { "www-authenticate": `Bearer realm="http://${headers.host}/t"` }).end()
+    }).listen(0, "127.0.0.1")
+    onTestFinished(() => void server.close())
+    await once(server, "listening")
+    await ok(`admin registries add bearer --registry 127.0.0.1:${server.address().port} --token not-${PLANTED}`)
+    expect((await rune("admin registries test bearer")).stderr).toContain("refuses the credentials (401)")
+    await ok("admin registries update bearer --token-file -", { input: `${PLANTED}\n` })
+    expect(await ok("admin registries test bearer")).toContain("accepts the credentials")
+    await ok(`create secret bearer --data token=${PLANTED}`)
+    await ok("admin registries update bearer --type token --from-secret bearer")
+    expect(await ok("admin registries test bearer")).toContain("accepts the credentials")
+    await ok("admin registries remove bearer")
+    await ok("secret delete bearer --yes")
+  })
 })
 
 describe("a cast", () => {

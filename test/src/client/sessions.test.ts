@@ -71,7 +71,7 @@ it.each(
     [`exec pair -- echo ${"x".repeat(11_000)}`, 6, "10 KiB"],
     ["port-forward port :47092", 6, "that the process declares"],
     ["port-forward port 70000", 2, "LOCAL:REMOTE"],
-    ["port-forward port 47091 -d", 2, "-d is not supported"],
+    ["port-forward port :47092 -d", 6, "that the process declares"],
     ["logs pair --since 5m", 6, "no times"],
     ["logs pair --timestamps", 6, "no times"],
     ["logs pair --since yesterday", 2, "duration"],
