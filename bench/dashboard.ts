@@ -49,12 +49,19 @@ export async function dashboard(): Promise<void> {
         }),
       )
     }
+    const devtools = await page.context().newCDPSession(page)
+    await devtools.send("Performance.enable", { timeDomain: "threadTicks" })
+    const busyMs = async (): Promise<number> =>
+      1000 * (await devtools.send("Performance.getMetrics")).metrics.find(({ name }) => name === "TaskDuration").value
+    const before = await busyMs()
     const frames: number[] = await page.evaluate(SCROLL)
+    const frameCostMs = ((await busyMs()) - before) / FRAMES
     report("first paint", spread(paints, "ms"))
     report("first rows", spread(firstRows, "ms"))
     report("all rows", spread(allRows, "ms"))
     report("from a cast to its row", spread(changes, "ms"))
     report("a frame while scrolling", spread(frames, "ms"), `95th percentile ${rounded(percentile(frames, 0.95))} ms`)
+    report("the page's processor time for each", `${rounded(frameCostMs)} ms`)
     report("rows in the document", `${await page.locator("tbody tr").count()}`)
   } finally {
     await Promise.all([browser.close(), dev.destroy()])

@@ -72,6 +72,7 @@ describeWith(["nats-server", "chromium"], "the dashboard", () => {
     await stat("Up to date", "2")
     await card("Instances").getByText("v1").first().waitFor({ state: "detached" })
     expect(lists).toEqual([])
+    await page.locator(".stat", { hasText: /^Memory[\d.]+ [KM]iB/ }).waitFor()
   })
 
   it("scales, and shows the past under the slider", async () => {
@@ -204,7 +205,35 @@ describeWith(["nats-server", "chromium"], "the dashboard", () => {
     const stored = await cluster.must("secret", "reveal", "blog-config")
     for (const answer of ["7531", "a.example", "b.example"]) expect(stored).toContain(answer)
     await visit("apps")
-    await page.getByRole("row", { name: /^blog/ }).waitFor()
+    await button("Why default/blog?").click()
+    await dialog().getByText("user:admin").first().waitFor()
+    await page.keyboard.press("Escape")
+  })
+
+  it("draws only the rows in sight of a long list, and reaches the last by scrolling or by key", async () => {
+    await client.cast(
+      { services: Array.from({ length: 300 }, (_, at) => ({ name: `z-${100 + at}`, image: "app:1", scale: 0 })) },
+      { namespace: "many" },
+    )
+    await visit("services?ns=many")
+    await page.locator('table[aria-rowcount="301"]').waitFor()
+    const isShown = async (name) => {
+      const [row, frame] = await Promise.all([
+        page.getByRole("link", { name }).boundingBox(),
+        page.locator(".table").boundingBox(),
+      ])
+      return row.y >= frame.y && row.y + row.height <= frame.y + frame.height
+    }
+    await page.locator(".table").evaluate((table) => table.scrollTo(0, table.scrollHeight / 2))
+    await until("the middle is shown", () => isShown("z-255"))
+    expect(await page.locator("tbody tr").count()).toBeLessThan(50)
+    await page.keyboard.press("j")
+    await page.locator(".primary:focus").waitFor()
+    await page.keyboard.press("End")
+    await page.locator(".primary:focus", { hasText: "z-399" }).waitFor()
+    await until("the last is shown", () => isShown("z-399"))
+    await client.delete("namespaces", "many", { force: true })
+    await page.getByText("No services in many").waitFor()
   })
 
   it("has a page for every kind, in the present and in the past", async () => {
