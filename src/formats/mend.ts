@@ -5,6 +5,9 @@ import type { Source } from "./sources.ts"
 const SUGGESTION = /is not a known (?:field|key); did you mean "(\w+)"\?$/
 const KEY = /^(["']?)([\w-]+)/
 
+/** An anchor that is used in two places can have its key renamed back and forth. */
+const MAX_ROUNDS = 8
+
 export interface Mended {
   readonly text: string
   readonly changes: readonly Fault[]
@@ -30,11 +33,12 @@ function renamed(text: string, faults: readonly Fault[]): Mended {
 export function mended({ file, text }: Source): Mended | undefined {
   let result: Mended = { text, changes: [] }
   // What is wrong under an unknown key shows only once that key is known.
-  while (true) {
+  for (let round = 0; round < MAX_ROUNDS; round++) {
     const { faults } = parseCastFile({ file, text: result.text })
     if (faults.length === 0) return result.changes.length > 0 ? result : undefined
     const next = renamed(result.text, faults)
     if (next.changes.length === 0) return undefined
     result = { text: next.text, changes: [...result.changes, ...next.changes] }
   }
+  return undefined
 }

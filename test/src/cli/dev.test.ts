@@ -1,10 +1,11 @@
-import { execFileSync, spawn } from "node:child_process"
+import { execFileSync } from "node:child_process"
 import { statSync } from "node:fs"
 import { join } from "node:path"
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest"
-import { RUNE, RuneNode, startDev } from "../../support/rune.ts"
+import { RuneNode, startDev } from "../../support/rune.ts"
 import { until } from "../../support/until.ts"
 import { deadUrl } from "../client/fake-server.ts"
+import { follow } from "./follow.ts"
 import { shell, sleeper } from "./workloads.ts"
 
 let dev: Awaited<ReturnType<typeof startDev>>
@@ -16,15 +17,6 @@ afterAll(() => dev?.destroy())
 const rune = (line, options?) => dev.rune(line.split(" "), options)
 const cast = (resources, flags = "") => rune(`cast - ${flags}`.trim(), { input: JSON.stringify(resources) })
 const json = async (line) => JSON.parse((await rune(`${line} -o json`)).stdout)
-
-function follow(line) {
-  const env = { HOME: dev.home, RUNE_CLI_CONFIG: dev.config }
-  const child = spawn(process.execPath, [RUNE, ...line.split(" ")], { env })
-  onTestFinished(() => void child.kill())
-  let output = ""
-  child.stdout.on("data", (text) => (output += text))
-  return (pattern) => until(`${pattern} is printed`, () => pattern.test(output))
-}
 
 describe("a service's life", () => {
   it("is cast, read, scaled, restarted, stopped and deleted", async () => {
@@ -88,7 +80,7 @@ describe("a service's life", () => {
   it("replaces a deleted instance, while -w and -f follow along", async () => {
     await cast({ service: sleeper("tail") }, "-n followed")
     const [{ name }] = await json("get instances -n followed")
-    const [inTable, inLogs] = [follow("get instances -n followed -w"), follow("logs tail -n followed -f")]
+    const [inTable, inLogs] = [follow(dev, "get instances -n followed -w"), follow(dev, "logs tail -n followed -f")]
     await Promise.all([inTable(new RegExp(`${name} +tail +Running`)), inLogs(/awake/)])
     expect((await rune(`delete instance ${name} -n followed --yes`)).code).toBe(0)
     await Promise.all([inTable(new RegExp(`${name} +tail +Deleted`)), inLogs(/awake\nawake/)])

@@ -2,8 +2,8 @@ import { once } from "node:events"
 import { readFileSync } from "node:fs"
 import { createServer } from "node:http"
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest"
-import { spawnRune, startDev } from "../../support/rune.ts"
-import { until } from "../../support/until.ts"
+import { startDev } from "../../support/rune.ts"
+import { follow } from "./follow.ts"
 import { shell, sleeper } from "./workloads.ts"
 
 let dev: Awaited<ReturnType<typeof startDev>>
@@ -28,14 +28,6 @@ afterAll(() => dev?.destroy())
 const rune = (line, options?) => dev.rune(line.split(" "), options)
 const json = async (line) => JSON.parse((await rune(`${line} -o json`)).stdout)
 
-function follow(line) {
-  const child = spawnRune(line.split(" "), { home: dev.home, env: { RUNE_CLI_CONFIG: dev.config } })
-  onTestFinished(() => void child.kill())
-  let output = ""
-  child.stdout.on("data", (text) => (output += text))
-  return (pattern) => until(`${pattern} is printed`, () => pattern.test(output) && output)
-}
-
 describe("get", () => {
   it.each([
     ["--sort-by -scale --limit 2", ["two", "one"]],
@@ -59,7 +51,7 @@ describe("get", () => {
   })
 
   it("watches what is selected, and shows it once more as it leaves", async () => {
-    const shows = follow("get services -w --field-selector scale=2")
+    const shows = follow(dev, "get services -w --field-selector scale=2")
     await shows(/^two /m)
     await client.cast({ services: [sleeper("two", { scale: 1 })] })
     expect(await shows(/^two .* \d\/1 /m)).not.toMatch(/^(one|zero) |Deleted/m)
@@ -67,7 +59,7 @@ describe("get", () => {
 })
 
 it("watches the status, with instances and warnings", async () => {
-  const shows = follow("status -w --detail")
+  const shows = follow(dev, "status -w --detail")
   await shows(/Instances: .*\n(.*\n)*.* one-0-[\s\S]*Warnings: 0/)
   await client.cast({ services: [shell("broken", "exit 3", { restartPolicy: "Never" })] })
   await shows(/Warnings: [1-9][\s\S]* ERR .*service default\/broken/)
