@@ -25,7 +25,8 @@ export const CHANGES_SHARED_ROWS = "*shared"
 
 const TOUCH_SIZE = 4
 const [CREATED, UPDATED, DELETED, NAMED] = [0, 1, 2, 3]
-const KIND_NAMES = new Map(ALL_KINDS.filter((kind) => !kind.includes).map(({ table, name }) => [table, name]))
+/** The kind that the history knows a table's rows by. An app, say, is recorded as the release that it is. */
+export const KIND_NAMES = new Map(ALL_KINDS.filter((kind) => !kind.includes).map(({ table, name }) => [table, name]))
 
 /** Indexes entries as they commit. It is on the write path, so it allocates little. */
 export class SegmentWriter {

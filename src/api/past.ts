@@ -11,6 +11,7 @@ import type { Filter } from "../../domain/history/model.ts"
 import { ALL_KINDS, kindNamed } from "../../domain/kinds.ts"
 import { DEFAULT_NAMESPACE } from "../../domain/namespace/model.ts"
 import type { State } from "../../domain/state.ts"
+import { KIND_NAMES } from "../../projections/history/segment.ts"
 import { Sight } from "../../projections/history/sight.ts"
 import type { Scope } from "../contract/history.ts"
 import { type Problem, problem } from "../contract/problem.ts"
@@ -88,7 +89,7 @@ function filterOf({ kind: word, namespace, name }: Scope): Effect.Effect<Filter,
   if (!kind.namespaced && namespace !== undefined)
     return Effect.fail(invalidField("namespace", `does not apply to ${kind.plural}`))
   const implied = name === undefined ? undefined : kind.namespaced ? DEFAULT_NAMESPACE : ""
-  return Effect.succeed({ kind: kind.name, namespace: namespace ?? implied, name })
+  return Effect.succeed({ kind: KIND_NAMES.get(kind.table) ?? kind.name, namespace: namespace ?? implied, name })
 }
 
 function rightsFor(state: State, actor: Actor, { kind, namespace }: Filter): Right[] {

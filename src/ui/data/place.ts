@@ -50,9 +50,6 @@ const PLURAL_OF = new Map(PLURALS.map((plural) => [KIND_FACTS[plural].name, plur
 
 export const pluralOf = (kind: string): Plural | undefined => PLURAL_OF.get(kind)
 
-/** An app is a release seen another way, and the log knows it by that kind alone. */
-export const recordedAs = (plural: Plural): string => KIND_FACTS[plural === "apps" ? "releases" : plural].name
-
 /** The inverse of `pathOf`. */
 export function targetAt([word, ...rest]: readonly string[]): { plural?: Plural; resource?: Named } {
   const plural = PLURALS.find((one) => one === word)

@@ -7,7 +7,7 @@ import { reasonOf } from "../../client/columns.ts"
 import { KIND_FACTS } from "../../client/kinds.ts"
 import { useResource, useRows } from "../data/live.ts"
 import { useAt } from "../data/moment.ts"
-import { amend, href, recordedAs, useParams } from "../data/place.ts"
+import { amend, href, useParams } from "../data/place.ts"
 import { statusOf, tally, toneOf, toneOfView } from "../data/tone.ts"
 import { capitalised, figure, titleOfKind } from "../data/words.ts"
 import { Icon } from "../parts/icon.tsx"
@@ -153,7 +153,7 @@ export function Detail({ plural, resource, pages }: Props & { readonly resource:
   const { namespace, name } = resource
   const kind = KIND_FACTS[plural].name
   const { value: view } = answer
-  const past = <HistoryCard title="History" scope={{ kind: recordedAs(plural), ...resource }} />
+  const past = <HistoryCard title="History" scope={{ kind: plural, ...resource }} />
   return (
     <Page
       title={name}

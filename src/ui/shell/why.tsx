@@ -3,7 +3,7 @@ import { fullName } from "../../../domain/core/title.ts"
 import { history } from "../data/api.ts"
 import { useAsk, WITH_THE_LOG } from "../data/ask.ts"
 import { useAt } from "../data/moment.ts"
-import { amend, recordedAs, targetAt } from "../data/place.ts"
+import { amend, targetAt } from "../data/place.ts"
 import { capitalised } from "../data/words.ts"
 import { Dialog } from "../parts/dialog.tsx"
 import { Loaded, Notice } from "../parts/states.tsx"
@@ -13,8 +13,7 @@ import { Trail } from "../parts/trail.tsx"
 export function Why({ path }: { readonly path: string }): VNode | null {
   const { plural, resource } = targetAt(path.split("/"))
   const at = useAt()
-  const ask =
-    plural !== undefined && resource !== undefined && (() => history.why({ kind: recordedAs(plural), ...resource, at }))
+  const ask = plural !== undefined && resource !== undefined && (() => history.why({ kind: plural, ...resource, at }))
   const story = useAsk([path, at], ask, at === undefined && WITH_THE_LOG)
   if (!resource) return null
   return (

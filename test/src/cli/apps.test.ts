@@ -34,6 +34,16 @@ it("publishes versions that never decrease", async () => {
   expect((await client.get("appspecs", "wiki")).versions).toEqual(["1.2.0-1", "1.2.0"])
 })
 
+it("tells an app's history", async () => {
+  await publish({ name: "diary" })
+  const { index } = await deploy("diary")
+  expect(await must("why app/diary")).toContain(`${index}`)
+  expect(JSON.parse(await must("log list app/diary -o json"))[0]).toMatchObject({
+    index,
+    command: { type: "DeployApp" },
+  })
+})
+
 it("reads a spec that was saved on Windows as any other", async () => {
   const text = 'name = "crlf"\nimage = "a:1"\n[[tasks]]\nname = "t"\non_startup = true\nscript = """\na\nb"""\n'
   const files = [dev.write("unix.toml", text), dev.write("dos.toml", `\uFEFF${text.replaceAll("\n", "\r\n")}`)]
