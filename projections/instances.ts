@@ -2,6 +2,7 @@ import { envelope, touch } from "../domain/core/envelope.ts"
 import { type Instance, type InstanceEvent, isLive } from "../domain/instance/model.ts"
 import { revisionFor } from "../domain/instance/owners.ts"
 import { runKeyOf } from "../domain/job/model.ts"
+import { withImageVolumes } from "../domain/volume/image.ts"
 import type { Draft, Reducers } from "./draft.ts"
 import { noteDigest } from "./functions.ts"
 import { countBirth, countEnding, patchRun } from "./jobs.ts"
@@ -22,7 +23,7 @@ export const instanceReducers: Reducers<InstanceEvent> = {
       owner,
       ...(event.run && { run: countBirth(draft, event, event.run) }),
       ordinal,
-      template: revision.template,
+      template: withImageVolumes(state, event, revision.template),
       imageDigest: revision.imageDigest,
       boundTo,
       preferredNode,
@@ -50,6 +51,10 @@ export const instanceReducers: Reducers<InstanceEvent> = {
         patch(draft, one.id, { imageDigest: digest })
     if (first?.run) patchRun(draft, runKeyOf(first), () => ({ imageDigest: digest }))
     if (first?.owner.kind === "function") noteDigest(draft, first, digest)
+  },
+  InstanceGivenImageVolumes: (draft, { id }) => {
+    const instance = draft.state.instances.get(id)
+    if (instance) patch(draft, id, { template: withImageVolumes(draft.state, instance, instance.template) })
   },
   InstanceProgressed: (draft, { id, steps }) => {
     // Steps that are reported together ran one after another, and only the last has just ended.

@@ -26,8 +26,9 @@ function reload(draft: Draft, ref: Ref, secret: string): void {
   draft.put("services", touch(service, state, { template }))
   for (const instance of state.instances.within("owner", service.id)) {
     if (!isWanted(instance) || instance.generation !== service.templateGeneration) continue
+    const own = template.imageVolumes ? { ...instance.template, inputs: template.inputs } : template
     const due = instance.nodeId === undefined ? {} : { reload: { index: state.index, isDone: false } }
-    draft.put("instances", touch(instance, state, { template, ...due }))
+    draft.put("instances", touch(instance, state, { template: own, ...due }))
   }
 }
 

@@ -1,10 +1,11 @@
 import { right } from "../access/rights.ts"
 import type { BlobHolder } from "../blob/holder.ts"
-import { BlobRef, Digest } from "../blob/model.ts"
+import { Digest } from "../blob/model.ts"
 import { Name } from "../core/fields.ts"
 import { accept, decider } from "../decider.ts"
 import type { TemplateSpec } from "../instance/template.ts"
 import type { State } from "../state.ts"
+import { Archive as SealedBlob } from "../volume/model.ts"
 import { archiveKey } from "./model.ts"
 
 export const archivesOf = ({ volumes = [] }: TemplateSpec): string[] => volumes.flatMap(({ archive }) => archive ?? [])
@@ -16,11 +17,15 @@ export const rightToUpload = (namespace: string): ReturnType<typeof right> => ri
 
 export const UploadArchive = decider(
   "UploadArchive",
-  { namespace: Name, blob: BlobRef },
+  { namespace: Name, digest: Digest, blob: SealedBlob },
   {
     from: (_, { namespace }) => [rightToUpload(namespace)],
     isRouted: true,
-    decide: (_, { namespace, blob }) => accept({ type: "ArchiveUploaded", namespace, blob }),
+    decide(state, { namespace, digest, blob }) {
+      // A node may be reading the copy that is there.
+      const earlier = state.archives.get(archiveKey(namespace, digest))
+      return accept({ type: "ArchiveUploaded", namespace, digest, blob: earlier?.blob ?? blob })
+    },
   },
 )
 
@@ -35,8 +40,8 @@ export const archiveDeciders = [UploadArchive, ForgetArchive]
 export const archiveBlobs: BlobHolder<"archives"> = {
   table: "archives",
   blobsOf: ({ blob }) => [blob],
-  concerns: (state, { namespace, blob }, nodeId) =>
+  concerns: (state, { namespace, digest }, nodeId) =>
     state.instances
       .within("node", nodeId)
-      .some((one) => one.namespace === namespace && archivesOf(one.template).includes(blob.digest)),
+      .some((one) => one.namespace === namespace && archivesOf(one.template).includes(digest)),
 }

@@ -40,8 +40,8 @@ export const archivePlanner: Planner = {
     const old = [...state.archives.values()].filter(({ uploadedAt }) => uploadedAt + GRACE_MS <= now)
     const used = old.length > 0 ? usedIn(state, new Set(old.map(({ namespace }) => namespace))) : undefined
     const intents = old
-      .filter(({ namespace, blob }) => !used?.has(archiveKey(namespace, blob.digest)))
-      .map(({ namespace, blob: { digest } }) => ({ command: ForgetArchive.make({ namespace, digest }) }))
+      .filter(({ namespace, digest }) => !used?.has(archiveKey(namespace, digest)))
+      .map(({ namespace, digest }) => ({ command: ForgetArchive.make({ namespace, digest }) }))
     return { intents, wakeAt: now + GRACE_MS }
   },
 }

@@ -142,6 +142,7 @@ export type InstanceEvent =
   | { type: "InstanceStarted"; id: string; whereabouts: Whereabouts }
   /** For an owner that has no rollouts. It holds for the instances that were made from the same revision. */
   | { type: "InstanceImagePinned"; id: string; digest: string }
+  | { type: "InstanceGivenImageVolumes"; id: string }
   | { type: "InstanceProgressed"; id: string; steps: readonly Step[] }
   | { type: "InstanceReadinessChanged"; id: string; ready: boolean; unreadiness?: Unreadiness }
   /** Its predecessors' failures are forgiven, and it waits no longer. */

@@ -10,6 +10,7 @@ const CONTAINER_ONLY = {
   imagePull: "",
   imagePullAnonymous: "",
   imageRegistry: "",
+  imageVolumes: "",
   registry: "",
   command: "; a process takes process.command",
   args: "; a process takes process.args",

@@ -32,7 +32,7 @@ import { Tasks } from "./task-spec.ts"
 const optional = Schema.optionalKey
 
 export const MAX_INIT_STEPS = 64
-const MAX_VOLUMES = 64
+export const MAX_VOLUMES = 64
 
 export const RuntimeName = Choice("container", "process")
 export type RuntimeName = typeof RuntimeName.Type
@@ -114,6 +114,8 @@ export const Template = Schema.Struct({
       Schema.isMaxLength(MAX_VOLUMES, { message: `must have at most ${MAX_VOLUMES} mounts` }),
     ),
   ),
+  /** Keeps the volumes that the image declares, for later instances with the same owner, ordinal and `keepAs`. */
+  imageVolumes: optional(Schema.Struct({ keepAs: Name })),
   packages: optional(PackageMounts),
   tmpfs: optional(Schema.Array(Tmpfs)),
   readOnlyRoot: optional(Schema.Boolean),
@@ -163,6 +165,8 @@ export interface Template extends TemplateSpec {
   readonly inputs?: Readonly<Record<string, Data>>
   /** What each of `packages` meant then. */
   readonly pins?: readonly PackagePin[]
+  /** In an instance's: the paths of those `volumes` that `imageVolumes` has added. */
+  readonly imagePaths?: readonly string[]
   readonly program?: Program
   /** Each is `NAME:ADDRESS`, for the container's /etc/hosts. */
   readonly pinnedHosts?: readonly string[]

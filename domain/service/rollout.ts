@@ -2,6 +2,7 @@ import type { Vacancy } from "../instance/decide.ts"
 import { hasFallen, type Instance, isLive, isWanted } from "../instance/model.ts"
 import { hostPortsOf, type Template } from "../instance/template.ts"
 import type { State } from "../state.ts"
+import { imageVolumesOf } from "../volume/image.ts"
 import { contend } from "../volume/lookup.ts"
 import { type Revision, recreates, type Service } from "./model.ts"
 import { holderOf, isSettled, type Layout, lastEndedIn, type Slot } from "./slots.ts"
@@ -15,10 +16,11 @@ export interface Steps {
 }
 
 /** Whether an instance of one template must have ended before one of the other starts in its slot. */
-const excludes = (state: State, { namespace }: Service, old: Template, next: Template): boolean =>
+const excludes = (state: State, { namespace, name }: Service, old: Template, next: Template): boolean =>
   old.atMostOne === true ||
   next.atMostOne === true ||
   contend(state, namespace, old, next) ||
+  imageVolumesOf(state, { kind: "service", namespace, name }, next).length > 0 ||
   hostPortsOf(old).some((port) => hostPortsOf(next).includes(port))
 
 /** A failing rollout that had to stop the old version can only bring it back by giving up the new. */

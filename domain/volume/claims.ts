@@ -69,12 +69,14 @@ function resolve(state: State, applicant: Applicant, mount: VolumeMount, ref: Re
   return Result.flatMap(draftFor(state, ref, mount), (blueprint) => fitting(applicant.template, mount, blueprint))
 }
 
-export const rightsToMount = ({ volumes = [] }: TemplateSpec, namespace: string): Right[] =>
-  volumes.flatMap(({ claim, claimTemplate }) => {
+export const rightsToMount = ({ volumes = [], imageVolumes }: TemplateSpec, namespace: string): Right[] => [
+  ...(imageVolumes ? [right("create", "volumes", namespace)] : []),
+  ...volumes.flatMap(({ claim, claimTemplate }) => {
     if (claimTemplate) return [right("create", "volumes", namespace)]
     const home = claim ? claimedBy(claim.name, namespace).namespace : namespace
     return home === namespace ? [] : [right("update", "volumes", home)]
-  })
+  }),
+]
 
 /** Why so many instances of a template could never have their volumes. A claimed volume may still be cast later. */
 export function flawInMounts(
@@ -213,6 +215,8 @@ export function claimsBy(state: State, instance: Instance, nodeId: string, circu
     const volume = state.volumes.get(keyOf(ref))
     const binding: Event[] = volume && isBound(state, volume) ? [] : [{ type: "VolumeBound", ...ref, nodeId }]
     const blueprint = mount.claim ? undefined : Result.getOrUndefined(resolve(state, instance, mount, ref))
+    if (volume?.claimant && volume.isReleased && instance.template.imagePaths?.includes(mount.mountPath))
+      return [{ type: "VolumeClaimed", ...ref, claimant: volume.claimant }, ...binding]
     if (!blueprint) return binding
     const claimant = claimantOf(instance, mount)
     const claim: Event[] = volume?.claimant && !volume.isReleased ? [] : [{ type: "VolumeClaimed", ...ref, claimant }]

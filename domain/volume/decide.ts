@@ -13,6 +13,7 @@ import { ownerRowOf } from "../instance/owners.ts"
 import { ensureNamespace } from "../namespace/decide.ts"
 import type { State } from "../state.ts"
 import { draft, growthBy, overStorageQuota, realise } from "./blueprint.ts"
+import { ReportImageVolumes } from "./decide-image.ts"
 import { holdersOf, isBeingSnapshotted, storageSettingsOf, usersOf } from "./lookup.ts"
 import {
   copyOf,
@@ -207,6 +208,7 @@ export const volumeDeciders = [
   DetachVolume,
   RetryVolume,
   ReportVolume,
+  ReportImageVolumes,
   ReportDiscard,
   ForgetDiscard,
 ]

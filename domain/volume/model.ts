@@ -24,7 +24,12 @@ export interface Claimant {
   readonly name: string
   readonly mount: string
   readonly ordinal?: number
+  /** It is not the template that has this mount, but the image. */
+  readonly image?: { readonly keepAs: string; readonly path: string }
 }
+
+/** Docker's own volumes start with the image's files and their owners. The size only counts against a quota. */
+export const DOCKER_STORAGE = { size: "10Gi", storageClassName: "docker" }
 
 /** A spec with what it takes from its class, as that was when the volume was made. */
 export interface Blueprint extends Omit<Copy, "handle"> {

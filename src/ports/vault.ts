@@ -25,6 +25,12 @@ export interface ArchiveKey {
   readonly sealed: string
 }
 
+/** Where an uploaded archive is in the blob store, and what decrypts it. */
+export interface OpenedArchive {
+  readonly blobDigest: string
+  readonly key: Uint8Array
+}
+
 type Opened<Value> = Promise<Result.Result<Value, VaultFailure>>
 
 /** The plain text that one of this node's own live instances or volumes needs. Any server answers, with or without quorum. */
@@ -39,6 +45,8 @@ export class Vault extends Context.Service<
     /** For the instance's image or one of its init steps'. Nothing means an anonymous pull. */
     pullAuthFor(instanceId: string, image: string): Opened<PullAuth | undefined>
     secretsOfVolume(handle: string): Opened<VolumeSecrets>
+    /** For one that the instance mounts. */
+    archiveFor(instanceId: string, digest: string): Opened<OpenedArchive>
     /** Each is new, and is for one try at a snapshot. */
     newArchiveKey(): Opened<ArchiveKey>
   }

@@ -102,6 +102,8 @@ export interface Runtime {
   prepare(instance: Instance): Attempt<Image | undefined>
   /** How far that has come, in a sentence. */
   progressOf?(instance: Instance): string | undefined
+  /** The paths at which its image declares volumes. */
+  declaredVolumes?(instance: Instance): Attempt<readonly string[]>
   /** Whether any volume of an init step has been initialised for its owner, or holds a snapshot's data. */
   hasUsedVolumes?(instance: Instance): boolean
   /** Whether the path would exist for a workload that is yet to start. */

@@ -1,25 +1,26 @@
 import { describe, expect, it } from "vitest"
 import { archiveBlobs, UploadArchive } from "../../domain/archive/decide.ts"
 import { reachesHost } from "../../domain/instance/needs-spec.ts"
-import { StorageWorld } from "./volume-support.ts"
+import { BLOB, StorageWorld } from "./volume-support.ts"
 
 const HOUR_MS = 3_600_000
-const blob = { digest: "a".repeat(64), size: 1 }
+const digest = "a".repeat(64)
 
 describe("an archive", () => {
   it("is mounted only in its own namespace, and forgotten once nothing names it", () => {
     const world = new StorageWorld("n2")
-    const upload = (namespace) => world.send("user:admin", UploadArchive.make({ namespace, blob }))
+    const upload = (namespace, blob = BLOB) => world.send("user:admin", UploadArchive.make({ namespace, digest, blob }))
     upload("other")
-    world.cast("web", [{ name: "site", mountPath: "/site", archive: blob.digest }])
+    world.cast("web", [{ name: "site", mountPath: "/site", archive: digest }])
     world.converge()
     expect(world.live("web")[0].unplaceable).toContain("has not been uploaded")
 
     upload("default")
+    upload("default", { ...BLOB, digest: "c".repeat(64) })
     world.converge()
     const { nodeId } = world.live("web")[0]
     const readable = [...world.state.archives.values()].filter((row) => archiveBlobs.concerns(world.state, row, nodeId))
-    expect(readable).toMatchObject([{ namespace: "default" }])
+    expect(readable).toMatchObject([{ namespace: "default", blob: BLOB }])
 
     world.wait(2 * HOUR_MS)
     expect([...world.state.archives.values()]).toMatchObject([{ namespace: "default" }])

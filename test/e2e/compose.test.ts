@@ -1,4 +1,7 @@
+import { createHash } from "node:crypto"
+import { readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
+import { gunzipSync } from "node:zlib"
 import { afterAll, beforeAll, expect, it } from "vitest"
 import { BUSYBOX, createHost } from "../support/hosts.ts"
 import { describeWith } from "../support/needs.ts"
@@ -36,6 +39,17 @@ services:
     volumes: [./site:/site, /site/cache]
     networks: [front, other]
     depends_on: { Back_End: { condition: service_healthy } }
+  db:
+    image: db
+    build:
+      dockerfile_inline: |
+        FROM ${BUSYBOX}
+        RUN mkdir /data && echo seeded > /data/starts
+        VOLUME /data/
+    command: sh -c "echo \${VERSION:-one} >> /data/starts; until rm /tmp/crash 2>/dev/null; do sleep 0.1; done; exit 1"
+    restart: always
+    stop_grace_period: 0s
+    networks: [other]
   stranger: { <<: *idle, networks: [other] }
   bare: { <<: *idle, network_mode: host }
 networks: { front: , other: }
@@ -91,6 +105,36 @@ describeWith(["root", "dockerd", "busybox", "ip"], "a Compose project under rune
     expect((await site.rune("logs", "back-end")).stdout).toMatch(/\bup\n/)
     expect((await site.rune("log", "list", "-o", "json")).stdout).not.toContain("$ecret")
   })
+
+  it("stores an upload encrypted", async () => {
+    const [{ archive }] = JSON.parse((await site.rune("get", "service", "client", "-o", "json")).stdout).volumes
+    const stored = readdirSync(site.dev.home, { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile() && entry.parentPath.includes("blobs"))
+      .map((entry) => readFileSync(join(entry.parentPath, entry.name)))
+    expect(stored.length).toBeGreaterThan(0)
+    expect(stored.map((bytes) => createHash("sha256").update(bytes).digest("hex"))).not.toContain(archive)
+    for (const bytes of stored) expect(() => gunzipSync(bytes)).toThrow()
+  })
+
+  it("keeps a volume that only the image declares through a crash and an upgrade, and never replaces it", async () => {
+    const starts = (...lines) =>
+      until(`db has ${lines}`, async () => (await inside("db", "cat /data/starts")) === lines.join("\n"))
+    const docker = async (...args) => (await site.host.exec("docker", args)).stdout.trim()
+    await starts("seeded", "one")
+    await inside("db", "touch /tmp/crash")
+    await starts("seeded", "one", "one")
+    const cast = await site.rune("cast", join(site.dev.home, "shop"), "--binds", "upload", "--set", "VERSION=two")
+    expect(cast.code, cast.stderr).toBe(0)
+    await starts("seeded", "one", "one", "two")
+
+    await site.rune("stop", "db")
+    await until("db has no container", async () => (await docker("ps", "-aqf", "name=default-db-")) === "")
+    await docker("volume", "rm", await docker("volume", "ls", "-qf", "name=shop-db-0-data"))
+    await site.rune("scale", "db", "1", "--detach")
+    await until("db says that its volume is gone", async () =>
+      (await site.rune("get", "instances", "--service", "db", "--all", "-o", "json")).stdout.includes("is gone"),
+    )
+  }, 300_000)
 
   it("leaves only its data when it is uninstalled", async () => {
     expect((await site.rune("release", "uninstall", "shop", "--yes")).code).toBe(0)

@@ -1,14 +1,25 @@
+import { createHash, type Hash } from "node:crypto"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { rightToUpload, UploadArchive } from "../../../domain/archive/decide.ts"
 import { MAX_ARCHIVE_BYTES } from "../../../domain/archive/model.ts"
 import { Name } from "../../../domain/core/fields.ts"
+import { makeArchiveKey } from "../../cluster/vault/volumes.ts"
+import { ciphered } from "../../contract/cipher.ts"
 import { problem } from "../../contract/problem.ts"
 import { stateFor } from "../access.ts"
 import { submitFor } from "../admit.ts"
 import { reader, tooLarge } from "../input.ts"
 import type { Backend, Route } from "../route.ts"
+import { ringOf } from "../sealing/seal.ts"
+
+async function* hashed(chunks: AsyncIterable<Uint8Array>, hash: Hash): AsyncGenerator<Uint8Array> {
+  for await (const chunk of chunks) {
+    hash.update(chunk)
+    yield chunk
+  }
+}
 
 export function archiveRoutes(backend: Backend): Route[] {
   const readParams = reader(Schema.Struct({ namespace: Name }))
@@ -23,15 +34,19 @@ export function archiveRoutes(backend: Backend): Route[] {
         const { namespace } = yield* readParams({ ...call.params })
         yield* stateFor(backend, call.actor, [rightToUpload(namespace)], false)
         if (Number(call.headers["content-length"]) > MAX_ARCHIVE_BYTES) return yield* overLimit
-        const stored = yield* Effect.promise(() => backend.blobs.put(call.upload, { maxBytes: MAX_ARCHIVE_BYTES }))
+        const key = makeArchiveKey(yield* Effect.fromResult(ringOf(backend)))
+        const hash = createHash("sha256")
+        const encrypted = ciphered(hashed(call.upload, hash), key.plain)
+        const stored = yield* Effect.promise(() => backend.blobs.put(encrypted, { maxBytes: MAX_ARCHIVE_BYTES }))
         if (Result.isFailure(stored)) {
           const { reason, message } = stored.failure
           return yield* reason === "TooLarge"
             ? overLimit
             : Effect.fail(problem("NoQuorum", message, { fate: "not-applied" }))
         }
-        const { index } = yield* submitFor(backend, call, UploadArchive.make({ namespace, blob: stored.success }))
-        return { index, json: stored.success }
+        const [digest, blob] = [hash.digest("hex"), { ...stored.success, key: key.sealed }]
+        const { index } = yield* submitFor(backend, call, UploadArchive.make({ namespace, digest, blob }))
+        return { index, json: { digest, size: blob.size } }
       }),
     },
   ]

@@ -12,11 +12,11 @@ import type { Link, Method } from "../../ports/link.ts"
 import type { Replica } from "../../ports/replica.ts"
 import { ServerOrder } from "../../ports/server-order.ts"
 import { type Cancel, sleep, type Time } from "../../ports/time.ts"
-import type { ArchiveKey, PullAuth, Vault, VaultFailure, VolumeSecrets } from "../../ports/vault.ts"
+import type { ArchiveKey, OpenedArchive, PullAuth, Vault, VaultFailure, VolumeSecrets } from "../../ports/vault.ts"
 import { type ClusterKeys, KEY_AWAITED } from "./keys.ts"
 import { openLogin } from "./login.ts"
 import { type Ring, secretContext } from "./ring.ts"
-import { makeArchiveKey, openVolume } from "./volumes.ts"
+import { makeArchiveKey, openArchive, openVolume } from "./volumes.ts"
 
 /** The node may have heard of its instance from a server that is ahead of this one. */
 const CATCH_UP_MS = 1_000
@@ -27,6 +27,7 @@ const Question = Schema.Struct({
   instanceId: Schema.String,
   since: Schema.optionalKey(Schema.Number),
   image: Schema.optionalKey(Schema.String),
+  archive: Schema.optionalKey(Schema.String),
 })
 type Question = typeof Question.Type
 type Reply<Value> = { readonly value: Value } | VaultFailure
@@ -36,6 +37,7 @@ type Secrets = [source: string, values: [key: string, value: Uint8Array][]][]
 
 export const OpenSecrets: Method<Question, Reply<Secrets>> = { name: "vault-secrets", callers: "nodes" }
 const OpenPullAuth: Method<Question, Reply<PullAuth | undefined>> = { name: "vault-pull", callers: "nodes" }
+const OpenArchive: Method<Question, Reply<OpenedArchive>> = { name: "vault-archive", callers: "nodes" }
 const OpenVolume: Method<string, Reply<VolumeSecrets>> = { name: "vault-volume", callers: "nodes" }
 const NewArchiveKey: Method<null, Reply<ArchiveKey>> = { name: "vault-archive-key", callers: "nodes" }
 
@@ -101,6 +103,7 @@ export function serveVault(
   const stops = [
     link.handle(OpenSecrets, answering(openSecrets)),
     link.handle(OpenPullAuth, answering(openPullAuth)),
+    link.handle(OpenArchive, answering(openArchive)),
     link.handle(OpenVolume, (handle, from) => withRing((ring) => openVolume(replica.state(), ring, from, handle))),
     link.handle(NewArchiveKey, () => withRing(makeArchiveKey)),
   ]
@@ -135,6 +138,7 @@ export function makeVault(link: Link["Service"], servers: () => readonly string[
       ),
     pullAuthFor: (instanceId, image) => ask(OpenPullAuth, { instanceId, image }),
     secretsOfVolume: (handle) => ask(OpenVolume, handle),
+    archiveFor: (instanceId, archive) => ask(OpenArchive, { instanceId, archive }),
     newArchiveKey: () => ask(NewArchiveKey, null),
   }
 }

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync } from "node:fs"
 import { relative } from "node:path"
-import { COMPANY_LABEL } from "../../../domain/volume/model.ts"
+import { COMPANY_LABEL, DOCKER_STORAGE } from "../../../domain/volume/model.ts"
 import { isWithin } from "../../../domain/volume/mount-spec.ts"
 import { isDirectory } from "./discover.ts"
 import type { Draft } from "./draft.ts"
@@ -12,9 +12,6 @@ import { filled, type Member } from "./project.ts"
 import { type Ledger, type Sheet, sizeOf } from "./sheet.ts"
 import type { Mount, Tmpfs } from "./syntax.ts"
 import { UPLOADED_NAME } from "./upload.ts"
-
-/** Docker's own volumes start with the image's files and their owners. The size only counts against a quota. */
-const STORAGE = { size: "10Gi", storageClassName: "docker" }
 
 /** A mount's name is part of that of its volume, with its service's. */
 const LONGEST_MOUNT_NAME = 28
@@ -37,14 +34,14 @@ function mountsOf(sheet: Sheet, { service }: Member, trail: readonly Member[] = 
 /** Any number of services may mount it. It is `recreate` that keeps two versions of one from doing so at once. */
 function openVolume(ledger: Ledger, name: string, owner: unknown, mount: object): Draft {
   const draft = ledger.open("volume", name, owner, originOf(mount))
-  Object.assign(draft.spec, STORAGE, { accessMode: "ReadWriteMany" })
+  Object.assign(draft.spec, DOCKER_STORAGE, { accessMode: "ReadWriteMany" })
   return draft
 }
 
 function volumeSourceOf(sheet: Sheet, mount: Mount): object | undefined {
   const { ledger } = sheet
   const { source: key, volume: { nocopy: noCopy } = {} } = mount
-  if (!key) return { claimTemplate: STORAGE, noCopy }
+  if (!key) return { claimTemplate: DOCKER_STORAGE, noCopy }
   const volume = ledger.project.document.volumes?.[key]
   if (!volume) return sheet.refuse(originOf(mount), `names the volume "${key}", which the project does not define`)
   const name = ledger.nameOf(key, volume)
@@ -104,6 +101,7 @@ function putTmpfs(sheet: Sheet, { size, ...tmpfs }: Tmpfs, written: object): voi
 export function putStorage(sheet: Sheet): void {
   const nameFor = namer(LONGEST_MOUNT_NAME)
   const mounts = mountsOf(sheet, sheet.member)
+  sheet.put("imageVolumes", { keepAs: slug(sheet.ledger.project.name) }, sheet.draft.origin)
   for (const tmpfs of sheet.service.tmpfs ?? []) putTmpfs(sheet, tmpfs, tmpfs)
   for (const mount of mounts) {
     const { type, target: mountPath, read_only: readOnly, tmpfs } = mount

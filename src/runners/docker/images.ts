@@ -1,3 +1,4 @@
+import { posix } from "node:path"
 import type Docker from "dockerode"
 import * as Result from "effect/Result"
 import type { Instance } from "../../../domain/instance/model.ts"
@@ -59,6 +60,14 @@ export class Images {
     this.choices.set(key, { choice, state })
     choice.catch(() => this.choices.delete(key))
     return choice
+  }
+
+  async volumesOf(instance: Instance): Promise<string[]> {
+    await this.ensure(instance)
+    const image = await inspectImage(this.engine(), referenceOf(instance))
+    if (image) return Object.keys(image.Config?.Volumes ?? {}).map((path) => posix.resolve("/", path))
+    this.reconsider(instance)
+    throw new Error(`The image ${referenceOf(instance)} has been removed from the node.`)
   }
 
   /** Nothing, unless its image is being pulled. */

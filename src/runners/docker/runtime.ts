@@ -263,6 +263,7 @@ export function makeDockerRuntime({
       return attempt(() => images.ensure(instance))
     },
     progressOf: (instance) => images.progressOf(instance),
+    declaredVolumes: (instance) => attempt(() => images.volumesOf(instance)),
     sees: (instance, supplies, path) => attempt(() => sees(instance, supplies, path)),
     start: (instance, given) => attempt(() => start(instance, given)),
     probe: (instance, probe) => attempt(() => prober.probe(instance, probe)),

@@ -6,7 +6,8 @@ import type { Volume } from "../../../domain/volume/model.ts"
 import { type VolumeMount, volumeOf } from "../../../domain/volume/mount-spec.ts"
 import { Waiters } from "../waiters.ts"
 
-export const hasBinds = ({ template }: Instance): boolean => (template.volumes ?? template.pins) !== undefined
+export const hasBinds = ({ template }: Instance): boolean =>
+  (template.volumes ?? template.pins ?? template.imageVolumes) !== undefined
 
 /** What this node has heard of its volumes, and of the instances that mount them. */
 export class Holdings {

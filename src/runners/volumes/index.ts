@@ -7,6 +7,7 @@ import { ReportDiscard, ReportVolume } from "../../../domain/volume/decide.ts"
 import { type Discard, isProvisioned, type Outcome, refOf, type Volume } from "../../../domain/volume/model.ts"
 import type { Snapshot } from "../../../domain/volume/snapshot-model.ts"
 import { discardTopic, snapshotTopic, storageSettingsTopic, volumeTopic } from "../../../domain/volume/topics.ts"
+import { ciphered } from "../../contract/cipher.ts"
 import { messageOf } from "../../contract/thrown.ts"
 import type { BlobStore } from "../../ports/blobs.ts"
 import type { Link } from "../../ports/link.ts"
@@ -19,7 +20,6 @@ import { launchFailed } from "../faults.ts"
 import type { Runtime } from "../runtime.ts"
 import { measure } from "./archive.ts"
 import { type Chore, Chores } from "./chores.ts"
-import { ciphered } from "./cipher.ts"
 import type { Driver } from "./driver.ts"
 import { Holdings } from "./holdings.ts"
 import { LocalDriver } from "./local.ts"
@@ -51,7 +51,7 @@ export interface VolumesOptions {
 
 /** Makes, copies and removes this node's volumes, and gives runtimes that mount them. Start it before their runner. */
 export function startVolumes(options: VolumesOptions): { readonly runtimes: Runtimes; readonly close: Cancel } {
-  const { dataDir, runtimes, view, link, blobs, vault, time } = options
+  const { dataDir, runtimes, view, link, blobs, vault, submit, time } = options
   const holdings = new Holdings()
   const local = new LocalDriver(resolve(dataDir, options.localVolumeRoot || "volumes"))
   const drivers = {
@@ -60,8 +60,9 @@ export function startVolumes(options: VolumesOptions): { readonly runtimes: Runt
     docker: options.docker,
   }
   const shelf = new Shelf(resolve(dataDir, "archives"))
-  const storage = { holdings, drivers, shelf, blobs, pauses: new Pauses(join(dataDir, "paused.json"), runtimes) }
-  const chores = new Chores(options.submit, options.warn)
+  const pauses = new Pauses(join(dataDir, "paused.json"), runtimes)
+  const storage = { holdings, drivers, shelf, blobs, vault, submit, pauses }
+  const chores = new Chores(submit, options.warn)
   const staging = join(dataDir, "snapshots-in-progress")
   let snapshots: ReadonlyMap<string, Snapshot> = new Map()
   let discards: ReadonlyMap<string, Discard> = new Map()
@@ -101,7 +102,7 @@ export function startVolumes(options: VolumesOptions): { readonly runtimes: Runt
       if (provisioning) yield [volume.handle, provisioning]
       if (moving && volume.move) yield [volume.move.newHandle, moving]
     }
-    for (const snapshot of snapshots.values()) yield [snapshot.id, snapshotChoreOf(storage, options, staging, snapshot)]
+    for (const snapshot of snapshots.values()) yield [snapshot.id, snapshotChoreOf(storage, staging, snapshot)]
     for (const discard of discards.values()) yield [discard.handle, removalOf(discard)]
   }
 
@@ -118,8 +119,7 @@ export function startVolumes(options: VolumesOptions): { readonly runtimes: Runt
 
   function tidyShelf(): void {
     if (!holdings.knowsAll) return
-    const parcels = (): Parcel[] =>
-      [...holdings.instances.values()].flatMap(({ template }) => parcelsOf(template, blobs))
+    const parcels = (): Parcel[] => [...holdings.instances.values()].flatMap((instance) => parcelsOf(instance, storage))
     shelf
       .tidy(() => parcels().map(({ digest }) => digest), time.monotonic())
       .catch((error) => options.warn(`Cannot remove an unused archive: ${messageOf(error)}`))

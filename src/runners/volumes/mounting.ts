@@ -5,10 +5,13 @@ import { initialiserOf } from "../../../domain/volume/claims.ts"
 import { isProvisioned } from "../../../domain/volume/model.ts"
 import { isWithin, type VolumeMount, volumeKeysOf, volumeOf } from "../../../domain/volume/mount-spec.ts"
 import type { BlobStore } from "../../ports/blobs.ts"
+import type { Submit } from "../../ports/submit.ts"
+import type { Vault } from "../../ports/vault.ts"
 import { attempt, must } from "../faults.ts"
 import type { Attempt, Bind, Image, Runtime, Supplies } from "../runtime.ts"
 import { partsOf } from "../workload-id.ts"
 import { bindsOf, type Stores, volumeFor } from "./binds.ts"
+import { asDeclared, withDeclared } from "./declared.ts"
 import { hasBinds } from "./holdings.ts"
 import { parcelsOf } from "./parcels.ts"
 import type { Pauses } from "./pauses.ts"
@@ -16,11 +19,13 @@ import type { Pauses } from "./pauses.ts"
 export interface Storage extends Stores {
   readonly pauses: Pauses
   readonly blobs: BlobStore["Service"]
+  readonly vault: Vault["Service"]
+  readonly submit: Submit["Service"]
 }
 
 /** A runtime whose workloads get their volumes and packages, and are neither probed nor stopped while they are paused. */
 export function withVolumes(runtime: Runtime, storage: Storage): Runtime {
-  const { holdings, pauses, shelf, blobs } = storage
+  const { holdings, pauses, shelf } = storage
 
   /** Those that could swap a folder of a `subPath` for a link, between its check and its mounting. */
   const rivalsOf = (instance: Instance): Instance[] =>
@@ -38,7 +43,7 @@ export function withVolumes(runtime: Runtime, storage: Storage): Runtime {
       pauses.alone(
         volumeKeysOf(instance),
         () => rivalsOf(instance),
-        async () => must(await act(await bindsOf(storage, instance, true))),
+        async () => must(await act(await bindsOf(storage, await asDeclared(runtime, instance), true))),
       ),
     )
 
@@ -56,9 +61,9 @@ export function withVolumes(runtime: Runtime, storage: Storage): Runtime {
   }
 
   /** Adds what it fetched to the account of the image. */
-  async function stocked({ template }: Instance, image: Image | undefined): Promise<Image | undefined> {
+  async function stocked(instance: Instance, image: Image | undefined): Promise<Image | undefined> {
     const fetched: string[] = []
-    for (const parcel of parcelsOf(template, blobs)) if (await shelf.stock(parcel)) fetched.push(parcel.title)
+    for (const parcel of parcelsOf(instance, storage)) if (await shelf.stock(parcel)) fetched.push(parcel.title)
     if (fetched.length === 0) return image
     const news = `Fetched ${fetched[0]}${fetched.length > 1 ? ` and ${fetched.length - 1} more` : ""}.`
     return { ...image, wasPulled: true, account: image ? `${image.account} ${news}` : news }
@@ -78,12 +83,12 @@ export function withVolumes(runtime: Runtime, storage: Storage): Runtime {
       hasBinds(instance)
         ? attempt(async () => {
             const image = must(await runtime.prepare(instance))
-            await provisioned(instance)
+            await provisioned(await withDeclared(storage, runtime, instance))
             return stocked(instance, image)
           })
         : runtime.prepare(instance),
     progressOf: (instance) =>
-      parcelsOf(instance.template, blobs).flatMap((parcel) => shelf.progressOf(parcel) ?? [])[0] ??
+      parcelsOf(instance, storage).flatMap((parcel) => shelf.progressOf(parcel) ?? [])[0] ??
       runtime.progressOf?.(instance),
     hasUsedVolumes(instance) {
       const volumes = volumeKeysOf(instance).map((key) => holdings.volumes.get(key))

@@ -6,6 +6,7 @@ import pLimit from "p-limit"
 import { messageOf } from "../../contract/thrown.ts"
 import { Unsound } from "../../contract/unsound.ts"
 import { BlobError } from "../../ports/blobs.ts"
+import { VaultOutage } from "../../ports/vault.ts"
 import { launchFailed } from "../faults.ts"
 import { run } from "./archive.ts"
 
@@ -86,7 +87,7 @@ export class Shelf {
       await rename(draft, this.pathOf(digest))
     } catch (error) {
       await rm(draft, { recursive: true, force: true })
-      if (error instanceof BlobError && error.reason === "Unavailable") throw error
+      if (error instanceof VaultOutage || (error instanceof BlobError && error.reason === "Unavailable")) throw error
       const why = messageOf(error).replace(/\.?$/, ".")
       throw launchFailed(error instanceof Unsound ? `The ${title} ${why}` : `Cannot unpack the ${title}: ${why}`)
     }

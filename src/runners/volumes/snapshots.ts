@@ -7,22 +7,16 @@ import { keyOf } from "../../../domain/core/envelope.ts"
 import { ReportSnapshot } from "../../../domain/volume/decide-snapshot.ts"
 import { refOf } from "../../../domain/volume/model.ts"
 import { type Snapshot, sourceKeyOf } from "../../../domain/volume/snapshot-model.ts"
-import type { BlobStore } from "../../ports/blobs.ts"
-import { orThrow, type Vault } from "../../ports/vault.ts"
+import { ciphered } from "../../contract/cipher.ts"
+import { orThrow } from "../../ports/vault.ts"
 import type { Chore } from "./chores.ts"
-import { ciphered } from "./cipher.ts"
 import type { Storage } from "./mounting.ts"
 
 const CHUNK_BYTES = 256 * 1024
 
 /** The writers are paused only for the archive's way to this node's own disk, and never for the network. */
-export function snapshotChoreOf(
-  storage: Storage,
-  { blobs, vault }: { readonly blobs: BlobStore["Service"]; readonly vault: Vault["Service"] },
-  staging: string,
-  snapshot: Snapshot,
-): Chore {
-  const { holdings, drivers, pauses } = storage
+export function snapshotChoreOf(storage: Storage, staging: string, snapshot: Snapshot): Chore {
+  const { holdings, drivers, pauses, blobs, vault } = storage
   const { id, copy } = snapshot
   const [key, file] = [sourceKeyOf(snapshot), join(staging, id)]
   return {

@@ -200,6 +200,7 @@ export const COMMANDS = {
   FinalizeVolume: [INTERNAL],
   ReclaimVolume: [INTERNAL],
   ReportVolume: [INTERNAL],
+  ReportImageVolumes: [INTERNAL],
   ReportDiscard: [INTERNAL],
   ForgetDiscard: [INTERNAL],
   TakeScheduledSnapshot: [INTERNAL],

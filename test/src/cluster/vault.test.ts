@@ -8,6 +8,7 @@ import { makeLink } from "../../../src/cluster/link/link.ts"
 import { FetchKey, serveKeys } from "../../../src/cluster/vault/exchange.ts"
 import { Ring, secretContext } from "../../../src/cluster/vault/ring.ts"
 import { makeVault, OpenSecrets, serveVault } from "../../../src/cluster/vault/vault.ts"
+import { makeArchiveKey } from "../../../src/cluster/vault/volumes.ts"
 import { systemTime } from "../../../src/ports/time.ts"
 import { countingIds, World } from "../../../src/testing/world.ts"
 
@@ -147,6 +148,17 @@ describe("a node", () => {
     const { handle } = world.state.volumes.first()
     expect((await vaultOf("a").secretsOfVolume(handle)).success.parameters).toEqual({ o: "password=pw" })
     expect((await vaultOf("b").secretsOfVolume(handle)).failure.message).toBe("This node has no such volume.")
+  })
+
+  it("gets the key of an archive only for an instance of its own that mounts it", async () => {
+    const { world, vaultOf, run } = cluster()
+    const [digest, { plain, sealed }] = ["a".repeat(64), makeArchiveKey(ring)]
+    const blob = { digest: "b".repeat(64), size: 1, key: sealed }
+    world.send("user:admin", { type: "UploadArchive", namespace: "default", digest, blob })
+    const web = run("web", { volumes: [{ name: "d", mountPath: "/d", archive: digest }] })
+    expect(Buffer.from((await vaultOf("a").archiveFor(web.id, digest)).success.key)).toEqual(plain)
+    expect((await vaultOf("b").archiveFor(web.id, digest)).failure.message).toContain("no such live instance")
+    expect((await vaultOf("a").archiveFor(run("other", {}).id, digest)).failure.message).toContain("does not mount")
   })
 
   it("gets the keys that its own live instance uses, and nothing else", async () => {

@@ -1,8 +1,12 @@
+import { randomBytes } from "node:crypto"
 import { readdirSync, readFileSync, statSync } from "node:fs"
 import { join } from "node:path"
 import { gzipSync } from "node:zlib"
+import * as Result from "effect/Result"
 import { expect, it, onTestFinished } from "vitest"
+import { ciphered } from "../../../src/contract/cipher.ts"
 import { BlobError } from "../../../src/ports/blobs.ts"
+import { VaultOutage } from "../../../src/ports/vault.ts"
 import { parcelsOf } from "../../../src/runners/volumes/parcels.ts"
 import { Shelf } from "../../../src/runners/volumes/shelf.ts"
 import { tarWith } from "../../support/packages.ts"
@@ -16,15 +20,23 @@ function shelfForTest() {
   onTestFinished(() => removeDir(home))
   const root = join(home, "archives")
   const reads = []
+  const key = randomBytes(32)
+  const vault = {
+    archiveFor: async (_, blobDigest) =>
+      blobDigest === "locked"
+        ? Result.fail({ isPassing: true, message: "Away." })
+        : Result.succeed({ blobDigest, key }),
+  }
   const blobs = {
     async *read(digest) {
       reads.push(digest)
-      yield digest === "zipped" ? gzipSync(TAR) : TAR
+      yield* ciphered([digest === "zipped" ? gzipSync(TAR) : TAR], key)
       if (digest === "damaged") throw new BlobError({ reason: "Unavailable", message: "It was damaged on its way." })
     },
   }
   const shelf = new Shelf(root)
-  const stock = (archive) => shelf.stock(parcelsOf({ volumes: [{ archive }] }, blobs)[0])
+  const stock = (archive) =>
+    shelf.stock(parcelsOf({ id: "I1", template: { volumes: [{ archive }] } }, { blobs, vault })[0])
   return { root, reads, shelf, stock }
 }
 
@@ -42,6 +54,10 @@ it("keeps nothing of one whose source fails after its last byte", async () => {
   const { root, stock } = shelfForTest()
   await expect(stock("damaged")).rejects.toBeInstanceOf(BlobError)
   expect(readdirSync(root)).toEqual([])
+})
+
+it("is not to blame when no server can give a key", async () => {
+  await expect(shelfForTest().stock("locked")).rejects.toBeInstanceOf(VaultOutage)
 })
 
 it("removes one that has been unused for a quarter of an hour", async () => {
