@@ -59,6 +59,11 @@ export interface Kind<Row extends Envelope = Envelope, View = unknown> {
     digestOf(state: State, row: Row, spec: object): string | undefined
     pin(state: State, row: Row, digest: string): readonly Event[]
   }
+  /** The same for its packages. Their `pin` stands in for the image's, since both take one rollout. */
+  readonly packages?: {
+    digestsOf(row: Row, spec: object): string | undefined
+    pin(state: State, row: Row, imageDigest: string | undefined, packageDigests: string): readonly Event[]
+  }
   /** What follows when a rollback has given it a spec that was once deployed. */
   restored?(row: Row): readonly Event[]
   /** The command that takes `{ namespace?, name }` and deletes it. */

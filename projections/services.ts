@@ -108,6 +108,10 @@ export const serviceReducers: Reducers<ServiceEvent> = {
       if (instance.generation === templateGeneration && isLive(instance))
         draft.put("instances", touch(instance, draft.state, { imageDigest }))
   },
+  PackagesPinned: (draft, { pins, ...event }) =>
+    observe(draft, event, ({ template, templateGeneration }) =>
+      template.pins && templateGeneration === event.templateGeneration ? { template: { ...template, pins } } : {},
+    ),
   RolloutCompleted: (draft, event) =>
     observe(draft, event, () => ({ proven: true, fallback: undefined, setback: undefined })),
   RolloutFailed: (draft, event) => observe(draft, event, () => ({ setback: event.setback })),

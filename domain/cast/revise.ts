@@ -1,6 +1,6 @@
 import * as Result from "effect/Result"
 import { brokenLink } from "../app/links.ts"
-import { keyOf, type Ref } from "../core/envelope.ts"
+import { keyOf, type Ref, type Target } from "../core/envelope.ts"
 import { describe, type Refusal, refuse } from "../core/refusal.ts"
 import { titleOf } from "../core/title.ts"
 import type { Circumstances, Decision } from "../decider.ts"
@@ -76,10 +76,16 @@ function claimTo(state: State, prior: State, { kind, target }: Piece): Claim[] {
   return id === undefined ? [] : [{ ...target, id, ...(!kind.find(prior, target) && { isNew: true }) }]
 }
 
+const packagesKeyOf = (target: Target): string => `packages of ${titleOf(target)}`
+
 function restoring(state: State, { kind, target }: Piece, { pins, isProven }: Content): readonly Event[] {
   const [row, digest] = [kind.find(state, target), pins?.[titleOf(target)]]
   if (!row) return []
-  return [...((digest && kind.image?.pin(state, row, digest)) || []), ...((isProven && kind.restored?.(row)) || [])]
+  const packages = pins?.[packagesKeyOf(target)]
+  const pinning = packages
+    ? kind.packages?.pin(state, row, digest, packages)
+    : digest && kind.image?.pin(state, row, digest)
+  return [...(pinning || []), ...((isProven && kind.restored?.(row)) || [])]
 }
 
 /** The digests that the latest revision's resources have run, and that are not on record yet. */
@@ -87,9 +93,13 @@ export function newPinsOf(state: State, release: Release | undefined): Record<st
   const { specs = {}, pins } =
     (release && state.renderings.get(renderingKey(release.id, release.latest.revision))) ?? {}
   const found = piecesOf(specs).flatMap(({ kind, target, spec }) => {
-    const row = kind.image && !pins?.[titleOf(target)] && kind.find(state, target)
-    const digest = row && kind.image?.digestOf(state, row, spec)
-    return digest ? [[titleOf(target), digest]] : []
+    const row = kind.image && kind.find(state, target)
+    if (!row) return []
+    const digests = [
+      [titleOf(target), kind.image?.digestOf(state, row, spec)],
+      [packagesKeyOf(target), kind.packages?.digestsOf(row, spec)],
+    ] as const
+    return digests.flatMap(([key, digest]) => (digest && !pins?.[key] ? [[key, digest]] : []))
   })
   return Object.fromEntries(found)
 }

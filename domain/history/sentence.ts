@@ -129,6 +129,8 @@ export function phraseFor(event: Event, subject: Touch | undefined, { nodeNames 
     case "FunctionImagePinned":
     case "InstanceImagePinned":
       return `fixed the image of ${it} at ${event.digest}`
+    case "PackagesPinned":
+      return `fixed the packages of ${it} at ${listed(event.pins.map(({ name, version }) => `${name} ${version}`))}`
     case "InstanceGivenImageVolumes":
       return `gave ${it} the volumes that its image declares`
     case "VolumeBound":

@@ -25,8 +25,10 @@ export function buildOf({ header, chunks }: Contents): Build {
 }
 
 /** The newest version that some node can run, so that a push for another platform spoils no rollout. */
-function pinOf(state: State, template: TemplateSpec, mount: PackageMount): PackagePin | undefined {
-  const matches = matchesOf(state, mount)
+function pinOf(state: State, template: TemplateSpec, mount: PackageMount, preferred = ""): PackagePin | undefined {
+  const all = matchesOf(state, mount)
+  const kept = all.filter(({ header }) => preferred.includes(digestOf(header)))
+  const matches = kept.length > 0 ? kept : all
   const newestFirst = matches
     .map(({ header: { release } }) => ({ release, rank: rankOf(release.version) }))
     .sort((a, b) => Number(a.rank < b.rank) - Number(a.rank > b.rank))
@@ -41,12 +43,16 @@ function pinOf(state: State, template: TemplateSpec, mount: PackageMount): Packa
   return { name: mount.name, version, mountPath: mountPathOf(mount), builds }
 }
 
-/** What a template's packages mean now, or which of them is missing. */
-export const pinsOf = (state: State, template: TemplateSpec): Result.Result<PackagePin[], string> =>
+/** For a release to record: the digests of each mount's builds. */
+export const digestsIn = (pins: readonly PackagePin[]): string =>
+  pins.map(({ builds }) => builds.map(({ digest }) => digest).join(" ")).join(",")
+
+/** What a template's packages mean now, or which is missing. Those among `recorded` win while the cluster has them. */
+export const pinsOf = (state: State, template: TemplateSpec, recorded = ""): Result.Result<PackagePin[], string> =>
   Result.all(
-    (template.packages ?? []).map((mount) =>
+    (template.packages ?? []).map((mount, at) =>
       Result.fromNullishOr(
-        pinOf(state, template, mount),
+        pinOf(state, template, mount, recorded.split(",")[at]),
         () => `There is no package "${mount.name}"${mount.version ? ` of version ${mount.version}` : ""}.`,
       ),
     ),

@@ -93,7 +93,7 @@ export interface Rendering {
   readonly specs: Specs
   /** Sealed JSON. */
   readonly values?: string
-  /** Image digests, by the title of the resource. */
+  /** Image digests, by the title of the resource, and those of its packages under a key beside that. */
   readonly pins?: Readonly<Record<string, string>>
 }
 

@@ -1,5 +1,6 @@
 import { specOf } from "../config/inputs.ts"
 import { type Finalizer, isoTime, keyOf, optionalTime } from "../core/envelope.ts"
+import { same } from "../core/same.ts"
 import { type Exposure, exposureOf } from "../ingress/view.ts"
 import { type Standing, standingOf } from "../instance/kind.ts"
 import { isLive } from "../instance/model.ts"
@@ -8,6 +9,7 @@ import { withoutBoxes } from "../keyring/model.ts"
 import { type Kind, prefixOf } from "../kind.ts"
 import { vipOf } from "../network/decide.ts"
 import type { Discovery } from "../network/discovery-spec.ts"
+import { digestsIn } from "../package/match.ts"
 import { type PinView, viewPins } from "../package/mount-spec.ts"
 import { withoutSecrets } from "../registry/auth-spec.ts"
 import { type OwnedBy, ownedBy } from "../release/kind.ts"
@@ -107,6 +109,11 @@ export const serviceKind: Kind<Service, ServiceView> = {
   image: {
     digestOf: (_, { template, imageDigest }, { image }: ServiceSpec) =>
       template.image === image ? imageDigest : undefined,
+    pin: pinService,
+  },
+  packages: {
+    digestsOf: ({ template }, { packages }: ServiceSpec) =>
+      template.pins && same(template.packages, packages) ? digestsIn(template.pins) : undefined,
     pin: pinService,
   },
 }

@@ -11,7 +11,7 @@ import { chargeOf } from "../instance/resources-spec.ts"
 import { checkTemplate } from "../instance/rules-spec.ts"
 import { Template, type TemplateSpec } from "../instance/template.ts"
 import { Discovery } from "../network/discovery-spec.ts"
-import { packageKeyOf } from "../package/mount-spec.ts"
+import { type PackagePin, packageKeyOf } from "../package/mount-spec.ts"
 import { Autoscale, checkAutoscale } from "./autoscale-spec.ts"
 import { type Dependency, DependencySpec, dependencyOf } from "./dependency-spec.ts"
 
@@ -116,6 +116,8 @@ export type ServiceEvent = Ref &
     /** A secret or configmap that it uses has changed or appeared, or with `ofPackages`, a package has appeared. */
     | { type: "ServiceInputsChanged"; ofPackages?: true }
     | { type: "ImagePinned"; templateGeneration: number; digest: string }
+    /** For a rollout that has no instances yet. */
+    | { type: "PackagesPinned"; templateGeneration: number; pins: readonly PackagePin[] }
     | { type: "RolloutCompleted" }
     | { type: "RolloutFailed"; setback: Setback }
     | { type: "RolloutResumed" }

@@ -95,6 +95,34 @@ describe("matching", () => {
     expect(site.web().resolvedPackages).toEqual([{ package: "site_1.1.0_all_src", checksum: expect.any(String) }])
   })
 
+  it.each([
+    ["another image", "app:2", false, "1.0.0"],
+    ["the same spec, restarted", "app:1", false, "1.0.0"],
+    ["another image, once the package is gone", "app:2", true, "1.1.0"],
+  ])("is undone by a release's rollback from %s", (_, image, isDeleted, version) => {
+    const site = new Site()
+    function settle(command) {
+      expect(site.submit(command).refusal).toBeUndefined()
+      for (let turn = 0; turn < 20; turn++) {
+        site.converge()
+        site.wait(1_000)
+      }
+    }
+    const deploy = (more) => {
+      const services = [{ name: "web", packages: [{ name: "site", version: "1" }], ...more }]
+      settle({ type: "CastRelease", name: "shop", resources: { services } })
+    }
+    site.push("1.0.0")
+    deploy({ image: "app:1" })
+    site.push("1.1.0")
+    deploy({ image, labels: { second: "yes" } })
+    settle({ type: "RestartService", name: "web" })
+    expect(site.versions()).toEqual(["1.1.0"])
+    if (isDeleted) expect(site.remove("site_1.0.0_all_src")).toBeUndefined()
+    settle({ type: "RollbackRelease", name: "shop" })
+    expect(site.versions()).toEqual([version])
+  })
+
   it("passes over a version that no node can run, and places only where there is a build", () => {
     const site = new Site()
     site.join("a1", "agent", { platform: ARM })
