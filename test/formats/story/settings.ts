@@ -93,7 +93,8 @@ export function packages(stage) {
 
 export function archives(stage) {
   const namespace = "default"
-  for (const digest of [hex("e"), hex("f")]) stage.do("UploadArchive", { namespace, blob: { digest, size: 100 } })
+  for (const digest of [hex("e"), hex("f")])
+    stage.do("UploadArchive", { namespace, digest, blob: { digest, size: 100, key: "sealed" } })
   stage.do("ForgetArchive", { namespace, digest: hex("f") })
 }
 
