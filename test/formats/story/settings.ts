@@ -77,9 +77,9 @@ export function ingress(stage) {
 
 export function packages(stage) {
   function upload(version) {
-    const release = { version, os: "linux", arch: "amd64", size: 100, checksum: `sha256:${hex("a")}` }
+    const release = { version, os: "all", arch: "src", size: 100, checksum: `sha256:${hex("a")}` }
     stage.do("StartPackageUpload", { header: { metadata: { name: "tool", version }, release }, chunks: [hex("a")] })
-    const name = `tool_${version}_linux_amd64`
+    const name = `tool_${version}_all_src`
     return { name, uploadId: stage.state.packages.get(name).upload.id }
   }
   for (const version of ["1.0.0", "1.1.0"]) {
@@ -88,7 +88,7 @@ export function packages(stage) {
     stage.do("FinishPackageUpload", { ...one, files: 1, unpackedSize: 200 })
   }
   stage.do("FailPackageUpload", { ...upload("2.0.0"), message: "Its checksum is wrong." })
-  stage.do("DeletePackage", { name: "tool_1.0.0_linux_amd64" })
+  stage.do("DeletePackage", { name: "tool_1.0.0_all_src" })
 }
 
 export function archives(stage) {

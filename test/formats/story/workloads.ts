@@ -119,6 +119,9 @@ export function volumes(stage) {
   stage.run()
   stage.do("DetachVolume", { name: "data-cache-1" })
   stage.do("DeleteService", { name: "cache" })
+  stage.do("ApplyService", { spec: service("queue", { imageVolumes: { keepAs: "queue" } }) })
+  const [queue] = stage.live("queue")
+  stage.do("ReportImageVolumes", { id: queue.id, paths: ["/data"] }, `node:${queue.nodeId}`)
   stage.run()
 }
 
@@ -145,10 +148,11 @@ export function releases(stage) {
   }
 }
 
-/** A rollback returns a job and a function to the images that they ran, until a cast is forced. */
+/** A rollback returns a job, a function and a service to the images and packages that they ran, until a cast is forced. */
 export function pins(stage) {
   const resources = (word) => ({
     jobs: [job("backfill", { template: { image: "app:1", args: [word] } })],
+    services: [service("tooled", { args: [word], packages: [{ name: "tool" }] })],
     functions: [{ name: "mail", spec: { runtime: "shell", code: { inline: word } } }],
   })
   for (const [word, imageDigest] of Object.entries({ one: DIGEST, two: `sha256:${hex("e")}` })) {
