@@ -168,7 +168,10 @@ it.each([
   [ingress({ service: "a" }, "90-80/tcp"), "must be a port's name"],
   [ingress({ service: "a" }, "http"), "is not the name of one of the service's ports"],
   [ingress({ service: "a" }, ...Array(1025).fill("80")), "at most 1,024 pairs"],
-  [{ networkPolicy: { egress: [{ to: [{ cidr: "10.0.0.0/8" }], ports: ["http"] }] } }, "must be numbers"],
+  [
+    { networkPolicy: { egress: [{ to: [{ cidr: "10.0.0.0/8" }], ports: ["http"] }] } },
+    "is not the name of one of the service's ports",
+  ],
   [{ ...asProcess, networkPolicy: { egress: [] } }, "a process shares its node's network"],
   [{ ...asProcess, ...port({ hostPort: "auto" }) }, "the port that the process listens on"],
   [port({ hostIP: "0.0.0.0" }), "needs a hostPort"],

@@ -99,7 +99,7 @@ describe("deciding", () => {
   it("a namespace with services is not deleted without force", () =>
     given({ type: "NamespaceCreated", id: "prod", spec: { name: "prod" } }, { ...created, namespace: "prod" }, hasVip)
       .when({ type: "DeleteNamespace", name: "prod" })
-      .thenRefused("Conflict", /still has services/))
+      .thenRefused("Conflict", /still has resources/))
 })
 
 describe("planning", () => {

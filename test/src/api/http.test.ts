@@ -154,7 +154,7 @@ describe("bad input", () => {
   })
 })
 
-it("every route but the health checks, joining and refreshing needs a valid token", async () => {
+it("every route but the health checks, joining, refreshing and signing in needs a valid token", async () => {
   const { paths } = (await call("GET", "/v1/openapi.json")).body
   const before = await lastIndex()
   const open = []
@@ -173,6 +173,7 @@ it("every route but the health checks, joining and refreshing needs a valid toke
     "/v1/cluster/join 400",
     "/v1/cluster/renew 400",
     "/v1/auth/refresh 400",
+    "/v1/auth/sessions 400",
   ])
   expect(await lastIndex()).toBe(before)
 })
