@@ -157,11 +157,16 @@ export class Archive {
   }
 
   private isMilestoneDue(state: State): boolean {
-    const { totals, time } = this.milestones.nearest(state.index)
+    const { totals, time, rows } = this.milestones.nearest(state.index)
     const { work, bytes } = this.catalogue.totals
     const since = time || (state.cluster.get(CLUSTER)?.createdAt ?? state.time)
+    // A new row must be loaded if it is not folded, so growth alone is no reason for a milestone.
+    const present = rowCount(state)
+    const avoidable = work - totals.work - Math.max(0, present - rows)
     return (
-      work - totals.work >= (this.milestoneAfter ?? Math.max(MILESTONE_AFTER, WORK_PER_ROW * rowCount(state))) ||
+      (this.milestoneAfter === undefined
+        ? avoidable >= Math.max(MILESTONE_AFTER, WORK_PER_ROW * present)
+        : work - totals.work >= this.milestoneAfter) ||
       bytes - totals.bytes >= this.retention.maxBytes / CUTS_PER_LIMIT ||
       state.time - since >= this.retention.maxAgeMs / CUTS_PER_LIMIT
     )

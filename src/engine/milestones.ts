@@ -14,6 +14,7 @@ import { type Edition, FIRST_EDITION, packRows, rowLoader } from "./snapshot.ts"
 export interface Milestone extends Moment, Omit<Edition, "state"> {
   readonly totals: Totals
   readonly bytes: number
+  readonly rows: number
   /** How many chunks each shard has. */
   readonly chunks: readonly number[]
 }
@@ -25,7 +26,16 @@ export interface Origin extends Milestone {
 }
 
 const { chainHash, stateHash } = FIRST_EDITION
-const GENESIS: Origin = { index: 0, time: 0, chainHash, stateHash, totals: { work: 0, bytes: 0 }, bytes: 0, chunks: [] }
+const GENESIS: Origin = {
+  index: 0,
+  time: 0,
+  chainHash,
+  stateHash,
+  totals: { work: 0, bytes: 0 },
+  bytes: 0,
+  rows: 0,
+  chunks: [],
+}
 
 /** Owned rows are most of a state. They are spread by their owner's name, so that one family can be loaded alone. */
 const FAMILY_SHARDS = 64
@@ -84,7 +94,7 @@ export class Milestones {
       }
       chunks.push(count)
     }
-    const milestone = { index, time, ...hashes, totals, bytes, chunks }
+    const milestone = { index, time, ...hashes, totals, bytes, rows: seen, chunks }
     await this.shelf.put([this.headers.record(index, milestone)])
     this.all = [...this.all, milestone]
     return milestone
